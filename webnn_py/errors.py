@@ -1,0 +1,32 @@
+"""The errors that webnn_py raises, named as in the specification."""
+
+
+class WebNNError(Exception):
+    """Base of every error that webnn_py raises."""
+
+
+class ValidationError(WebNNError, TypeError):
+    """A call broke one of the specification's rules."""
+
+
+class InvalidStateError(WebNNError):
+    """The context is lost, the graph is destroyed, or the builder has already built."""
+
+
+class NotSupportedError(WebNNError):
+    """The device, or a library that it needs, cannot be had."""
+
+
+class OperationError(WebNNError):
+    """A valid graph could not be compiled or run, as when memory runs out."""
+
+
+class DataError(WebNNError):
+    """A file cannot be read or does not hold what it should."""
+
+
+def printable(text: str) -> str:
+    """Escape control and direction-changing characters, so that users' text stays text."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)

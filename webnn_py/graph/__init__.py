@@ -1,0 +1,1 @@
+"""Data types, descriptors and nodes: the immutable form of a graph."""

@@ -1,0 +1,98 @@
+"""The table of data types, and the conversion of numbers and bytes to them."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import ml_dtypes
+import numpy as np
+import numpy.typing as npt
+
+NDArray: TypeAlias = npt.NDArray[Any]
+
+
+@dataclass(frozen=True)
+class DataType:
+    """How one of WebNN's type names is stored."""
+
+    name: str
+    kind: Literal["float", "int", "uint"]
+    bits: int
+    dtype: np.dtype[Any]
+
+    @property
+    def is_float(self) -> bool:
+        return self.kind == "float"
+
+    @property
+    def min(self) -> int:
+        """The smallest value of an integer type."""
+        return -(1 << (self.bits - 1)) if self.kind == "int" else 0
+
+    @property
+    def max(self) -> int:
+        """The largest value of an integer type."""
+        return self.min + (1 << self.bits) - 1
+
+
+DATA_TYPES = {
+    data_type.name: data_type
+    for data_type in (
+        DataType("float32", "float", 32, np.dtype(np.float32)),
+        DataType("float16", "float", 16, np.dtype(np.float16)),
+        DataType("int32", "int", 32, np.dtype(np.int32)),
+        DataType("uint32", "uint", 32, np.dtype(np.uint32)),
+        DataType("int64", "int", 64, np.dtype(np.int64)),
+        DataType("uint64", "uint", 64, np.dtype(np.uint64)),
+        DataType("int8", "int", 8, np.dtype(np.int8)),
+        DataType("uint8", "uint", 8, np.dtype(np.uint8)),
+        DataType("int4", "int", 4, np.dtype(ml_dtypes.int4)),
+        DataType("uint4", "uint", 4, np.dtype(ml_dtypes.uint4)),
+    )
+}
+
+
+def cast_number(number: float, data_type: str) -> float:
+    """Convert an MLNumber: floats round to nearest; integers truncate and saturate, NaN to 0."""
+    target = DATA_TYPES[data_type]
+    if target.is_float:
+        with np.errstate(over="ignore"):
+            return float(np.float64(_to_double(number)).astype(target.dtype))
+    if number != number:
+        return 0
+    return int(min(max(number, target.min), target.max))
+
+
+def _to_double(number: float) -> float:
+    """Round a long integer to odd, so that rounding it again is as good as rounding it once."""
+    if not isinstance(number, int) or number.bit_length() <= 53:
+        return number
+    sign = -1 if number < 0 else 1
+    if number.bit_length() > 1023:
+        return sign * math.inf
+    excess = number.bit_length() - 53
+    kept, dropped = divmod(abs(number), 1 << excess)
+    return math.ldexp(sign * (kept | bool(dropped)), excess)
+
+
+def to_bytes(array: NDArray, data_type: str) -> NDArray:
+    """The raw bytes of an array; types under 8 bits are packed, first element in the low bits."""
+    bits = DATA_TYPES[data_type].bits
+    raw = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+    if bits >= 8:
+        return raw
+    per_byte = 8 // bits
+    packed = np.zeros(-(-raw.size // per_byte), np.uint8)
+    for position in range(per_byte):
+        field = raw[position::per_byte] & ((1 << bits) - 1)
+        packed[: field.size] |= field << (position * bits)
+    return packed
+
+
+def from_bytes(raw: NDArray, data_type: str, shape: tuple[int, ...]) -> NDArray:
+    """The inverse of `to_bytes`. The result may share memory with `raw`, a flat uint8 array."""
+    info = DATA_TYPES[data_type]
+    if info.bits < 8:
+        fields = [(raw >> shift) & ((1 << info.bits) - 1) for shift in range(0, 8, info.bits)]
+        raw = np.stack(fields, axis=-1).reshape(-1)[: math.prod(shape)]
+    return raw.view(info.dtype).reshape(shape)

@@ -1,0 +1,76 @@
+"""Values, the nodes that connect them, and whole graphs."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from webnn_py.graph.data_types import NDArray
+from webnn_py.graph.descriptors import Descriptor
+
+Op = TypeVar("Op", covariant=True)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Value:
+    """An edge of the graph. A constant has `data`, which nothing may write to."""
+
+    descriptor: Descriptor
+    data: NDArray | None = None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Node(Generic[Op]):
+    """One use of an operator. `inputs` follow its operand table; an absent one is None."""
+
+    op: Op
+    inputs: tuple[Value | None, ...]
+    outputs: tuple[Value, ...]
+    label: str = ""
+
+    @property
+    def given_inputs(self) -> list[Value]:
+        return [value for value in self.inputs if value is not None]
+
+    @property
+    def input_descriptors(self) -> list[Descriptor | None]:
+        return [value and value.descriptor for value in self.inputs]
+
+    @property
+    def input(self) -> Descriptor:
+        """The descriptor of the first input."""
+        return self.given_inputs[0].descriptor
+
+    @property
+    def output(self) -> Descriptor:
+        """The descriptor of the first output."""
+        return self.outputs[0].descriptor
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """Named inputs and outputs, and the nodes between them in an order that they can run in."""
+
+    inputs: Mapping[str, Value]
+    outputs: Mapping[str, Value]
+    nodes: tuple[Node[Any], ...]
+
+
+def prune(nodes: Sequence[Node[Any]], outputs: Iterable[Value]) -> tuple[Node[Any], ...]:
+    """The nodes that the outputs depend on, in their order."""
+    needed = set(outputs)
+    kept = []
+    for node in reversed(nodes):
+        if not needed.isdisjoint(node.outputs):
+            kept.append(node)
+            needed.update(node.given_inputs)
+    return tuple(reversed(kept))
+
+
+def last_uses(nodes: Sequence[Node[Any]], kept: Iterable[Value]) -> list[list[Value]]:
+    """For each node, the values other than `kept` that nothing needs once it has run."""
+    seen = set(kept)
+    dying = []
+    for node in reversed(nodes):
+        dying.append([v for v in dict.fromkeys((*node.given_inputs, *node.outputs)) if v not in seen])
+        seen.update(dying[-1])
+    return dying[::-1]
