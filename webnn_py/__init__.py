@@ -1,0 +1,27 @@
+"""WebNN in Python. What `__all__` lists is public; everything else is free to change."""
+
+from webnn_py.api import ML, MLContext, MLGraph, MLGraphBuilder, MLOperand, MLTensor, ml
+from webnn_py.errors import (
+    DataError,
+    InvalidStateError,
+    NotSupportedError,
+    OperationError,
+    ValidationError,
+    WebNNError,
+)
+
+__all__ = [
+    "ML",
+    "DataError",
+    "InvalidStateError",
+    "MLContext",
+    "MLGraph",
+    "MLGraphBuilder",
+    "MLOperand",
+    "MLTensor",
+    "NotSupportedError",
+    "OperationError",
+    "ValidationError",
+    "WebNNError",
+    "ml",
+]

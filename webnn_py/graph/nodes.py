@@ -32,10 +32,6 @@ class Node(Generic[Op]):
         return [value for value in self.inputs if value is not None]
 
     @property
-    def input_descriptors(self) -> list[Descriptor | None]:
-        return [value and value.descriptor for value in self.inputs]
-
-    @property
     def input(self) -> Descriptor:
         """The descriptor of the first input."""
         return self.given_inputs[0].descriptor
@@ -71,6 +67,8 @@ def last_uses(nodes: Sequence[Node[Any]], kept: Iterable[Value]) -> list[list[Va
     seen = set(kept)
     dying = []
     for node in reversed(nodes):
-        dying.append([v for v in dict.fromkeys((*node.given_inputs, *node.outputs)) if v not in seen])
+        dying.append(
+            [v for v in dict.fromkeys((*node.given_inputs, *node.outputs)) if v not in seen]
+        )
         seen.update(dying[-1])
     return dying[::-1]

@@ -1,0 +1,136 @@
+"""What a builder does besides operators: inputs, constants, recording nodes, and building."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from webnn_py.api.calls import Call
+from webnn_py.api.context import MLContext
+from webnn_py.api.data import Data, copy_constant, describe
+from webnn_py.api.graph import MLGraph
+from webnn_py.api.tensor import Described, MLTensor, contents
+from webnn_py.errors import InvalidStateError, ValidationError, printable
+from webnn_py.graph.nodes import Graph, Node, Value, prune
+from webnn_py.operators.arguments import refuse, to_string
+from webnn_py.operators.base import Operator, Slot
+from webnn_py.operators.validation import fill_slots, validate
+
+
+class MLOperand(Described):
+    """A tensor within a graph under construction."""
+
+    __slots__ = ("_descriptor", "_owner", "_value")
+
+    def __init__(self, owner: object, value: Value) -> None:
+        self._owner = owner
+        self._value = value
+        self._descriptor = value.descriptor
+
+
+class BuilderCore:
+    def __init__(self, context: MLContext) -> None:
+        with Call("MLGraphBuilder"):
+            if not isinstance(context, MLContext):
+                raise refuse("context", "an MLContext", context)
+        self._context = context
+        self._has_built = False
+        self._nodes: list[Node[Any]] = []
+        self._input_names: dict[Value, str] = {}
+        self._constant_tensors: dict[Value, MLTensor] = {}
+        self._call("MLGraphBuilder")
+
+    def input(self, name: str, shape: Sequence[int], data_type: str) -> MLOperand:
+        """A named input of the graph."""
+        with self._call("input"):
+            if not to_string("name", name):
+                raise ValidationError("name must not be empty")
+            value = Value(describe(repr(name), shape, data_type))
+            self._input_names[value] = name
+            return MLOperand(self, value)
+
+    def constant(
+        self,
+        data: Data | MLTensor | float,
+        shape: Sequence[int] | None = None,
+        data_type: str | None = None,
+    ) -> MLOperand:
+        """A copy of an array; raw bytes or a number, with `shape` and `data_type`; or a constant
+        tensor."""
+        with self._call("constant"):
+            if not isinstance(data, MLTensor):
+                return MLOperand(self, Value(*copy_constant(data, shape, data_type)))
+            value = Value(data._descriptor, contents("tensor", data, self._context))
+            if not data.constant:
+                raise ValidationError("tensor must come from create_constant_tensor")
+            if shape is not None or data_type is not None:
+                raise ValidationError("a tensor brings its own shape and data_type")
+            self._constant_tensors[value] = data
+            return MLOperand(self, value)
+
+    def build(self, outputs: Mapping[str, MLOperand]) -> MLGraph:
+        """Compile what the outputs depend on. A builder builds once."""
+        with self._call("build"):
+            source = self._graph_to(outputs)
+            self._has_built = True
+            self._nodes, self._constant_tensors = [], {}
+            return self._context._own(MLGraph(self._context, self._context._device, source))
+
+    def _graph_to(self, outputs: Mapping[str, MLOperand]) -> Graph:
+        if not isinstance(outputs, Mapping) or not outputs:
+            raise refuse("outputs", "a mapping from at least one name to an operand", outputs)
+        values = {}
+        for name, operand in outputs.items():
+            if not to_string("the name of an output", name):
+                raise ValidationError("the name of an output must not be empty")
+            values[name] = value = self._value(f"output {name!r}", operand)
+            if value in self._input_names or value.data is not None:
+                raise ValidationError(
+                    f"output {name!r} must not be an input or a constant; pass it through identity"
+                )
+        nodes = prune(self._nodes, values.values())
+        for node in nodes:
+            if reason := node.op.undefined(node.input):
+                with Call(node.op.name, node.label):
+                    raise ValidationError(reason)
+        used = {value for node in nodes for value in node.inputs}
+        for value, tensor in self._constant_tensors.items():
+            if value in used:
+                contents("a constant tensor", tensor, self._context)
+        inputs: dict[str, Value] = {}
+        for value, name in self._input_names.items():
+            if value in used and inputs.setdefault(name, value) is not value:
+                raise ValidationError(f"two inputs must not share the name {name!r}")
+        return Graph(inputs, values, nodes)
+
+    def _call(self, name: str, label: str = "") -> Call:
+        if self._has_built or self._context._lost:
+            place = printable(f"{name} [{label}]" if label else name)
+            state = (
+                "the context is lost" if self._context._lost else "this builder has already built"
+            )
+            raise InvalidStateError(f"{place}: {state}")
+        return Call(name, label, self._context._backend.failures)
+
+    def _value(self, name: str, operand: object) -> Value:
+        if not isinstance(operand, MLOperand):
+            raise ValidationError(f"{name} must be an MLOperand, not {type(operand).__name__}")
+        if operand._owner is not self:
+            raise ValidationError(f"{name} belongs to another builder")
+        return operand._value
+
+    def _operand(self, slot: Slot, operand: MLOperand | None) -> Value | None:
+        return None if operand is None and slot.optional else self._value(slot.name, operand)
+
+    def _many(self, op: Operator, label: str, *operands: MLOperand | None) -> list[MLOperand]:
+        """Validate a call and record its node. Operands follow the operator's table."""
+        with self._call(op.name, label):
+            to_string("label", label)
+            inputs = tuple(map(self._operand, fill_slots(op.operands, len(operands)), operands))
+            op, descriptors = validate(
+                op, [value.descriptor if value else None for value in inputs]
+            )
+            node = Node(op, inputs, tuple(map(Value, descriptors)), label)
+            self._nodes.append(node)
+            return [MLOperand(self, value) for value in node.outputs]
+
+    def _one(self, op: Operator, label: str, *operands: MLOperand | None) -> MLOperand:
+        return self._many(op, label, *operands)[0]

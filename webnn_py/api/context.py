@@ -1,0 +1,219 @@
+"""ML and MLContext."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from threading import Lock
+from typing import Any, Literal, TypeVar, overload
+from weakref import WeakSet
+
+import numpy as np
+
+from webnn_py.api.calls import Call
+from webnn_py.api.data import Data, as_array, copy_constant, describe, write_into
+from webnn_py.api.graph import MLGraph
+from webnn_py.api.tensor import MLTensor, contents
+from webnn_py.backends.base import Array
+from webnn_py.compiler.plan import Plan
+from webnn_py.devices import open_device
+from webnn_py.devices.device import Device
+from webnn_py.devices.gpu import real_gpu
+from webnn_py.errors import InvalidStateError, ValidationError
+from webnn_py.graph.data_types import NDArray
+from webnn_py.graph.descriptors import Descriptor
+from webnn_py.operators.arguments import refuse, to_bool, to_choice, to_string
+
+Resource = TypeVar("Resource", MLTensor, MLGraph)
+
+
+@dataclass(frozen=True)
+class MLContextLostInfo:
+    message: str
+
+
+class MLContext:
+    """A device, with the tensors and graphs on it. Made by `ml.create_context`."""
+
+    def __init__(self, device: Device) -> None:
+        self._device = device
+        self._backend = device.engine.backend
+        self._lost: MLContextLostInfo | None = None
+        self._resources: WeakSet[MLTensor | MLGraph] = WeakSet()
+        self._resources_lock = Lock()
+
+    @property
+    def accelerated(self) -> bool:
+        """True only on a real GPU."""
+        return self._device.accelerated
+
+    @property
+    def device(self) -> str:
+        """What really runs this context's graphs, in words."""
+        return self._device.description
+
+    @property
+    def lost(self) -> MLContextLostInfo | None:
+        """None while the context works; afterwards, something whose `message` says why not."""
+        return self._lost
+
+    def op_support_limits(self) -> dict[str, Any]:
+        """The specification's MLOpSupportLimits, with its own camelCase keys."""
+        return self._device.limits.to_dict()
+
+    def destroy(self) -> None:
+        """Lose the context, and destroy its tensors and graphs."""
+        with self._resources_lock:
+            self._lost = MLContextLostInfo("destroy() was called")
+            for resource in self._resources:
+                resource.destroy()
+
+    def create_tensor(
+        self,
+        shape: Sequence[int],
+        data_type: str,
+        *,
+        readable: bool = False,
+        writable: bool = False,
+    ) -> MLTensor:
+        """A tensor of zeros."""
+        with self._call("create_tensor"):
+            descriptor = describe("the tensor", shape, data_type)
+            readable, writable = to_bool("readable", readable), to_bool("writable", writable)
+            zeros = self._backend.zeros(descriptor)
+            return self._own(
+                MLTensor(self, descriptor, zeros, readable=readable, writable=writable)
+            )
+
+    def create_constant_tensor(
+        self, data: Data, *, shape: Sequence[int] | None = None, data_type: str | None = None
+    ) -> MLTensor:
+        """A copy of the data for `MLGraphBuilder.constant`, which several graphs can share."""
+        with self._call("create_constant_tensor"):
+            return self._own(MLTensor(self, *copy_constant(data, shape, data_type), constant=True))
+
+    def write_tensor(self, tensor: MLTensor, input_data: Data) -> None:
+        """Copy an array of the tensor's type, or its raw bytes, into a writable tensor."""
+        with self._call("write_tensor"):
+            contents("tensor", tensor, self)
+            if not tensor.writable:
+                raise ValidationError("tensor must have been created with writable=True")
+            array = as_array("input_data", input_data, tensor._descriptor)
+            tensor._array = self._backend.upload(array.copy(), tensor.data_type)
+
+    @overload
+    def read_tensor(self, tensor: MLTensor) -> NDArray: ...
+    @overload
+    def read_tensor(self, tensor: MLTensor, output_data: Data) -> None: ...
+    def read_tensor(self, tensor: MLTensor, output_data: Data | None = None) -> NDArray | None:
+        """Copy a readable tensor to a new array, or into `output_data`."""
+        with self._call("read_tensor"):
+            held = contents("tensor", tensor, self)
+            if not tensor.readable:
+                raise ValidationError("tensor must have been created with readable=True")
+            array = self._backend.download(held, tensor.data_type)
+            if output_data is None:
+                return array
+            write_into("output_data", output_data, array, tensor._descriptor)
+            return None
+
+    def dispatch(
+        self, graph: MLGraph, inputs: Mapping[str, MLTensor], outputs: Mapping[str, MLTensor]
+    ) -> None:
+        """Run the graph from tensors to tensors. Nothing leaves the device."""
+        with self._call("dispatch"):
+            plan = self._plan_of(graph)
+            arrays = self._bound_arrays("input", inputs, graph._inputs)
+            self._bound_arrays("output", outputs, graph._outputs)
+            if len({*inputs.values(), *outputs.values()}) != len(inputs) + len(outputs):
+                raise ValidationError("one tensor must not be given for two inputs or outputs")
+            for name, array in zip(graph._outputs, plan.run(arrays), strict=True):
+                outputs[name]._array = array
+
+    def compute(self, graph: MLGraph, inputs: Mapping[str, Data]) -> dict[str, NDArray]:
+        """Run the graph from numpy arrays to new numpy arrays."""
+        with self._call("compute"):
+            plan, xp = self._plan_of(graph), self._backend
+            arrays = [
+                xp.upload(array, graph._inputs[name].data_type)
+                for name, array in check_inputs(inputs, graph._inputs).items()
+            ]
+            results = zip(graph._outputs.items(), plan.run(arrays), strict=True)
+            return {name: xp.download(x, output.data_type) for (name, output), x in results}
+
+    def _call(self, name: str) -> Call:
+        if self._lost:
+            raise InvalidStateError(f"{name}: the context is lost: {self._lost.message}")
+        return Call(name, "", self._backend.failures)
+
+    def _own(self, resource: Resource) -> Resource:
+        with self._resources_lock:
+            self._resources.add(resource)
+        return resource
+
+    def _plan_of(self, graph: MLGraph) -> Plan:
+        if not isinstance(graph, MLGraph):
+            raise refuse("graph", "an MLGraph", graph)
+        if graph._context is not self:
+            raise ValidationError("graph belongs to another context")
+        return graph._plan
+
+    def _bound_arrays(
+        self, role: str, tensors: Mapping[str, MLTensor], wanted: Mapping[str, Descriptor]
+    ) -> list[Array]:
+        _check_names(role, tensors, wanted)
+        arrays = []
+        for name, descriptor in wanted.items():
+            tensor, place = tensors[name], f"{role} {name!r}"
+            arrays.append(contents(place, tensor, self))
+            if tensor._constant:
+                raise ValidationError(f"{place} must not be a constant tensor")
+            if tensor._descriptor != descriptor:
+                raise ValidationError(f"{place} must be {descriptor}, not {tensor._descriptor}")
+        return arrays
+
+
+def check_inputs(
+    inputs: Mapping[str, Data], wanted: Mapping[str, Descriptor]
+) -> dict[str, NDArray]:
+    """The arrays for a graph's inputs, in its order. A uint8 array is not taken for raw bytes."""
+    _check_names("input", inputs, wanted)
+    return {
+        name: as_array(
+            f"input {name!r}",
+            inputs[name],
+            descriptor,
+            may_be_raw=not isinstance(inputs[name], np.ndarray),
+        )
+        for name, descriptor in wanted.items()
+    }
+
+
+def _check_names(role: str, given: Mapping[str, object], wanted: Mapping[str, object]) -> None:
+    if type(given) is not dict and not isinstance(given, Mapping):
+        raise refuse(f"{role}s", "a mapping by name", given)
+    if given.keys() != wanted.keys():
+        faults = [f"{role} {name!r} is missing" for name in wanted if name not in given]
+        faults += [f"there is no {role} {name!r}" for name in given if name not in wanted]
+        raise ValidationError(f"{', '.join(faults)}; the graph's {role}s are {list(wanted)}")
+
+
+class ML:
+    """The specification's `navigator.ml`."""
+
+    def create_context(
+        self,
+        *,
+        device_type: str | None = None,
+        power_preference: Literal["default", "high-performance", "low-power"] = "default",
+        accelerated: bool = True,
+    ) -> MLContext:
+        """A context on the named device: by default `cpu`, or a real GPU for high performance."""
+        with Call("create_context"):
+            preferences = ("default", "high-performance", "low-power")
+            preference = to_choice("power_preference", power_preference, preferences)
+            wants_gpu = to_bool("accelerated", accelerated) and preference == "high-performance"
+            if device_type is None:
+                device_type = "gpu" if wants_gpu and real_gpu() else "cpu"
+            return MLContext(open_device(to_string("device_type", device_type)))
+
+
+ml = ML()

@@ -1,0 +1,71 @@
+"""MLTensor."""
+
+from webnn_py.backends.base import Array
+from webnn_py.errors import ValidationError
+from webnn_py.graph.descriptors import Descriptor
+
+
+class Described:
+    """Something with a data type and a shape."""
+
+    __slots__ = ()
+    _descriptor: Descriptor
+
+    @property
+    def data_type(self) -> str:
+        return self._descriptor.data_type
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._descriptor.shape
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self._descriptor}>"
+
+
+class MLTensor(Described):
+    """Memory on a context's device. Made by `create_tensor` or `create_constant_tensor`."""
+
+    def __init__(
+        self,
+        context: object,
+        descriptor: Descriptor,
+        array: Array,
+        *,
+        readable: bool = False,
+        writable: bool = False,
+        constant: bool = False,
+    ) -> None:
+        self._context = context
+        self._descriptor = descriptor
+        # Replaced whole and never written to, so it can share memory with other results.
+        self._array = array
+        self._readable, self._writable, self._constant = readable, writable, constant
+
+    @property
+    def readable(self) -> bool:
+        return self._readable
+
+    @property
+    def writable(self) -> bool:
+        return self._writable
+
+    @property
+    def constant(self) -> bool:
+        return self._constant
+
+    def destroy(self) -> None:
+        """Release the memory. Calling this again does nothing."""
+        self._array = None
+
+
+def contents(name: str, tensor: MLTensor, context: object) -> Array:
+    """The array of a live tensor of this context."""
+    if not isinstance(tensor, MLTensor):
+        raise ValidationError(f"{name} must be an MLTensor, not {type(tensor).__name__}")
+    if tensor._context is not context:
+        raise ValidationError(f"{name} belongs to another context")
+    array = tensor._array
+    if array is None:
+        raise ValidationError(f"{name} has been destroyed")
+    return array

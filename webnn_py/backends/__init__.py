@@ -1,0 +1,1 @@
+"""Array primitives on numpy and on torch, over which every kernel is written."""

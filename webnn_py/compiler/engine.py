@@ -1,0 +1,92 @@
+"""An engine turns one node into a function, and owns its precision."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+from webnn_py.backends.base import Array, Backend
+from webnn_py.graph.nodes import Node, Value
+from webnn_py.kernels.base import Kernel, KernelTable, Width
+
+Conversion = Callable[[Array], Array]
+
+
+@cache
+def conversion(backend: Backend, data_type: str) -> Conversion:
+    """One function for each target, so that nodes can share a converted constant."""
+    convert = backend.convert
+    return lambda x: convert(x, data_type)
+
+
+class Operation(NamedTuple):
+    """A node, ready to run. Conversions stand apart so that a constant's is done only once."""
+
+    before: Sequence[Conversion | None]
+    run: Callable[..., Sequence[Array]]
+
+    def __call__(self, *arrays: Array) -> Sequence[Array]:
+        pairs = zip(self.before, arrays, strict=True)
+        return self.run(*[x if convert is None else convert(x) for convert, x in pairs])
+
+
+@dataclass(frozen=True)
+class Engine:
+    """Runs nodes on a back end: floats are widened before each and rounded after it."""
+
+    name: str
+    backend: Backend
+    kernels: KernelTable
+
+    def kernel(self, node: Node[Any]) -> Kernel:
+        kernel = self.kernels.find(node)
+        assert kernel is not None, f"{node.op.name} has no kernel"
+        return kernel
+
+    def bind(self, node: Node[Any]) -> Operation:
+        kernel, xp = self.kernel(node), self.backend
+        compute = partial(kernel.run, xp, node)
+        roundings = [self.rounding(node, value) for value in node.outputs]
+
+        def run(*arrays: Array) -> Sequence[Array]:
+            result = compute(*arrays)
+            if type(result) is list:
+                return [round_(x) for round_, x in zip(roundings, result, strict=True)]
+            return (roundings[0](result),)
+
+        return Operation(
+            [self.widening(kernel.width, value) if value else None for value in node.inputs], run
+        )
+
+    def widening(self, width: Width, value: Value) -> Conversion | None:
+        descriptor = value.descriptor
+        if (
+            width.value is None
+            or width.value == descriptor.data_type
+            or not descriptor.type.is_float
+        ):
+            return None
+        return conversion(self.backend, width.value)
+
+    def rounding(self, node: Node[Any], value: Value) -> Conversion:
+        return conversion(self.backend, value.descriptor.data_type)
+
+    def bind_from(self, home: Backend, node: Node[Any]) -> Operation:
+        """Like `bind`, for arrays that live on another back end and must go back to it."""
+        operation, here = self.bind(node), self.backend
+        if home is here:
+            return operation
+
+        def move(x: Array, value: Value | None, source: Backend, target: Backend) -> Array:
+            if value is None:
+                return None
+            data_type = value.descriptor.data_type
+            return target.upload(source.download(x, data_type), data_type)
+
+        def run(*arrays: Array) -> Sequence[Array]:
+            inputs = [move(x, v, home, here) for x, v in zip(arrays, node.inputs, strict=True)]
+            with here.running():
+                results = operation(*inputs)
+            return [move(x, v, here, home) for x, v in zip(results, node.outputs, strict=True)]
+
+        return Operation([None] * len(node.inputs), run)

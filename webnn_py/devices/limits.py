@@ -1,0 +1,98 @@
+"""Limits as data: the operators' own operand tables, narrowed by a device's."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from webnn_py.graph.descriptors import MAX_RANK, MAX_TENSOR_BYTES
+from webnn_py.graph.names import camel_case
+from webnn_py.graph.nodes import Node
+from webnn_py.operators import OPERATORS
+from webnn_py.operators.base import STORABLE, Operator, Slot
+from webnn_py.operators.validation import fill_slots, violation
+
+ANY = "*"
+
+
+@dataclass(frozen=True, eq=False)
+class Limits:
+    """Both answers `op_support_limits()` and rejects nodes.
+
+    `table` has the form of `opSupportLimits()`. "*" stands for the operators, or the operands,
+    that are not named. An operator that neither covers is unsupported.
+    """
+
+    table: Mapping[str, Any] = field(default_factory=lambda: {ANY: {}})
+    _slots: dict[tuple[str, str], Slot] = field(default_factory=dict, init=False)
+
+    @property
+    def max_bytes(self) -> int:
+        return int(min(self.table.get("maxTensorByteLength", MAX_TENSOR_BYTES), MAX_TENSOR_BYTES))
+
+    def boundary(self, role: str) -> Slot:
+        """What a graph may have as an "input", "constant" or "output"."""
+        return _narrowed(Slot(role, STORABLE), self.table.get(role, {}))
+
+    def _slot(self, operator: type[Operator], slot: Slot) -> Slot:
+        key = operator.name, slot.name
+        if key not in self._slots:
+            entries = [self.table[name] for name in (operator.name, ANY) if name in self.table]
+            rows = [e[name] for e in entries for name in (camel_case(slot.name), ANY) if name in e]
+            self._slots[key] = _narrowed(slot, rows[0] if rows else {})
+        return self._slots[key]
+
+    def supports(self, operator: type[Operator]) -> bool:
+        return operator.name in self.table or ANY in self.table
+
+    def refusal(self, node: Node[Operator]) -> str | None:
+        """The first limit that the node breaks, if any."""
+        operator = type(node.op)
+        if not self.supports(operator):
+            return "the operator is not supported"
+        for slots, values in (
+            (operator.operands, node.inputs),
+            (operator.result_slots(), node.outputs),
+        ):
+            for slot, value in zip(fill_slots(slots, len(values)), values, strict=True):
+                if value is None:
+                    continue
+                if rule := violation(self._slot(operator, slot), value.descriptor):
+                    return rule
+                if value.descriptor.byte_length > self.max_bytes:
+                    return f"{slot.name} must take at most {self.max_bytes} bytes"
+        return None
+
+    def to_dict(self) -> dict[str, Any]:
+        """The specification's MLOpSupportLimits."""
+        answer: dict[str, Any] = {
+            "preferredInputLayout": self.table.get("preferredInputLayout", "nhwc"),
+            "maxTensorByteLength": self.max_bytes,
+            **{role: _row(self.boundary(role)) for role in ("input", "constant", "output")},
+        }
+        for name, operator in sorted(OPERATORS.items()):
+            answer[name] = {
+                camel_case(slot.name): _row(
+                    self._slot(operator, slot)
+                    if self.supports(operator)
+                    else replace(slot, types=())
+                )
+                for slot in (*operator.operands, *operator.result_slots())
+            }
+        return answer
+
+
+def _narrowed(slot: Slot, row: Mapping[str, Any]) -> Slot:
+    ranks = row.get("rankRange", {})
+    return replace(
+        slot,
+        types=tuple(name for name in slot.types if name in row.get("dataTypes", slot.types)),
+        min_rank=max(slot.min_rank, int(ranks.get("min", 0))),
+        max_rank=min(slot.max_rank, int(ranks.get("max", MAX_RANK))),
+    )
+
+
+def _row(slot: Slot) -> dict[str, Any]:
+    return {
+        "dataTypes": list(slot.types),
+        "rankRange": {"min": slot.min_rank, "max": slot.max_rank},
+    }

@@ -1,0 +1,69 @@
+"""Kernels of convolution and its transpose, as matrix products with channels last."""
+
+from itertools import product
+
+from webnn_py.backends.base import Array, Backend
+from webnn_py.graph.nodes import Node
+from webnn_py.kernels.base import KernelTable, Width, relayout, taps
+from webnn_py.operators import convolution as ops
+from webnn_py.operators.layouts import reorder
+
+KERNELS = KernelTable()
+
+# Patches are copied out this many elements at a time, so that a large filter needs little memory.
+_PATCH_ELEMENTS = 1 << 22
+
+
+def padded_windows(xp: Backend, op: ops.Convolution, x: Array, height: int, width: int) -> Array:
+    """A view of an NHWC input by batch, row, column, channel, and place in the window."""
+    top, bottom, left, right = op.padding
+    if any(op.padding):
+        batch, rows, columns, channels = x.shape
+        padded = xp.full_like(x, (batch, top + rows + bottom, left + columns + right, channels), 0)
+        padded[:, top : top + rows, left : left + columns] = x
+        x = padded
+    x = xp.windows(x, 1, op.span(0, height), op.strides[0])
+    x = xp.windows(x, 2, op.span(1, width), op.strides[1])
+    return x[..., :: op.dilations[0], :: op.dilations[1]]
+
+
+@KERNELS.define(ops.Conv2d, Width.SINGLE)
+def conv2d(xp: Backend, node: Node[ops.Conv2d], x: Array, filter: Array, bias: Array) -> Array:
+    op, groups = node.op, node.op.groups
+    filter = relayout(xp, filter, op.filter_layout, "hwio")
+    height, width, inputs, outputs = filter.shape
+    depth = height * width * inputs
+    weights = xp.transpose(filter.reshape(depth, groups, outputs // groups), (1, 0, 2))
+
+    windows = padded_windows(xp, op, relayout(xp, x, op.input_layout, "nhwc"), height, width)
+    batch, rows, columns = windows.shape[:3]
+    windows = windows.reshape(batch, rows, columns, groups, inputs, height, width)
+    windows = relayout(xp, windows, "nrcgihw", "gnrchwi")
+    step = max(1, _PATCH_ELEMENTS // (batch * columns * depth * groups))
+    bands = []
+    for row in range(0, rows, step):
+        band = xp.matmul(windows[:, :, row : row + step].reshape(groups, -1, depth), weights)
+        bands.append(xp.transpose(band, (1, 0, 2)).reshape(batch, -1, columns, outputs))
+    y = bands[0] if len(bands) == 1 else xp.concatenate(bands, 1)
+    return relayout(xp, y if bias is None else y + bias, "nhwc", op.input_layout)
+
+
+@KERNELS.define(ops.ConvTranspose2d, Width.SINGLE)
+def conv_transpose2d(
+    xp: Backend, node: Node[ops.ConvTranspose2d], x: Array, filter: Array, bias: Array
+) -> Array:
+    op, groups = node.op, node.op.groups
+    filter = relayout(xp, filter, op.filter_layout, "hwio")
+    height, width, channels, per_group = filter.shape
+    x = relayout(xp, x, op.input_layout, "nhwc")
+    batch, rows, columns, _ = x.shape
+    pixels = xp.transpose(x.reshape(-1, groups, channels // groups), (1, 0, 2))
+    y = xp.full_like(x, reorder(node.output.shape, op.input_layout, "nhwc"), 0)
+    for i, j in product(range(height), range(width)):
+        down = taps(y.shape[1], rows, i * op.dilations[0] - op.padding[0], op.strides[0])
+        across = taps(y.shape[2], columns, j * op.dilations[1] - op.padding[2], op.strides[1])
+        if down and across:
+            share = xp.matmul(pixels, filter[i, j].reshape(groups, -1, per_group))
+            share = xp.transpose(share, (1, 0, 2)).reshape(batch, rows, columns, -1)
+            y[:, down[1], across[1]] += share[:, down[0], across[0]]
+    return relayout(xp, y if bias is None else y + bias, "nhwc", op.input_layout)

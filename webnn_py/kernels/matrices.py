@@ -1,0 +1,26 @@
+"""Kernels of the matrix products."""
+
+from webnn_py.backends.base import Array, Backend
+from webnn_py.graph.nodes import Node
+from webnn_py.kernels.base import KernelTable, Width
+from webnn_py.operators import matrices as ops
+
+KERNELS = KernelTable()
+
+
+@KERNELS.define(ops.Matmul, Width.SINGLE)
+def matmul(xp: Backend, node: Node[ops.Matmul], a: Array, b: Array) -> Array:
+    if b.ndim == 2 and a.ndim > 2:  # One large product is faster than a batch of small ones.
+        return xp.matmul(a.reshape(-1, a.shape[-1]), b).reshape(node.output.shape)
+    return xp.matmul(a, b)
+
+
+@KERNELS.define(ops.Gemm, Width.SINGLE)
+def gemm(xp: Backend, node: Node[ops.Gemm], a: Array, b: Array, c: Array) -> Array:
+    op = node.op
+    y = xp.matmul(a.T if op.a_transpose else a, b.T if op.b_transpose else b)
+    if op.alpha != 1:
+        y = y * op.alpha
+    if c is None:
+        return y
+    return y + (c if op.beta == 1 else c * op.beta)

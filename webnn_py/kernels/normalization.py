@@ -1,0 +1,63 @@
+"""Kernels of the normalizations. In float64 a large mean does not swamp a small spread."""
+
+import math
+from collections.abc import Sequence
+
+from webnn_py.backends.base import Array, Backend
+from webnn_py.graph.nodes import Node
+from webnn_py.kernels.base import KernelTable, Width, spread
+from webnn_py.operators import normalization as ops
+
+KERNELS = KernelTable()
+
+
+def _aligned(xp: Backend, node: Node[ops.Normalization], parameter: Array) -> Array:
+    """A scale, bias, mean or variance, shaped to broadcast against the input."""
+    axes = node.op.parameter_axes(node.input)
+    ascending = tuple(sorted(range(len(axes)), key=axes.__getitem__))
+    return spread(xp.transpose(parameter, ascending), sorted(axes), node.input.rank)
+
+
+def _rescale(
+    xp: Backend, node: Node[ops.Normalization], x: Array, scale: Array, bias: Array
+) -> Array:
+    if scale is not None:
+        x = x * _aligned(xp, node, scale)
+    return x if bias is None else x + _aligned(xp, node, bias)
+
+
+def _standardize(xp: Backend, x: Array, axes: Sequence[int], epsilon: float) -> Array:
+    count = math.prod(x.shape[axis] for axis in axes)
+    # (n x - sum) / n is exact where x - sum / n would leave the mean's rounding error behind.
+    centred = (x * count - xp.sum(x, axes)) / count
+    return centred / xp.sqrt(xp.sum(centred * centred, axes) / count + epsilon)
+
+
+@KERNELS.define(ops.BatchNormalization, Width.DOUBLE)
+def batch_normalization(
+    xp: Backend,
+    node: Node[ops.BatchNormalization],
+    x: Array,
+    mean: Array,
+    variance: Array,
+    scale: Array,
+    bias: Array,
+) -> Array:
+    deviation = xp.sqrt(_aligned(xp, node, variance) + node.op.epsilon)
+    return _rescale(xp, node, (x - _aligned(xp, node, mean)) / deviation, scale, bias)
+
+
+@KERNELS.define(ops.InstanceNormalization, Width.DOUBLE)
+def instance_normalization(
+    xp: Backend, node: Node[ops.InstanceNormalization], x: Array, scale: Array, bias: Array
+) -> Array:
+    axes = [node.op.layout.index(letter) for letter in "hw"]
+    return _rescale(xp, node, _standardize(xp, x, axes, node.op.epsilon), scale, bias)
+
+
+@KERNELS.define(ops.LayerNormalization, Width.DOUBLE)
+def layer_normalization(
+    xp: Backend, node: Node[ops.LayerNormalization], x: Array, scale: Array, bias: Array
+) -> Array:
+    axes = node.op.parameter_axes(node.input)
+    return _rescale(xp, node, _standardize(xp, x, axes, node.op.epsilon), scale, bias)

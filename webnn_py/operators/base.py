@@ -1,0 +1,74 @@
+"""What an operator declares: its operands, options, shape rule and tolerance."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+from webnn_py.graph.data_types import DATA_TYPES
+from webnn_py.graph.descriptors import MAX_RANK, Descriptor
+
+STORABLE = tuple(DATA_TYPES)
+FLOATS = tuple(name for name, info in DATA_TYPES.items() if info.is_float)
+NUMBERS = (*FLOATS, "int32", "uint32", "int64", "uint64", "int8", "uint8")
+SIGNED = (*FLOATS, "int32", "int64", "int8")
+SUMMABLE = (*FLOATS, "int32", "uint32", "int64", "uint64")
+INDICES = ("int32", "uint32", "int64")
+MASKS = ("uint8",)
+
+MAX_TENSOR_COUNT = 8192
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One row of an operator's operand table: the types and ranks that it takes."""
+
+    name: str
+    types: tuple[str, ...]
+    min_rank: int = 0
+    max_rank: int = MAX_RANK
+    same_type_as: str | None = None
+    optional: bool = False
+    variadic: bool = False
+
+    def partner(self, name: str, rank: int | None = None, *, optional: bool = False) -> "Slot":
+        """A slot of the same data type as this one, and of the same ranks unless one is given."""
+        ranks = (self.min_rank, self.max_rank) if rank is None else (rank, rank)
+        return Slot(name, self.types, *ranks, self.name, optional)
+
+
+@dataclass(frozen=True)
+class Operator:
+    """An operator with its options, which are the fields. Its name comes from its class."""
+
+    name: ClassVar[str]
+    operands: ClassVar[tuple[Slot, ...]]
+    # Empty means one output with the types and ranks of the first operand.
+    results: ClassVar[tuple[Slot, ...]] = ()
+    # WPT's tolerances for float32 and float16: in ULP, and absolute where WPT uses that.
+    ulps: ClassVar[tuple[int, int]] = (0, 0)
+    absolute_tolerances: ClassVar[tuple[float, float] | None] = None
+
+    def __init_subclass__(cls) -> None:
+        cls.name = cls.__name__[0].lower() + cls.__name__[1:]
+
+    @classmethod
+    def result_slots(cls) -> tuple[Slot, ...]:
+        return cls.results or (cls.operands[0].partner("output"),)
+
+    def resolve(self, input: Descriptor) -> Self:
+        """Settle the options that depend on the first operand: defaults, and casts of numbers."""
+        return self
+
+    def _same_as_input(self, input: Descriptor, *others: Descriptor | None) -> Descriptor:
+        return input
+
+    # Takes a descriptor (or None) for each operand; checks what the operand table cannot.
+    infer: ClassVar[Callable[..., Descriptor | Sequence[Descriptor]]] = _same_as_input
+
+    def undefined(self, input: Descriptor) -> str | None:
+        """Why a call that the specification lets through has no result, if it has none."""
+        return None
+
+    def ulp(self, data_type: str, inputs: Sequence[Descriptor]) -> int:
+        """This operator's share of a graph's tolerance, by the type of the graph's output."""
+        return self.ulps[data_type != "float32"] if data_type in FLOATS else 0

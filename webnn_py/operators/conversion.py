@@ -1,0 +1,68 @@
+"""Casts and quantization."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from webnn_py.errors import ValidationError
+from webnn_py.graph.descriptors import Descriptor
+from webnn_py.operators.arguments import DataTypeName
+from webnn_py.operators.base import FLOATS, STORABLE, Operator, Slot
+from webnn_py.operators.rules import check_shape
+
+QUANTIZED = ("int32", "uint32", "int8", "uint8", "int4", "uint4")
+
+
+@dataclass(frozen=True)
+class Cast(Operator):
+    operands = (Slot("input", STORABLE),)
+    results = (Slot("output", STORABLE),)
+    ulps = (1, 1)
+    data_type: DataTypeName
+
+    def infer(self, input: Descriptor) -> Descriptor:
+        return Descriptor(self.data_type, input.shape)
+
+
+class QuantizeLinear(Operator):
+    _input = Slot("input", FLOATS)
+    _zero_point = Slot("zero_point", QUANTIZED)
+    operands = (
+        _input,
+        _input.partner("scale"),
+        _zero_point,
+    )
+    results = (_zero_point.partner("output"),)
+
+    def infer(self, input: Descriptor, scale: Descriptor, zero_point: Descriptor) -> Descriptor:
+        _check_blocks(input, scale, zero_point)
+        return zero_point.with_shape(input.shape)
+
+    def ulp(self, data_type: str, inputs: Sequence[Descriptor]) -> int:
+        return 1
+
+
+class DequantizeLinear(Operator):
+    _input = Slot("input", QUANTIZED)
+    _scale = Slot("scale", FLOATS)
+    operands = (
+        _input,
+        _scale,
+        _input.partner("zero_point"),
+    )
+    results = (_scale.partner("output"),)
+    ulps = (1, 1)
+
+    def infer(self, input: Descriptor, scale: Descriptor, zero_point: Descriptor) -> Descriptor:
+        _check_blocks(input, scale, zero_point)
+        return scale.with_shape(input.shape)
+
+
+def _check_blocks(input: Descriptor, scale: Descriptor, zero_point: Descriptor) -> None:
+    if scale.rank != input.rank:
+        raise ValidationError(f"scale must have the input's rank {input.rank}, not {scale.rank}")
+    check_shape("zero_point", zero_point, scale.shape)
+    if any(size % blocks for size, blocks in zip(input.shape, scale.shape, strict=True)):
+        raise ValidationError(
+            f"each dimension of scale {list(scale.shape)} must divide "
+            f"that of input {list(input.shape)}"
+        )

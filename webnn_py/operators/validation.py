@@ -1,0 +1,60 @@
+"""Validation of one call: a pure function from options and descriptors to descriptors."""
+
+from collections.abc import Sequence
+
+from webnn_py.errors import ValidationError
+from webnn_py.graph.descriptors import Descriptor, check_dimensions
+from webnn_py.operators.arguments import option_converters
+from webnn_py.operators.base import Operator, Slot
+
+
+def fill_slots(slots: Sequence[Slot], count: int) -> Sequence[Slot]:
+    """The slot of each of `count` operands or results."""
+    return [slots[0]] * count if slots[0].variadic else slots[:count]
+
+
+def violation(slot: Slot, descriptor: Descriptor) -> str | None:
+    """The rule of the slot that the descriptor breaks, if any."""
+    if descriptor.data_type not in slot.types:
+        allowed = f"one of {', '.join(slot.types)}" if slot.types else "supported"
+        return f"the data type of {slot.name} must be {allowed}, not {descriptor.data_type}"
+    if not slot.min_rank <= descriptor.rank <= slot.max_rank:
+        ranks = f"from {slot.min_rank} to {slot.max_rank}"
+        allowed = str(slot.min_rank) if slot.min_rank == slot.max_rank else ranks
+        return f"the rank of {slot.name} must be {allowed}, not {descriptor.rank}"
+    return None
+
+
+def validate(
+    op: Operator, inputs: Sequence[Descriptor | None]
+) -> tuple[Operator, Sequence[Descriptor]]:
+    """Check a call. Returns the operator with settled options, and the outputs' descriptors."""
+    operator: type = type(op)
+    converters = option_converters(operator)
+    op = operator(*[convert(name, getattr(op, name)) for name, convert in converters.items()])
+    first = inputs[0]
+    assert first is not None
+    _check_operands(fill_slots(op.operands, len(inputs)), inputs)
+    op = op.resolve(first)
+    inferred = op.infer(*inputs)
+    outputs = (inferred,) if isinstance(inferred, Descriptor) else inferred
+    for slot, output in zip(fill_slots(op.result_slots(), len(outputs)), outputs, strict=True):
+        check_dimensions(output, slot.name)
+        if rule := violation(slot, output):
+            raise ValidationError(rule)
+    return op, outputs
+
+
+def _check_operands(slots: Sequence[Slot], inputs: Sequence[Descriptor | None]) -> None:
+    types: dict[str, str] = {}
+    for slot, descriptor in zip(slots, inputs, strict=True):
+        if descriptor is None:
+            continue
+        types[slot.name] = descriptor.data_type
+        if slot.same_type_as and descriptor.data_type != types[slot.same_type_as]:
+            raise ValidationError(
+                f"the data type of {slot.name} must be that of {slot.same_type_as}, "
+                f"{types[slot.same_type_as]}, not {descriptor.data_type}"
+            )
+        if rule := violation(slot, descriptor):
+            raise ValidationError(rule)
