@@ -1,0 +1,73 @@
+"""WPT's own tables, on every device. WPT_ROOT names a checkout of May 2025."""
+
+import os
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.harness_helpers import outcomes
+from webnn_py import ml
+from webnn_py.conformance.running import run_case
+from webnn_py.conformance.suite import read_table
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*GPU")
+
+
+@pytest.fixture(params=["cpu", "gpu", "npu"])
+def device(request):
+    if request.param == "gpu":
+        pytest.importorskip("torch")
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def tables(shared):
+    paths = sorted((shared / "wpt/conformance").glob("*.json"))
+    return {path.stem: read_table(path) for path in paths}
+
+
+def test_conformance_tables(tables, device):
+    context = ml.create_context(device_type=device)
+    runs = [(c.name, run_case(c, context)) for table in tables.values() for c in table.cases]
+    assert [f"{name}: {o.message}" for name, o in runs if o.status in ("fail", "error")] == []
+    assert Counter(outcome.status for _, outcome in runs) == {"pass": 1829, "skip": 1}
+
+
+def test_a_later_script_as_published(shared, device):
+    found = outcomes(shared / "cases/dequantizeLinear.https.any.js", device)
+    assert [outcome.status for outcome in found] == ["pass"] * 34
+
+
+def test_a_value_moved_by_three_ulp_fails(shared, device, tmp_path):
+    source = (shared / "cases/dequantizeLinear.https.any.js").read_text(encoding="utf-8")
+    value = 134.43296813964844
+    path = tmp_path / "moved.https.any.js"
+    path.write_text(source.replace(repr(value), repr(value + 3 * 2**-16), 1), encoding="utf-8")
+    first, *others = outcomes(path, device)
+    assert (first.status, first.distance, first.tolerance.value) == ("fail", 3, 1)
+    assert [outcome.status for outcome in others] == ["pass"] * 33
+
+
+@pytest.mark.skipif("WPT_ROOT" not in os.environ, reason="needs a WPT checkout in WPT_ROOT")
+def test_scripts_agree_with_their_json_copies(tables):
+    context = ml.create_context()
+    paths = Path(os.environ["WPT_ROOT"], "webnn/conformance_tests").glob("*.js")
+    scripts = {path.name.removesuffix(".https.any.js"): read_table(path) for path in paths}
+    assert {name for name, table in scripts.items() if table.cases} == set(tables)
+    for name, table in tables.items():
+        for copy, original in zip(table.cases, scripts[name].cases, strict=True):
+            assert (copy.name, copy.calls) == (original.name, original.calls)
+            assert_same_tensors(copy.inputs, original.inputs)
+            assert_same_tensors(copy.expected, original.expected)
+            ours, theirs = run_case(copy, context), run_case(original, context)
+            assert (ours.status, ours.distance) == (theirs.status, theirs.distance), copy.name
+            assert ours.tolerance == theirs.tolerance, copy.name
+
+
+def assert_same_tensors(copies, originals):
+    assert list(copies) == list(originals)
+    for copy, original in zip(copies.values(), originals.values(), strict=True):
+        assert (copy.descriptor, copy.constant) == (original.descriptor, original.constant)
+        np.testing.assert_array_equal(copy.values, original.values)

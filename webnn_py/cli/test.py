@@ -1,0 +1,78 @@
+"""`webnn-py test`."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+from webnn_py.api.context import MLContext, ml
+from webnn_py.cli.output import BAD_INPUT, FAILURE_FOUND, print_error, stderr, stdout
+from webnn_py.conformance.cases import Result
+from webnn_py.conformance.runs import Run
+from webnn_py.conformance.suite import find_tables, run_file
+from webnn_py.errors import printable
+from webnn_py.files import atomic_write
+from webnn_py.reports.json_report import render_json
+from webnn_py.reports.junit import render_junit
+from webnn_py.reports.terminal import print_run
+
+
+def run_tests(
+    paths: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="PATH...", readable=False, help="JSON tables, WPT scripts, or folders of them."
+        ),
+    ],
+    devices: Annotated[
+        list[str] | None,
+        typer.Option("--device", metavar="DEVICE", show_default="cpu", help="May be repeated."),
+    ] = None,
+    keyword: Annotated[
+        str, typer.Option("-k", metavar="TEXT", help="Run only the cases whose name holds TEXT.")
+    ] = "",
+    json_file: Annotated[
+        Path | None, typer.Option("--json", dir_okay=False, help="Write the results as JSON.")
+    ] = None,
+    junit_file: Annotated[
+        Path | None, typer.Option("--junit", dir_okay=False, help="Write them as JUnit XML.")
+    ] = None,
+) -> None:
+    """Run case tables on one or more devices."""
+    contexts = {name: ml.create_context(device_type=name) for name in devices or ["cpu"]}
+    results = _run_files(find_tables(paths), contexts, keyword)
+    run = Run({name: context.device for name, context in contexts.items()}, results)
+    if any(result.name is not None or result.outcome.status == "skip" for result in results):
+        print_run(run, stdout)
+    for path, render in ((json_file, render_json), (junit_file, render_junit)):
+        if path:
+            with atomic_write(path) as file:
+                file.write(render(run))
+    if run.has_bad_files:
+        raise typer.Exit(BAD_INPUT)
+    if not run.has_cases:
+        wanted = f" whose name holds {keyword!r}" if keyword else ""
+        print_error(f"found no case{wanted} in {', '.join(map(str, paths))}")
+        raise typer.Exit(BAD_INPUT)
+    if run.has_failures:
+        raise typer.Exit(FAILURE_FOUND)
+
+
+def _run_files(
+    files: Sequence[Path], contexts: Mapping[str, MLContext], keyword: str
+) -> list[Result]:
+    results: list[Result] = []
+    name_column = TextColumn("{task.description}", markup=False)
+    columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), name_column)
+    with Progress(*columns, console=stderr, transient=True, disable=not stderr.is_terminal) as bar:
+        task = bar.add_task("", total=len(files))
+        for path in files:
+            bar.update(task, description=printable(path.name))
+            batch = list(run_file(path, contexts, keyword))
+            if batch and batch[0].name is None and batch[0].outcome.status == "error":
+                print_error(batch[0].outcome.message)
+            results += batch
+            bar.advance(task)
+    return results

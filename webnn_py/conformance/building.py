@@ -1,0 +1,163 @@
+"""From a case to a graph and its inputs, through the public builder."""
+
+import difflib
+import inspect
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from webnn_py.api.builder import MLGraphBuilder
+from webnn_py.api.builder.core import MLOperand
+from webnn_py.api.context import MLContext
+from webnn_py.api.graph import MLGraph
+from webnn_py.conformance.cases import Call, Case, Tensor
+from webnn_py.conformance.values import revive_number
+from webnn_py.errors import DataError
+from webnn_py.graph.data_types import NDArray
+from webnn_py.graph.descriptors import Shape, check_dimensions
+from webnn_py.graph.names import camel_case, snake_case
+from webnn_py.operators import OPERATORS
+
+_QUANTIZERS = ("quantizeLinear", "dequantizeLinear")
+
+
+@dataclass(frozen=True)
+class BuiltCase:
+    """A case ready for `context.compute(graph, inputs)`. `operands` are the operators' results."""
+
+    graph: MLGraph
+    inputs: Mapping[str, NDArray]
+    operands: Mapping[str, MLOperand]
+    notes: tuple[str, ...]
+
+
+def build_case(case: Case, context: MLContext) -> BuiltCase:
+    """Build a case's graph. A node without a label is labelled with its first output's name."""
+    return _CaseBuilder(case, context).build()
+
+
+@dataclass(frozen=True)
+class _Signature:
+    """A builder method's parameters, in the specification's spelling."""
+
+    arguments: tuple[str, ...]
+    options: frozenset[str]
+    operands: frozenset[str]
+
+
+@cache
+def _signature(operator: str) -> _Signature:
+    if operator not in OPERATORS:
+        raise DataError(f"unknown operator {operator!r}{_suggestion(operator, OPERATORS)}")
+    method = getattr(MLGraphBuilder, snake_case(operator))
+    _, *parameters = inspect.signature(method).parameters.values()
+    return _Signature(
+        tuple(camel_case(p.name) for p in parameters if p.kind != p.KEYWORD_ONLY),
+        frozenset(camel_case(p.name) for p in parameters if p.kind == p.KEYWORD_ONLY),
+        frozenset(camel_case(slot.name) for slot in OPERATORS[operator].operands),
+    )
+
+
+def _suggestion(name: str, known: Collection[str]) -> str:
+    close = difflib.get_close_matches(name[:100], known, n=1)
+    return f"; did you mean {close[0]!r}?" if close else ""
+
+
+def _check_call(call: Call, signature: _Signature) -> None:
+    if len(call.arguments) != len(signature.arguments):
+        wanted = ", ".join(signature.arguments)
+        raise _call_error(call, f"takes the arguments ({wanted}), but has {len(call.arguments)}")
+    for name in call.options:
+        if name not in signature.options:
+            known = signature.options
+            hint = _suggestion(name, known) or f"; its options are {', '.join(sorted(known))}"
+            raise _call_error(call, f"unknown option {name!r}{hint}")
+
+
+def _call_error(call: Call, cause: str) -> DataError:
+    return DataError(f"{call.operator} [{call.label}]: {cause}")
+
+
+def _array(tensor: Tensor, shape: Shape) -> NDArray:
+    if tensor.values.size == 1:
+        return np.full(shape, tensor.values[0], tensor.values.dtype)
+    return tensor.values.reshape(shape)
+
+
+class _CaseBuilder:
+    def __init__(self, case: Case, context: MLContext) -> None:
+        self._case = case
+        self._builder = MLGraphBuilder(context)
+        self._sources: dict[tuple[str, Shape], MLOperand] = {}
+        self._feeds: dict[str, tuple[Tensor, Shape]] = {}
+        self._results: dict[str, MLOperand] = {}
+        self._notes = dict.fromkeys(case.notes)
+
+    def build(self) -> BuiltCase:
+        for call in self._case.calls:
+            self._apply(call)
+        for name in self._case.expected:
+            if name not in self._results:
+                hint = _suggestion(name, self._results)
+                raise DataError(f"no operator gives the expected output {name!r}{hint}")
+        graph = self._builder.build({name: self._results[name] for name in self._case.expected})
+        inputs = {name: _array(*self._feeds[name]) for name in graph.inputs}
+        return BuiltCase(graph, inputs, self._results, tuple(self._notes))
+
+    def _apply(self, call: Call) -> None:
+        signature = _signature(call.operator)
+        _check_call(call, signature)
+        given = {**dict(zip(signature.arguments, call.arguments, strict=True)), **call.options}
+        values: dict[str, Any] = {"label": call.label}
+        for key, value in given.items():
+            if key not in signature.operands:
+                values.setdefault(key, revive_number(value))
+            elif isinstance(value, list):
+                values[key] = [self._operand(call, key, name) for name in value]
+            elif call.operator in _QUANTIZERS and isinstance(values.get("input"), MLOperand):
+                values[key] = self._operand(call, key, value, len(values["input"].shape))
+            else:
+                values[key] = self._operand(call, key, value)
+        arguments = [values.pop(key) for key in signature.arguments]
+        method = getattr(self._builder, snake_case(call.operator))
+        result = method(*arguments, **{snake_case(key): value for key, value in values.items()})
+        results = result if isinstance(result, list) else [result]
+        if len(call.outputs) > len(results):
+            raise _call_error(call, f"names {len(call.outputs)} outputs, but gives {len(results)}")
+        self._results.update(zip(call.outputs, results, strict=False))
+
+    def _operand(self, call: Call, key: str, name: Any, least_rank: int = 0) -> MLOperand:
+        if not isinstance(name, str):
+            raise _call_error(call, f"{key} must be the name of an operand, not {name!r:.60}")
+        if name in self._case.inputs:
+            shape = self._case.inputs[name].descriptor.shape
+            return self._source(name, self._raise_rank(shape, least_rank))
+        if name not in self._results:
+            hint = _suggestion(name, [*self._case.inputs, *self._results])
+            raise _call_error(call, f"{key} {name!r} is no input or earlier output{hint}")
+        operand = self._results[name]
+        if len(operand.shape) < least_rank:
+            return self._builder.reshape(operand, self._raise_rank(operand.shape, least_rank))
+        return operand
+
+    def _raise_rank(self, shape: Shape, rank: int) -> Shape:
+        if len(shape) < rank:
+            self._notes["upgraded a scale or zero point to the input's rank"] = None
+        return (1,) * (rank - len(shape)) + tuple(shape)
+
+    def _source(self, name: str, shape: Shape) -> MLOperand:
+        """An input or constant. It is made anew for each shape: 4-bit types have no reshape."""
+        if (name, shape) not in self._sources:
+            tensor = self._case.inputs[name]
+            check_dimensions(tensor.descriptor, f"input {name!r}")
+            if tensor.constant:
+                operand = self._builder.constant(_array(tensor, shape))
+            else:
+                feed = f"{name} {list(shape)}" if name in self._feeds else name
+                self._feeds[feed] = tensor, shape
+                operand = self._builder.input(feed, shape, tensor.descriptor.data_type)
+            self._sources[name, shape] = operand
+        return self._sources[name, shape]

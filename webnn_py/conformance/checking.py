@@ -1,0 +1,85 @@
+"""Comparing an output with a table's expected values, by WPT's rules."""
+
+import math
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from webnn_py.conformance.cases import Tensor
+from webnn_py.graph.data_types import DataType, NDArray
+from webnn_py.graph.distance import NAN_DISTANCE, ulp_distance
+from webnn_py.operators.tolerance import Tolerance
+
+# Large outputs are compared in pieces, which bounds the memory for 64-bit temporaries.
+_CHUNK = 1 << 18
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The distance of the worst element, and what is wrong, if anything."""
+
+    distance: float | None
+    problem: str = ""
+
+
+def check_output(name: str, actual: NDArray, expected: Tensor, tolerance: Tolerance) -> Verdict:
+    """Check the type, the shape and every element."""
+    descriptor = expected.descriptor
+    if actual.dtype != descriptor.type.dtype or actual.shape != descriptor.shape:
+        found = f"{actual.dtype} {list(actual.shape)}"
+        return Verdict(None, f"output {name!r} is {found}, expected {descriptor}")
+    values = expected.values
+    if tolerance.metric == "ULP" and descriptor.type.is_float:
+        with np.errstate(over="ignore"):
+            values = values.astype(actual.dtype)
+    got = actual.reshape(-1)
+    wanted = np.broadcast_to(values, got.shape)
+    worst: float = 0
+    worst_index = failures = 0
+    for start in range(0, got.size, _CHUNK):
+        piece = slice(start, start + _CHUNK)
+        if _identical(got[piece], wanted[piece], tolerance):
+            continue
+        distances = _distances(got[piece], wanted[piece], descriptor.type, tolerance)
+        failures += int(np.count_nonzero(distances > _limit(tolerance, distances)))
+        index = int(distances.argmax())
+        if distances[index].item() > worst:
+            worst, worst_index = distances[index].item(), start + index
+    if descriptor.type.is_float and tolerance.metric == "ULP" and worst == NAN_DISTANCE:
+        worst = math.inf
+    if not failures:
+        return Verdict(worst)
+    position = [int(i) for i in np.unravel_index(worst_index, actual.shape)]
+    problem = (
+        f"output {name!r} at index {worst_index} {position}: "
+        f"actual {got[worst_index].item()}, "
+        f"expected {np.broadcast_to(expected.values, got.shape)[worst_index].item()}, "
+        f"distance {worst} {tolerance.metric}, tolerance {tolerance.value} {tolerance.metric}; "
+        f"{failures} of {got.size} elements out of tolerance"
+    )
+    if tolerance.metric == "ATOL" and np.isnan(wanted[worst_index]):
+        problem += " (ATOL never accepts NaN; use ULP)"
+    return Verdict(worst, problem)
+
+
+def _identical(got: NDArray, wanted: NDArray, tolerance: Tolerance) -> bool:
+    if tolerance.metric != "ULP" or got.dtype != wanted.dtype:
+        return False
+    bits = f"u{got.itemsize}"
+    return bool((got.view(bits) == wanted.view(bits)).all())
+
+
+def _distances(got: NDArray, wanted: NDArray, data_type: DataType, tolerance: Tolerance) -> NDArray:
+    if tolerance.metric == "ULP" or not data_type.is_float:
+        return ulp_distance(got, wanted, data_type.name)
+    with np.errstate(invalid="ignore"):
+        gaps = np.where(got == wanted, 0, np.abs(got.astype(np.float64) - wanted))
+    return np.where(np.isnan(gaps), np.inf, gaps)
+
+
+def _limit(tolerance: Tolerance, distances: NDArray) -> Any:
+    """The tolerance in the distances' own type, so that the comparison is exact."""
+    largest = sys.float_info.max if distances.dtype.kind == "f" else NAN_DISTANCE - 1
+    return distances.dtype.type(min(tolerance.value, largest))

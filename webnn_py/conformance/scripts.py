@@ -1,0 +1,109 @@
+"""The table in one of WPT's JavaScript files, found by evaluating the file."""
+
+import json
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from webnn_py.api.context import MLContext, ml
+from webnn_py.conformance.building import build_case
+from webnn_py.conformance.cases import Case, Table
+from webnn_py.conformance.js.engine import Engine, Limits, ScriptError, start_engine
+from webnn_py.conformance.running import built_in_tolerance
+from webnn_py.conformance.tables import parse_table
+from webnn_py.errors import DataError
+from webnn_py.files import read_text
+from webnn_py.operators.tolerance import Tolerance
+
+_PRELUDES = [Path(__file__).with_name("js") / name for name in ("host.js", "tables.js")]
+_REGISTER = "webnn_conformance_test"
+_META_SCRIPT = "// META: script="
+_NO_TABLE = Table((), skip_reason="the script has no case table; its own subtests are not run")
+
+
+def read_script(path: Path, limits: Limits) -> Table:
+    """The cases that a script registers, each with the value of its tolerance function."""
+    source = read_text(path)
+    with start_engine(limits) as engine:
+        try:
+            _load(engine, source, path)
+        except ScriptError as error:
+            # Other kinds of test need more of a browser than is there.
+            if _REGISTER not in source and error.cause.startswith(("ReferenceError", "TypeError")):
+                return _NO_TABLE
+            raise
+        listing = _ask(engine, "list()", path)
+        if not listing["tests"]:
+            return _NO_TABLE
+        table = parse_table(listing, path)
+        context = ml.create_context(device_type="cpu")
+        facts = json.dumps([_facts(case, context) for case in table.cases])
+        answers = _ask(engine, f"tolerances(JSON.parse({json.dumps(facts)}))", path)
+    cases = []
+    for case, answer, own_runner in zip(table.cases, answers, listing["ownRunners"], strict=True):
+        if own_runner:
+            case = replace(case, notes=(*case.notes, "used the standard runner, not the file's"))
+        cases.append(case if answer is None else _with_tolerance(case, answer, path))
+    return replace(table, cases=tuple(cases))
+
+
+def _load(engine: Engine, source: str, path: Path) -> None:
+    for helper in (*_PRELUDES, *_helpers(source, path)):
+        try:
+            engine.evaluate(read_text(helper), helper)
+        except DataError as error:
+            raise DataError(f"{path}: its helper failed: {error}") from None
+    # utils.js declares the function as a constant, so only a parameter can take its place.
+    before, after = f"(function ({_REGISTER}) {{", "\n})(webnnPyTables.register);"
+    engine.evaluate(source, path, before=before, after=after)
+
+
+def _helpers(source: str, path: Path) -> list[Path]:
+    """The META scripts that exist under the folder above the file's own, as utils.js does."""
+    folder = path.absolute().parent
+    lines = (line for line in source.splitlines() if line.startswith(_META_SCRIPT))
+    named = (folder / line.removeprefix(_META_SCRIPT).strip() for line in lines)
+    tree = folder.resolve().parent
+    return [p.resolve() for p in named if os.path.isfile(p) and p.resolve().is_relative_to(tree)]
+
+
+def _ask(engine: Engine, call: str, path: Path) -> Any:
+    try:
+        return json.loads(engine.evaluate(f"webnnPyTables.{call}", path))
+    except ScriptError as error:
+        raise DataError(f"{path}: its table is not plain data: {error.cause}") from None
+    except (ValueError, RecursionError):
+        raise DataError(f"{path}: its table is not plain data") from None
+
+
+def _facts(case: Case, context: MLContext) -> dict[str, Any] | None:
+    """What a tolerance function may ask about a case."""
+    try:
+        built = build_case(case, context)
+    except Exception:  # running the case meets the same error, and reports it
+        return None
+
+    def tolerance(label: str | None = None) -> dict[str, Any]:
+        rule = built_in_tolerance(case, built.graph, label)
+        return {"metricType": rule.metric, "value": rule.value}
+
+    return {
+        "operands": {
+            name: {"shape": operand.shape, "dataType": operand.data_type}
+            for name, operand in built.operands.items()
+        },
+        "whole": tolerance(),
+        "shares": [tolerance(call.label) for call in case.calls],
+    }
+
+
+def _with_tolerance(case: Case, answer: dict[str, Any], path: Path) -> Case:
+    metric, value = answer.get("metricType"), answer.get("value")
+    if value is None:  # undefined or NaN, for a type that the function does not list
+        value = 0
+        case = replace(case, notes=(*case.notes, "took an undefined tolerance as 0"))
+    if metric in ("ULP", "ATOL") and type(value) in (int, float) and value >= 0:
+        return replace(case, tolerance=Tolerance(metric, value))
+    cause = f"threw {answer['error']}" if "error" in answer else f"gave {json.dumps(answer)}"
+    raise DataError(f"{path}: case {case.name!r}: its tolerance function {cause:.300}")

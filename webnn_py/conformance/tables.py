@@ -1,0 +1,99 @@
+"""From a table as a JSON document to its cases."""
+
+import json
+import math
+from collections.abc import Mapping
+from functools import cache
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from webnn_py.conformance.cases import Call, Case, Table, Tensor
+from webnn_py.conformance.upgrades import upgrade
+from webnn_py.conformance.values import ElementError, expected_values, input_values
+from webnn_py.files import check_schema, data_error
+from webnn_py.graph.descriptors import Descriptor
+from webnn_py.operators.tolerance import Tolerance
+
+Place = tuple[str | int, ...]
+
+
+@cache
+def table_schema() -> Mapping[str, Any]:
+    """The JSON Schema of a table."""
+    source = resources.files("webnn_py.conformance") / "table.schema.json"
+    schema: Mapping[str, Any] = json.loads(source.read_bytes())
+    return schema
+
+
+def parse_table(document: Any, path: Path) -> Table:
+    """The cases of a table, in today's spelling. Raises DataError if it is malformed."""
+    check_schema(document, table_schema(), path)
+    entries = document["tests"]
+    cases = tuple(
+        upgrade(_CaseParser(path).parse(entry, ("tests", index)))
+        for index, entry in enumerate(entries)
+        if entry is not None
+    )
+    notes = ("skipped a hole in the array of cases",) if None in entries else ()
+    return Table(cases, notes, "" if cases else "the table has no cases")
+
+
+class _CaseParser:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._notes: list[str] = []
+
+    def parse(self, entry: Mapping[str, Any], place: Place) -> Case:
+        graph = entry["graph"]
+        inputs, expected = (
+            {
+                name: self._tensor(tensor, (*place, "graph", key, name), is_input=key == "inputs")
+                for name, tensor in graph[key].items()
+            }
+            for key in ("inputs", "expectedOutputs")
+        )
+        calls = tuple(self._call(operator) for operator in graph["operators"])
+        tolerance = self._tolerance(entry["tolerance"], place) if "tolerance" in entry else None
+        return Case(entry["name"], inputs, calls, expected, tolerance, tuple(self._notes))
+
+    def _tolerance(self, entry: Mapping[str, Any], place: Place) -> Tolerance:
+        if not entry["value"] < math.inf:
+            raise data_error(self._path, (*place, "tolerance", "value"), "must be finite")
+        return Tolerance(entry["metricType"], entry["value"])
+
+    def _tensor(self, entry: Mapping[str, Any], place: Place, *, is_input: bool) -> Tensor:
+        shape = tuple(map(int, entry["descriptor"]["shape"]))
+        descriptor = Descriptor(entry["descriptor"]["dataType"], shape)
+        data, place = entry["data"], (*place, "data")
+        is_fill = not isinstance(data, list)
+        if is_fill:
+            data = [data]
+        elif len(data) != descriptor.size:
+            cause = f"has {len(data)} values, but {descriptor} needs {descriptor.size}"
+            raise data_error(self._path, place, cause)
+        try:
+            if not is_input:
+                return Tensor(descriptor, expected_values(data, descriptor.type))
+            values, wrapped = input_values(data, descriptor.type)
+        except ElementError as error:
+            place = place if is_fill else (*place, error.index)
+            raise data_error(self._path, place, str(error)) from None
+        if wrapped:
+            self._notes.append(f"wrapped input values outside the range of {descriptor.data_type}")
+        return Tensor(descriptor, values, entry.get("constant", False))
+
+    def _call(self, entry: Mapping[str, Any]) -> Call:
+        arguments, options = [], {}
+        for argument in entry["arguments"]:
+            if argument is None:
+                self._notes.append("skipped a hole among the arguments")
+                continue
+            for key, value in argument.items():
+                if key == "options":
+                    options.update({k: v for k, v in (value or {}).items() if v is not None})
+                else:
+                    arguments.append(value)
+        outputs = entry["outputs"]
+        names = (outputs,) if isinstance(outputs, str) else tuple(outputs)
+        return Call(entry["name"], tuple(arguments), options, names)

@@ -1,0 +1,82 @@
+"""A table's numbers, as arrays."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from webnn_py.graph.data_types import DataType, NDArray
+
+_INTEGER = re.compile(r"-?[0-9]{1,400}")
+_SPECIAL = {"NaN": np.nan, "Infinity": np.inf, "-Infinity": -np.inf, "-0": -0.0}
+
+
+class ElementError(ValueError):
+    """An element that its tensor cannot hold."""
+
+    def __init__(self, index: int, cause: str) -> None:
+        super().__init__(cause)
+        self.index = index
+
+
+def revive_number(value: Any) -> Any:
+    """The number that a string stands for where JSON has none. Other values pass through."""
+    if not isinstance(value, str):
+        return value
+    return _SPECIAL.get(value, int(value) if _INTEGER.fullmatch(value) else value)
+
+
+def input_values(data: list[Any], data_type: DataType) -> tuple[NDArray, bool]:
+    """An input in its own type, and whether integers wrapped, as they do in a typed array."""
+    if data_type.is_float:
+        with np.errstate(over="ignore"):
+            return _floats(data).astype(data_type.dtype), False
+    integers = _integers(data)
+    span = 1 << data_type.bits
+    wrapped = [(n - data_type.min) % span + data_type.min for n in integers]
+    return np.array(wrapped, _widest(data_type)).astype(data_type.dtype), wrapped != integers
+
+
+def expected_values(data: list[Any], data_type: DataType) -> NDArray:
+    """Expected values in 64 bits: WPT neither wraps them nor, for ATOL, rounds them."""
+    if data_type.is_float:
+        return _floats(data)
+    integers = _integers(data)
+    limits = np.iinfo(_widest(data_type))
+    lowest, highest = limits.min, limits.max
+    for index, number in enumerate(integers):
+        if not lowest <= number <= highest:
+            raise ElementError(index, f"{number} is outside the range of {data_type.name}")
+    return np.array(integers, limits.dtype)
+
+
+def _widest(data_type: DataType) -> type[np.integer[Any]]:
+    return np.uint64 if data_type.name == "uint64" else np.int64
+
+
+def _numbers(data: list[Any]) -> list[Any]:
+    if set(map(type, data)) <= {int, float}:
+        return data
+    numbers = [revive_number(value) for value in data]
+    for index, number in enumerate(numbers):
+        if type(number) not in (int, float):
+            found = "null or a hole" if number is None else repr(number)
+            rule = 'a number, "NaN", "Infinity", "-Infinity" or an integer in quotes'
+            raise ElementError(index, f"must be {rule}, not {found}")
+    return numbers
+
+
+def _floats(data: list[Any]) -> NDArray:
+    numbers = _numbers(data)
+    try:
+        return np.array(numbers, np.float64)
+    except OverflowError:  # an integer beyond float64, which JavaScript reads as infinite
+        return np.array([float(str(number)) for number in numbers])
+
+
+def _integers(data: list[Any]) -> list[int]:
+    numbers = _numbers(data)
+    for index, number in enumerate(numbers):
+        if isinstance(number, float) and not number.is_integer():
+            raise ElementError(index, f"{number} is not an integer")
+    return list(map(int, numbers))
