@@ -76,7 +76,9 @@ def test_values_that_json_lacks_arrive_exactly(script):
     assert "standard runner" in table.cases[0].notes[-1]
 
 
-@pytest.mark.parametrize("source", ["promise_test(async () => {});", "validateUnary('abs');"])
+@pytest.mark.parametrize(
+    "source", ["promise_test(async () => {});", "validateUnary('abs');", "throw Error('no ?op=');"]
+)
 def test_a_script_without_a_table_is_skipped(script, source):
     (outcome,) = outcomes(script(source))
     assert outcome.status == "skip"
@@ -92,6 +94,7 @@ def test_a_script_without_a_table_is_skipped(script, source):
         (HEADER + TODAY.format("() => ({metricType: 'RTOL', value: 1})"), "RTOL"),
         (HEADER + "tests[0].graph.loop = tests;" + TODAY.format("null"), "not plain data"),
         (HEADER + "delete tests[0].name;" + TODAY.format("null"), "tests[0]: 'name' is a required"),
+        ("\n'\0';", "line 2: a NUL character"),
         ("const f = () => f() + 1; f();", "stack"),
         ("const kept = []; for (;;) kept.push(new Uint8Array(1e7));", "memory limit of 64 MiB"),
     ],

@@ -137,6 +137,7 @@ POOL = {"options": {"windowDimensions": [1, 2], "strides": [1, 2], "roundingType
         (dequantize_case(constant=True), "input's rank"),
         (dequantize_case(constant=False), "input's rank"),
         (case(ONE, ONE, "relu", None), "hole"),
+        ({**case(ONE, ONE), "tolerence": {}}, "unknown key 'tolerence'"),
         (case(tensor([255], [1], "int8"), tensor([-1], [1], "int8")), "wrapped"),
     ],
 )
@@ -186,7 +187,6 @@ def document(entry):
         (b"1" * 5000, "too many digits"),
         (b"{}", "top level: 'tests' is a required property"),
         (json.dumps([0] * 9999).encode(), "is not of type 'object'"),
-        (document({**case(ONE, ONE), "tolerence": {}}), "'tolerence' was unexpected"),
         (document(case(ONE, ONE, tolerance=("ULP", np.nan))), "tolerance.value: must be finite"),
         (document(case(tensor([1], [1], "float"), ONE)), "inputs.x.descriptor.dataType: 'float'"),
         (document(case(tensor([1], [2]), ONE)), "x.data: has 1 values, but float32 [2] needs 2"),

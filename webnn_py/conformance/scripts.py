@@ -19,7 +19,8 @@ from webnn_py.operators.tolerance import Tolerance
 _PRELUDES = [Path(__file__).with_name("js") / name for name in ("host.js", "tables.js")]
 _REGISTER = "webnn_conformance_test"
 _META_SCRIPT = "// META: script="
-_NO_TABLE = Table((), skip_reason="the script has no case table; its own subtests are not run")
+_NO_TABLE = "the script has no case table, and subtests are not run"
+_HOST_ERRORS = ("Error", "ReferenceError", "TypeError")
 
 
 def read_script(path: Path, limits: Limits) -> Table:
@@ -30,12 +31,12 @@ def read_script(path: Path, limits: Limits) -> Table:
             _load(engine, source, path)
         except ScriptError as error:
             # Other kinds of test need more of a browser than is there.
-            if _REGISTER not in source and error.cause.startswith(("ReferenceError", "TypeError")):
-                return _NO_TABLE
+            if _REGISTER not in source and error.cause.startswith(_HOST_ERRORS):
+                return Table((), skip_reason=f"{_NO_TABLE} (it stopped at {error.cause:.200})")
             raise
         listing = _ask(engine, "list()", path)
         if not listing["tests"]:
-            return _NO_TABLE
+            return Table((), skip_reason=_NO_TABLE)
         table = parse_table(listing, path)
         context = ml.create_context(device_type="cpu")
         facts = json.dumps([_facts(case, context) for case in table.cases])

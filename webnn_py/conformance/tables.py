@@ -45,6 +45,7 @@ class _CaseParser:
         self._notes: list[str] = []
 
     def parse(self, entry: Mapping[str, Any], place: Place) -> Case:
+        self._note_other_keys(entry, "name", "graph", "tolerance")
         graph = entry["graph"]
         inputs, expected = (
             {
@@ -57,12 +58,17 @@ class _CaseParser:
         tolerance = self._tolerance(entry["tolerance"], place) if "tolerance" in entry else None
         return Case(entry["name"], inputs, calls, expected, tolerance, tuple(self._notes))
 
+    def _note_other_keys(self, entry: Mapping[str, Any], *known: str) -> None:
+        """Such a key may be a remark, or an optional key misspelt."""
+        self._notes += [f"ignored the unknown key {key!r}" for key in entry if key not in known]
+
     def _tolerance(self, entry: Mapping[str, Any], place: Place) -> Tolerance:
         if not entry["value"] < math.inf:
             raise data_error(self._path, (*place, "tolerance", "value"), "must be finite")
         return Tolerance(entry["metricType"], entry["value"])
 
     def _tensor(self, entry: Mapping[str, Any], place: Place, *, is_input: bool) -> Tensor:
+        self._note_other_keys(entry, "data", "descriptor", "constant")
         shape = tuple(map(int, entry["descriptor"]["shape"]))
         descriptor = Descriptor(entry["descriptor"]["dataType"], shape)
         data, place = entry["data"], (*place, "data")

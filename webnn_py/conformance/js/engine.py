@@ -46,6 +46,9 @@ class Engine:
 
     def evaluate(self, source: str, path: Path, *, before: str = "", after: str = "") -> str:
         """Run a script and give its value, if that is a string. Errors blame `path`."""
+        if "\0" in source:  # the engine takes C strings
+            number = source.partition("\0")[0].count("\n") + 1
+            raise DataError(f"{path}: line {number}: a NUL character; write it as \\0")
         started = time.monotonic()
         line = self._exchange(json.dumps(before + source + after).encode() + b"\n")
         self._seconds_left -= time.monotonic() - started
