@@ -1,0 +1,72 @@
+"""Operators that work along axes."""
+
+from .record import ANY, FLOATS, SUMMABLE, Operand, Record, f32, i32
+
+BAD_AXIS = {"axis is the rank": {"axis": 3}, "input is a scalar": {"input": f32(), "axis": 0}}
+BAD_AXES = {"axis is the rank": {"axes": [0, 3]}, "axis is repeated": {"axes": [1, 1]}}
+
+
+def reduction(name, types):
+    return Record(
+        name,
+        {"input": f32(2, 3, 4)},
+        f32(1, 3, 1),
+        {"input": types},
+        {"axes": [2, 0], "keep_dimensions": True},
+        variants=[
+            ({"keep_dimensions": None}, f32(3)),
+            ({"axes": None}, f32(1, 1, 1)),
+            ({"axes": None, "keep_dimensions": None}, f32()),
+            ({"axes": [], "keep_dimensions": None}, f32(2, 3, 4)),
+            ({"input": f32(), "axes": None}, f32()),
+        ],
+        wrong=BAD_AXES,
+    )
+
+
+def arg_extreme(name):
+    return Record(
+        name,
+        {"input": f32(2, 3, 4), "axis": 1},
+        Operand("int64", (2, 1, 4)),
+        {"input": ANY},
+        {"keep_dimensions": True, "output_data_type": "int64"},
+        variants=[
+            ({"keep_dimensions": None, "output_data_type": None}, i32(2, 4)),
+            ({"input": f32(3), "axis": 0, "keep_dimensions": None}, Operand("int64", ())),
+        ],
+        wrong=BAD_AXIS
+        | {
+            "result type is a float": {"output_data_type": "float32"},
+            "result type is unsigned": {"output_data_type": "uint32"},
+        },
+    )
+
+
+RECORDS = [
+    *(reduction(f"reduce{kind}", SUMMABLE) for kind in ("L1", "Product", "Sum", "SumSquare")),
+    *(reduction(f"reduce{kind}", FLOATS) for kind in ("L2", "LogSum", "LogSumExp", "Mean")),
+    *(reduction(f"reduce{kind}", ANY) for kind in ("Max", "Min")),
+    arg_extreme("argMin"),
+    arg_extreme("argMax"),
+    Record(
+        "cumulativeSum",
+        {"input": f32(2, 3, 4), "axis": 1},
+        f32(2, 3, 4),
+        {"input": SUMMABLE},
+        {"exclusive": True, "reversed": True},
+        variants=[
+            ({"exclusive": None, "reversed": None}, f32(2, 3, 4)),
+            ({"input": f32(2, 1)}, f32(2, 1)),
+        ],
+        wrong=BAD_AXIS,
+    ),
+    Record(
+        "softmax",
+        {"input": f32(2, 3, 4), "axis": 1},
+        f32(2, 3, 4),
+        {"input": FLOATS},
+        variants=[({"input": f32(3), "axis": 0}, f32(3))],
+        wrong=BAD_AXIS,
+    ),
+]
