@@ -50,6 +50,16 @@ def test_imports_point_down():
 
 
 def test_importing_the_package_loads_no_heavy_library():
-    heavy = {"torch", "scipy", "quickjs", "jsonschema", "rich", "typer", "onnx", "numba"}
+    heavy = {
+        "torch",
+        "ml_dtypes",
+        "scipy",
+        "quickjs",
+        "jsonschema",
+        "rich",
+        "typer",
+        "onnx",
+        "numba",
+    }
     code = f"import sys, webnn_py; print(sorted({heavy} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

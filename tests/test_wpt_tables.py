@@ -4,15 +4,18 @@ import os
 from collections import Counter
 from pathlib import Path
 
+import mpmath
 import numpy as np
 import pytest
 
 from tests.harness_helpers import outcomes
+from tests.support import ulps
 from webnn_py import ml
+from webnn_py.conformance.building import build_case
 from webnn_py.conformance.running import run_case
 from webnn_py.conformance.suite import read_table
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*GPU")
+MISCOMPUTED = "batchNormalization options.axis=0 + gelu"
 
 
 @pytest.fixture(params=["cpu", "gpu", "npu"])
@@ -31,8 +34,20 @@ def tables(shared):
 def test_conformance_tables(tables, device):
     context = ml.create_context(device_type=device)
     runs = [(c.name, run_case(c, context)) for table in tables.values() for c in table.cases]
-    assert [f"{name}: {o.message}" for name, o in runs if o.status in ("fail", "error")] == []
-    assert Counter(outcome.status for _, outcome in runs) == {"pass": 1829, "skip": 1}
+    assert [name for name, o in runs if o.status in ("fail", "error")] == [MISCOMPUTED]
+    assert Counter(outcome.status for _, outcome in runs) == {"pass": 1828, "fail": 1, "skip": 1}
+
+
+def test_the_one_failure_is_a_wrong_expected_value(tables, device):
+    """WPT's value is further from the true one than its tolerance allows; ours is not."""
+    (case,) = [case for case in tables["subgraph"].cases if case.name == MISCOMPUTED]
+    x, mean, variance = (tensor.values.tolist() for tensor in case.inputs.values())
+    normal = [(v - mean[i // 2]) / mpmath.sqrt(variance[i // 2] + 1e-5) for i, v in enumerate(x)]
+    true = [float(v * mpmath.ncdf(v)) for v in normal]
+    assert ulps(np.float32(case.expected["output"].values), true).max() > case.tolerance.value
+    context = ml.create_context(device_type=device)
+    built = build_case(case, context)
+    assert ulps(context.compute(built.graph, built.inputs)["output"].ravel(), true).max() <= 2
 
 
 def test_a_later_script_as_published(shared, device):

@@ -12,8 +12,6 @@ from webnn_py.operators.arguments import refuse, to_data_type, to_sequence
 
 Data: TypeAlias = NDArray | np.generic | bytes | bytearray | memoryview
 
-_TYPE_OF_DTYPE = {info.dtype: name for name, info in DATA_TYPES.items()}
-
 
 def describe(name: str, shape: Sequence[int] | None, data_type: str | None) -> Descriptor:
     descriptor = Descriptor(to_data_type("data_type", data_type), to_sequence("shape", shape))
@@ -74,11 +72,11 @@ def copy_constant(
     if isinstance(data, np.generic) and data.dtype.kind in "iuf" and data_type is not None:
         data = data.item()
     elif isinstance(data, np.ndarray | np.generic):
-        if data_type is None and data.dtype not in _TYPE_OF_DTYPE:
+        if data_type is None and data.dtype.name not in DATA_TYPES:
             raise ValidationError(
                 f"the array's data type must be one of {', '.join(DATA_TYPES)}, not {data.dtype}"
             )
-        data_type = _TYPE_OF_DTYPE[data.dtype] if data_type is None else data_type
+        data_type = data.dtype.name if data_type is None else data_type
         shape = data.shape if shape is None else shape
     if isinstance(data, int | float):
         descriptor = describe("the constant", () if shape is None else shape, data_type)

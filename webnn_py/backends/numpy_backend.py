@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -11,17 +12,19 @@ from webnn_py.graph.data_types import DATA_TYPES, NDArray
 from webnn_py.graph.descriptors import Descriptor
 
 _NARROW = {name: info for name, info in DATA_TYPES.items() if info.bits < 8}
-_CARRIERS: dict[str, np.dtype[Any]] = {
-    **{name: info.dtype for name, info in DATA_TYPES.items()},
-    **{name: np.dtype(f"{info.kind}8") for name, info in _NARROW.items()},
-    "float64": np.dtype(np.float64),
-}
 _REDUCERS: dict[str, np.ufunc] = {
     "sum": np.add,
     "prod": np.multiply,
     "max": np.maximum,
     "min": np.minimum,
 }
+
+
+@cache
+def _carrier(data_type: str) -> np.dtype[Any]:
+    if data_type in _NARROW:
+        return np.dtype(f"{_NARROW[data_type].kind}8")
+    return np.dtype(np.float64) if data_type == "float64" else DATA_TYPES[data_type].dtype
 
 
 class NumpyBackend(Backend):
@@ -31,7 +34,7 @@ class NumpyBackend(Backend):
         self.abs, self.ceil, self.floor, self.rint = np.abs, np.ceil, np.floor, np.rint
         self.cos, self.sin, self.tan, self.tanh = np.cos, np.sin, np.tan, np.tanh
         self.exp, self.expm1, self.log, self.log1p = np.exp, np.expm1, np.log, np.log1p
-        self.sqrt, self.power, self.matmul = np.sqrt, np.power, np.matmul
+        self.sqrt, self.matmul = np.sqrt, np.matmul
         self.isinf, self.isnan, self.where = np.isinf, np.isnan, np.where
         self.maximum, self.minimum = np.maximum, np.minimum
         self.broadcast_to, self.concatenate, self.flip = np.broadcast_to, np.concatenate, np.flip
@@ -47,26 +50,33 @@ class NumpyBackend(Backend):
 
         return erfc(x)
 
+    def power(self, a: Array, b: Array) -> Array:
+        y = np.power(a, b)
+        if y.dtype.kind == "f" and (half := b == 0.5).any():
+            # numpy may take a square root here, which differs from pow at -0 and -infinity.
+            return np.where(half & ((a == 0) | np.isinf(a)), np.abs(a), y)
+        return y
+
     def running(self) -> AbstractContextManager[object]:
         return np.errstate(all="ignore")
 
     def upload(self, array: NDArray, data_type: str) -> Array:
-        return array.astype(_CARRIERS[data_type], copy=False)
+        return array.astype(_carrier(data_type), copy=False)
 
     def download(self, x: Array, data_type: str) -> NDArray:
         return np.asarray(x).astype(DATA_TYPES[data_type].dtype, order="C")
 
     def convert(self, x: Array, data_type: str, source: str | None = None) -> Array:
-        x = x.astype(_CARRIERS[data_type], copy=False)
+        x = x.astype(_carrier(data_type), copy=False)
         if info := _NARROW.get(data_type):
             return wrap(x, info.bits, info.kind == "int")
         return x
 
     def full(self, shape: Sequence[int], value: float, data_type: str) -> Array:
-        return np.full(shape, value, _CARRIERS[data_type])
+        return np.full(shape, value, _carrier(data_type))
 
     def zeros(self, descriptor: Descriptor) -> Array:
-        return np.zeros(descriptor.shape, _CARRIERS[descriptor.data_type])
+        return np.zeros(descriptor.shape, _carrier(descriptor.data_type))
 
     def full_like(self, x: Array, shape: Sequence[int], value: float) -> Array:
         return np.full(shape, value, x.dtype)

@@ -2,9 +2,9 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
-import ml_dtypes
 import numpy as np
 import numpy.typing as npt
 
@@ -18,7 +18,14 @@ class DataType:
     name: str
     kind: Literal["float", "int", "uint"]
     bits: int
-    dtype: np.dtype[Any]
+
+    @cached_property
+    def dtype(self) -> np.dtype[Any]:
+        if hasattr(np, self.name):
+            return np.dtype(self.name)
+        import ml_dtypes  # Several times slower to import than numpy, and most graphs do without.
+
+        return np.dtype(getattr(ml_dtypes, self.name))
 
     @property
     def is_float(self) -> bool:
@@ -38,16 +45,16 @@ class DataType:
 DATA_TYPES = {
     data_type.name: data_type
     for data_type in (
-        DataType("float32", "float", 32, np.dtype(np.float32)),
-        DataType("float16", "float", 16, np.dtype(np.float16)),
-        DataType("int32", "int", 32, np.dtype(np.int32)),
-        DataType("uint32", "uint", 32, np.dtype(np.uint32)),
-        DataType("int64", "int", 64, np.dtype(np.int64)),
-        DataType("uint64", "uint", 64, np.dtype(np.uint64)),
-        DataType("int8", "int", 8, np.dtype(np.int8)),
-        DataType("uint8", "uint", 8, np.dtype(np.uint8)),
-        DataType("int4", "int", 4, np.dtype(ml_dtypes.int4)),
-        DataType("uint4", "uint", 4, np.dtype(ml_dtypes.uint4)),
+        DataType("float32", "float", 32),
+        DataType("float16", "float", 16),
+        DataType("int32", "int", 32),
+        DataType("uint32", "uint", 32),
+        DataType("int64", "int", 64),
+        DataType("uint64", "uint", 64),
+        DataType("int8", "int", 8),
+        DataType("uint8", "uint", 8),
+        DataType("int4", "int", 4),
+        DataType("uint4", "uint", 4),
     )
 }
 

@@ -1,5 +1,6 @@
 """Validation of one call: a pure function from options and descriptors to descriptors."""
 
+import reprlib
 from collections.abc import Sequence
 
 from webnn_py.errors import ValidationError
@@ -38,10 +39,15 @@ def validate(
     op = op.resolve(first)
     inferred = op.infer(*inputs)
     outputs = (inferred,) if isinstance(inferred, Descriptor) else inferred
-    for slot, output in zip(fill_slots(op.result_slots(), len(outputs)), outputs, strict=True):
-        check_dimensions(output, slot.name)
-        if rule := violation(slot, output):
-            raise ValidationError(rule)
+    try:
+        for slot, output in zip(fill_slots(op.result_slots(), len(outputs)), outputs, strict=True):
+            check_dimensions(output, slot.name)
+            if rule := violation(slot, output):
+                raise ValidationError(rule)
+    except ValidationError as error:
+        # The caller never wrote the output down, so show what it came from.
+        options = "".join(f", {name}={reprlib.repr(getattr(op, name))}" for name in converters)
+        raise ValidationError(f"{error} (from {first}{options})") from None
     return op, outputs
 
 
