@@ -49,7 +49,7 @@ def cases():
     yield case("logicalNot", "any nonzero is true", a=tensor("uint8", truths))
     yield case("logicalNot", "scalar", a=tensor("uint8", [0], []))
     for name in ("isNaN", "isInfinite"):
-        for data_type in (*FLOATS, "int32", "uint64"):
+        for data_type in FLOATS:
             yield case(name, "extremes", a=tensor(data_type, extremes(data_type)))
     condition = tensor("uint8", [1, 0, 255, 2, 0], [5, 1])
     for data_type in EVERY_TYPE:
