@@ -5,50 +5,24 @@ plain loops over integers, fractions or 320-bit floats, and rounded once. A fami
 its operators, their WPT tolerances and its cases.
 """
 
+import importlib
 import json
+import pkgutil
 from pathlib import Path
 
-from . import (
-    activations,
-    binary,
-    conversion,
-    convolution,
-    indexing,
-    logical,
-    matrices,
-    movement,
-    normalization,
-    pooling,
-    recurrent,
-    reductions,
-    resampling,
-    subgraphs,
-    unary,
-)
-
 FOLDER = Path(__file__).resolve().parents[2] / "wpt_cases"
-FAMILIES = (
-    activations,
-    binary,
-    conversion,
-    convolution,
-    indexing,
-    logical,
-    matrices,
-    movement,
-    normalization,
-    pooling,
-    recurrent,
-    reductions,
-    resampling,
-    subgraphs,
-    unary,
-)
+# Importing a family registers its operators.
+_MODULES = {
+    module.name: importlib.import_module(f".{module.name}", __name__)
+    for module in pkgutil.iter_modules(__path__)
+    if module.name != "__main__"
+}
+FAMILIES = {name: module for name, module in _MODULES.items() if hasattr(module, "cases")}
 
 
 def tables():
     """The text of every table by file name, one case a line."""
-    return {f"{family.__name__.rpartition('.')[2]}.json": _text(family) for family in FAMILIES}
+    return {f"{name}.json": _text(family) for name, family in FAMILIES.items()}
 
 
 def _text(family):
