@@ -18,7 +18,7 @@ LAYERS = [
     ["compiler"],
     ["devices"],
     ["api"],
-    ["conformance"],
+    ["conformance", "comparison"],
     ["reports"],
     ["cli", "pytest_plugin"],
     ["__init__", "__main__"],

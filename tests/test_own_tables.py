@@ -103,7 +103,7 @@ def test_oracle_reproduces_wpt(shared):
     assert wrong_tolerances == []
 
 
-@pytest.mark.parametrize("device", ["cpu", "gpu", "npu"])
+@pytest.mark.parametrize("device", ["cpu", "gpu", "npu", "reference"])
 def test_every_case_passes(device, tmp_path):
     if device == "gpu":
         pytest.importorskip("torch")

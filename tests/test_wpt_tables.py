@@ -18,7 +18,7 @@ from webnn_py.conformance.suite import read_table
 MISCOMPUTED = "batchNormalization options.axis=0 + gelu"
 
 
-@pytest.fixture(params=["cpu", "gpu", "npu"])
+@pytest.fixture(params=["cpu", "gpu", "npu", "reference"])
 def device(request):
     if request.param == "gpu":
         pytest.importorskip("torch")

@@ -1,6 +1,7 @@
 """WebNN in Python. What `__all__` lists is public; everything else is free to change."""
 
 from webnn_py.api import ML, MLContext, MLGraph, MLGraphBuilder, MLOperand, MLTensor, ml
+from webnn_py.comparison.streaming import compare
 from webnn_py.errors import (
     DataError,
     InvalidStateError,
@@ -23,5 +24,6 @@ __all__ = [
     "OperationError",
     "ValidationError",
     "WebNNError",
+    "compare",
     "ml",
 ]

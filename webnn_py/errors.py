@@ -9,6 +9,10 @@ class ValidationError(WebNNError, TypeError):
     """A call broke one of the specification's rules."""
 
 
+class LimitError(ValidationError):
+    """A call is valid WebNN, but outside the limits of a device that refuses such calls."""
+
+
 class InvalidStateError(WebNNError):
     """The context is lost, the graph is destroyed, or the builder has already built."""
 

@@ -35,7 +35,7 @@ class MLGraph:
     def placement(self) -> tuple[Placement, ...]:
         """For each node, its `label` and `operator`, the `device` that runs it, and the `reason`
         if that is a fallback."""
-        return tuple(self._device.placement(node) for node in self._source.nodes)
+        return self._device.placement(self._source)
 
     def destroy(self) -> None:
         """Release the constants and the compiled form. Calling this again does nothing."""

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import typer
 
+from webnn_py.cli.compare import compare_devices
 from webnn_py.cli.devices import list_devices
 from webnn_py.cli.output import BAD_INPUT, print_error, print_warning
 from webnn_py.cli.test import run_tests
@@ -20,6 +21,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command("test")(run_tests)
+app.command("compare")(compare_devices)
 app.command("devices")(list_devices)
 
 

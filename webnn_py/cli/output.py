@@ -1,7 +1,13 @@
 """The consoles and exit statuses of all commands."""
 
-from rich.console import Console
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+from webnn_py.errors import printable
 from webnn_py.reports.terminal import print_line
 
 FAILURE_FOUND = 1
@@ -17,3 +23,12 @@ def print_error(message: str) -> None:
 
 def print_warning(message: str) -> None:
     print_line(stderr, "warning:", "yellow", message)
+
+
+@contextmanager
+def progress(total: int | None, description: str) -> Iterator[Callable[[], None]]:
+    """Show a bar, on a terminal only. Gives the function that advances it by one."""
+    name_column = TextColumn("{task.description}", markup=False)
+    columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), name_column)
+    with Progress(*columns, console=stderr, transient=True, disable=not stderr.is_terminal) as bar:
+        yield partial(bar.advance, bar.add_task(printable(description), total=total))

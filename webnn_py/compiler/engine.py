@@ -43,10 +43,17 @@ class Engine:
         assert kernel is not None, f"{node.op.name} has no kernel"
         return kernel
 
+    def primitives(self, node: Node[Any]) -> Backend:
+        return self.backend
+
+    def precision(self, data_type: str) -> str:
+        """The type to which this engine rounds results of the given type."""
+        return data_type
+
     def bind(self, node: Node[Any]) -> Operation:
-        kernel, xp = self.kernel(node), self.backend
-        compute = partial(kernel.run, xp, node)
-        roundings = [self.rounding(node, value) for value in node.outputs]
+        kernel = self.kernel(node)
+        compute = partial(kernel.run, self.primitives(node), node)
+        roundings = [self.rounding(value) for value in node.outputs]
 
         def run(*arrays: Array) -> Sequence[Array]:
             result = compute(*arrays)
@@ -68,7 +75,7 @@ class Engine:
             return None
         return conversion(self.backend, width.value)
 
-    def rounding(self, node: Node[Any], value: Value) -> Conversion:
+    def rounding(self, value: Value) -> Conversion:
         return conversion(self.backend, value.descriptor.data_type)
 
     def bind_from(self, home: Backend, node: Node[Any]) -> Operation:
@@ -90,3 +97,10 @@ class Engine:
             return [move(x, v, here, home) for x, v in zip(results, node.outputs, strict=True)]
 
         return Operation([None] * len(node.inputs), run)
+
+
+class ReferenceEngine(Engine):
+    """Computes everything in float64."""
+
+    def widening(self, width: Width, value: Value) -> Conversion | None:
+        return super().widening(width if width is Width.STORED else Width.DOUBLE, value)

@@ -5,7 +5,7 @@ from webnn_py.api.graph import MLGraph
 from webnn_py.conformance.building import build_case
 from webnn_py.conformance.cases import Case, Outcome
 from webnn_py.conformance.checking import check_output
-from webnn_py.errors import WebNNError
+from webnn_py.errors import LimitError, WebNNError
 from webnn_py.operators.tolerance import Tolerance, graph_tolerance
 
 
@@ -21,6 +21,8 @@ def run_case(case: Case, context: MLContext) -> Outcome:
         return Outcome("skip", case.skip_reason)
     try:
         return _run(case, context)
+    except LimitError as error:
+        return Outcome("skip", str(error))
     except WebNNError as error:
         message = str(error)
     except Exception as error:  # a fault that one case meets must not end the run

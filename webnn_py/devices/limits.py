@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from webnn_py.graph.descriptors import MAX_RANK, MAX_TENSOR_BYTES
+from webnn_py.errors import LimitError
+from webnn_py.graph.descriptors import MAX_RANK, MAX_TENSOR_BYTES, Descriptor
 from webnn_py.graph.names import camel_case
 from webnn_py.graph.nodes import Node
 from webnn_py.operators import OPERATORS
@@ -12,6 +13,8 @@ from webnn_py.operators.base import STORABLE, Operator, Slot
 from webnn_py.operators.validation import fill_slots, violation
 
 ANY = "*"
+BOUNDARIES = ("input", "constant", "output")
+_UNLIMITED: Mapping[str, Any] = {ANY: {}}
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +25,8 @@ class Limits:
     that are not named. An operator that neither covers is unsupported.
     """
 
-    table: Mapping[str, Any] = field(default_factory=lambda: {ANY: {}})
+    table: Mapping[str, Any] = field(default_factory=lambda: _UNLIMITED)
+    takes_float32_as_float16: bool = False
     _slots: dict[tuple[str, str], Slot] = field(default_factory=dict, init=False)
 
     @property
@@ -31,15 +35,42 @@ class Limits:
 
     def boundary(self, role: str) -> Slot:
         """What a graph may have as an "input", "constant" or "output"."""
-        return _narrowed(Slot(role, STORABLE), self.table.get(role, {}))
+        return self._narrowed(Slot(role, STORABLE), self.table.get(role, {}))
 
     def _slot(self, operator: type[Operator], slot: Slot) -> Slot:
         key = operator.name, slot.name
         if key not in self._slots:
             entries = [self.table[name] for name in (operator.name, ANY) if name in self.table]
             rows = [e[name] for e in entries for name in (camel_case(slot.name), ANY) if name in e]
-            self._slots[key] = _narrowed(slot, rows[0] if rows else {})
+            self._slots[key] = self._narrowed(slot, rows[0] if rows else {})
         return self._slots[key]
+
+    def _narrowed(self, slot: Slot, row: Mapping[str, Any]) -> Slot:
+        types, ranks = set(row.get("dataTypes", slot.types)), row.get("rankRange", {})
+        if self.takes_float32_as_float16 and "float16" in types:
+            types.add("float32")
+        return replace(
+            slot,
+            types=tuple(name for name in slot.types if name in types),
+            min_rank=max(slot.min_rank, int(ranks.get("min", 0))),
+            max_rank=min(slot.max_rank, int(ranks.get("max", MAX_RANK))),
+        )
+
+    def _breach(self, slot: Slot, descriptor: Descriptor) -> str | None:
+        if descriptor.byte_length > self.max_bytes:
+            return f"{slot.name} must take at most {self.max_bytes} bytes"
+        return violation(slot, descriptor)
+
+    def boundary_refusal(self, role: str, descriptor: Descriptor) -> str | None:
+        return self._breach(self.boundary(role), descriptor)
+
+    def check_boundary(self, role: str, descriptor: Descriptor) -> None:
+        if self.table is not _UNLIMITED and (rule := self.boundary_refusal(role, descriptor)):
+            raise LimitError(f"on this device {rule}")
+
+    def check(self, node: Node[Operator]) -> None:
+        if self.table is not _UNLIMITED and (rule := self.refusal(node)):
+            raise LimitError(f"on this device {rule}")
 
     def supports(self, operator: type[Operator]) -> bool:
         return operator.name in self.table or ANY in self.table
@@ -54,12 +85,8 @@ class Limits:
             (operator.result_slots(), node.outputs),
         ):
             for slot, value in zip(fill_slots(slots, len(values)), values, strict=True):
-                if value is None:
-                    continue
-                if rule := violation(self._slot(operator, slot), value.descriptor):
+                if value and (rule := self._breach(self._slot(operator, slot), value.descriptor)):
                     return rule
-                if value.descriptor.byte_length > self.max_bytes:
-                    return f"{slot.name} must take at most {self.max_bytes} bytes"
         return None
 
     def to_dict(self) -> dict[str, Any]:
@@ -67,7 +94,7 @@ class Limits:
         answer: dict[str, Any] = {
             "preferredInputLayout": self.table.get("preferredInputLayout", "nhwc"),
             "maxTensorByteLength": self.max_bytes,
-            **{role: _row(self.boundary(role)) for role in ("input", "constant", "output")},
+            **{role: _row(self.boundary(role)) for role in BOUNDARIES},
         }
         for name, operator in sorted(OPERATORS.items()):
             answer[name] = {
@@ -79,16 +106,6 @@ class Limits:
                 for slot in (*operator.operands, *operator.result_slots())
             }
         return answer
-
-
-def _narrowed(slot: Slot, row: Mapping[str, Any]) -> Slot:
-    ranks = row.get("rankRange", {})
-    return replace(
-        slot,
-        types=tuple(name for name in slot.types if name in row.get("dataTypes", slot.types)),
-        min_rank=max(slot.min_rank, int(ranks.get("min", 0))),
-        max_rank=min(slot.max_rank, int(ranks.get("max", MAX_RANK))),
-    )
 
 
 def _row(slot: Slot) -> dict[str, Any]:

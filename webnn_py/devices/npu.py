@@ -1,29 +1,74 @@
-"""The emulated accelerator."""
+"""The emulated accelerator: a model of a class of hardware, set by a profile."""
 
-import json
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from webnn_py.backends.numpy_backend import NUMPY
 from webnn_py.compiler.engine import Engine
-from webnn_py.devices.device import Device
-from webnn_py.devices.limits import Limits
-from webnn_py.graph.nodes import Node
+from webnn_py.devices import npu_integers
+from webnn_py.devices.device import Assignment, Device
+from webnn_py.devices.limits import ANY, Limits
+from webnn_py.devices.npu_arithmetic import Arithmetic, NpuEngine
+from webnn_py.devices.profile import SHIPPED, Profile, settings
+from webnn_py.files import read_json
+from webnn_py.graph.names import snake_case
+from webnn_py.graph.nodes import Graph, Node
 from webnn_py.kernels import SHARED_KERNELS
+from webnn_py.kernels.base import KernelTable
+from webnn_py.operators.conversion import DequantizeLinear, QuantizeLinear
+
+_EXACT_ENGINE = Engine("npu", NUMPY, KernelTable(npu_integers.KERNELS, SHARED_KERNELS))
 
 
 @dataclass(frozen=True, kw_only=True)
 class Npu(Device):
+    profile: Profile
     hardware: Limits
+    # Labels and indices of nodes.
+    kept: frozenset[str | int]
+
+    def _is_kept(self, node: Node[Any]) -> bool:
+        return node.label in self.kept or node.index in self.kept
 
     def why_not(self, node: Node[Any]) -> str | None:
-        return self.hardware.refusal(node)
+        return (
+            "the profile keeps it in float32"
+            if self._is_kept(node)
+            else self.hardware.refusal(node)
+        )
+
+    def _takes_in_integers(self, node: Node[Any]) -> bool:
+        if isinstance(node.op, DequantizeLinear | QuantizeLinear):
+            return self.why_not(node) is None
+        return self.hardware.supports(type(node.op)) and not self._is_kept(node)
+
+    def assign(self, graph: Graph) -> list[Assignment]:
+        assignments = super().assign(graph)
+        for stand_in, parts in npu_integers.integer_patterns(graph):
+            if all(map(self._takes_in_integers, parts)):
+                # Only a comparison runs the parts; a plan prunes them.
+                for node in (*parts, stand_in):
+                    assignments[node.index] = Assignment(node, _EXACT_ENGINE)
+        return assignments
+
+
+def npu_with(name: str, profile: Profile) -> Npu:
+    """The device for a checked profile."""
+    chosen = settings(profile)
+    arithmetic = Arithmetic(**{snake_case(k): v for k, v in chosen.get("arithmetic", {}).items()})
+    hardware = Limits(chosen.get("limits", {ANY: {}}), arithmetic.float32_as_float16)
+    is_exact = arithmetic == Arithmetic()
+    return Npu(
+        f"{name}: emulated on the CPU",
+        _EXACT_ENGINE if is_exact else NpuEngine("npu", NUMPY, SHARED_KERNELS, arithmetic),
+        limits=hardware if chosen.get("unsupported") == "refuse" else Limits(),
+        profile={"extends": name} if name in SHIPPED else profile,
+        hardware=hardware,
+        kept=frozenset(chosen.get("keepFloat32", ())),
+    )
 
 
 @cache
-def open_npu() -> Device:
-    profile = json.loads((Path(__file__).parent / "profiles/npu.json").read_bytes())
-    engine = Engine("npu", NUMPY, SHARED_KERNELS)
-    return Npu("npu: emulated on the CPU", engine, hardware=Limits(profile["limits"]))
+def shipped_npu(name: str) -> Npu:
+    return npu_with(name, read_json(SHIPPED[name]))

@@ -25,11 +25,29 @@ class DataType:
             return np.dtype(self.name)
         import ml_dtypes  # Several times slower to import than numpy, and most graphs do without.
 
-        return np.dtype(getattr(ml_dtypes, self.name))
+        scalar: type[np.generic] = getattr(ml_dtypes, self.name)
+        return np.dtype(scalar)
 
     @property
     def is_float(self) -> bool:
         return self.kind == "float"
+
+    @property
+    def largest(self) -> float:
+        """The largest finite value of a float type."""
+        return float(self._float_info.max)
+
+    @property
+    def smallest_normal(self) -> float:
+        return float(self._float_info.smallest_normal)
+
+    @property
+    def epsilon(self) -> float:
+        return float(self._float_info.eps)
+
+    @cached_property
+    def _float_info(self) -> "np.finfo[Any]":
+        return np.finfo(self.dtype)
 
     @property
     def min(self) -> int:

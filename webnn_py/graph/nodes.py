@@ -26,6 +26,8 @@ class Node(Generic[Op]):
     inputs: tuple[Value | None, ...]
     outputs: tuple[Value, ...]
     label: str = ""
+    # The place in the graph as it was built. A rewritten node keeps it, like the label.
+    index: int = -1
 
     @property
     def given_inputs(self) -> list[Value]:

@@ -74,7 +74,7 @@ def hard_sigmoid(xp: Backend, node: Node[ops.HardSigmoid], x: Array) -> Array:
 
 @KERNELS.define(ops.Clamp, Width.STORED)
 def clamp(xp: Backend, node: Node[ops.Clamp], x: Array) -> Array:
-    low, high, data_type = node.op.min_value, node.op.max_value, node.input.data_type
+    (low, high), data_type = node.op.bounds, node.input.data_type
     if data_type != "uint64":
         return x if low is None and high is None else xp.clip(x, low, high)
     x = xp.sortable(x, data_type)

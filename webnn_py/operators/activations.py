@@ -81,12 +81,18 @@ class Clamp(Operator):
 
     def resolve(self, input: Descriptor) -> Self:
         low, high = (
-            None if bound is None or bound != bound else cast_number(bound, input.data_type)
+            bound if bound is None or bound != bound else cast_number(bound, input.data_type)
             for bound in (self.min_value, self.max_value)
         )
         if low is not None and high is not None and low > high:
             raise ValidationError(f"min_value {low} must not be greater than max_value {high}")
         return replace(self, min_value=low, max_value=high)
+
+    @property
+    def bounds(self) -> tuple[float | None, float | None]:
+        """A NaN bound is no bound."""
+        low, high = self.min_value, self.max_value
+        return low if low == low else None, high if high == high else None
 
 
 class Prelu(Operator):

@@ -47,6 +47,8 @@ class Operator:
     # WPT's tolerances for float32 and float16: in ULP, and absolute where WPT uses that.
     ulps: ClassVar[tuple[int, int]] = (0, 0)
     absolute_tolerances: ClassVar[tuple[float, float] | None] = None
+    # Whether each result is one sum, so that terms can cancel and an accumulator matters.
+    sums: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         cls.name = cls.__name__[0].lower() + cls.__name__[1:]

@@ -22,6 +22,7 @@ class Convolution(Windowed):
         _input.partner("filter"),
         _input.partner("bias", 1, optional=True),
     )
+    sums = True
     groups: int
     input_layout: InputLayout
     filter_layout: str

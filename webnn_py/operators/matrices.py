@@ -13,6 +13,7 @@ from webnn_py.operators.rules import broadcast, cast_options, check_stretches_to
 class Matmul(Operator):
     _a = Slot("a", FLOATS, min_rank=2)
     operands = (_a, _a.partner("b"))
+    sums = True
 
     def infer(self, a: Descriptor, b: Descriptor) -> Descriptor:
         matrix = _product_shape(a.shape[-2:], b.shape[-2:])
@@ -31,6 +32,7 @@ class Gemm(Operator):
         _a.partner("b"),
         Slot("c", FLOATS, 0, 2, same_type_as="a", optional=True),
     )
+    sums = True
     alpha: float
     beta: float
     a_transpose: bool

@@ -37,10 +37,12 @@ class Reduction(Operator):
 
 
 class ReduceL1(Reduction):
+    sums = True
     operands = (Slot("input", SUMMABLE),)
 
 
 class ReduceL2(Reduction):
+    sums = True
     ulp_per_element = 2
     ulp_extra = 2
 
@@ -60,6 +62,7 @@ class ReduceMax(Reduction):
 
 
 class ReduceMean(Reduction):
+    sums = True
     ulp_extra = 2
 
 
@@ -73,10 +76,12 @@ class ReduceProduct(Reduction):
 
 
 class ReduceSum(Reduction):
+    sums = True
     operands = (Slot("input", SUMMABLE),)
 
 
 class ReduceSumSquare(Reduction):
+    sums = True
     operands = (Slot("input", SUMMABLE),)
     ulp_per_element = 2
 
@@ -103,6 +108,7 @@ class ArgMax(ArgExtreme): ...
 
 @dataclass(frozen=True)
 class CumulativeSum(Operator):
+    sums = True
     operands = (Slot("input", SUMMABLE, min_rank=1),)
     axis: int
     exclusive: bool

@@ -44,7 +44,7 @@ class BuilderCore:
             if not to_string("name", name):
                 raise ValidationError("name must not be empty")
             value = Value(describe(repr(name), shape, data_type))
-            self._input_names[value] = name
+            self._input_names[self._at_boundary("input", value)] = name
             return MLOperand(self, value)
 
     def constant(
@@ -57,13 +57,14 @@ class BuilderCore:
         tensor."""
         with self._call("constant"):
             if not isinstance(data, MLTensor):
-                return MLOperand(self, Value(*copy_constant(data, shape, data_type)))
+                value = Value(*copy_constant(data, shape, data_type))
+                return MLOperand(self, self._at_boundary("constant", value))
             value = Value(data._descriptor, contents("tensor", data, self._context))
             if not data.constant:
                 raise ValidationError("tensor must come from create_constant_tensor")
             if shape is not None or data_type is not None:
                 raise ValidationError("a tensor brings its own shape and data_type")
-            self._constant_tensors[value] = data
+            self._constant_tensors[self._at_boundary("constant", value)] = data
             return MLOperand(self, value)
 
     def build(self, outputs: Mapping[str, MLOperand]) -> MLGraph:
@@ -81,12 +82,17 @@ class BuilderCore:
         for name, operand in outputs.items():
             if not to_string("the name of an output", name):
                 raise ValidationError("the name of an output must not be empty")
-            values[name] = value = self._value(f"output {name!r}", operand)
+            values[name] = value = self._at_boundary(
+                "output", self._value(f"output {name!r}", operand)
+            )
             if value in self._input_names or value.data is not None:
                 raise ValidationError(
                     f"output {name!r} must not be an input or a constant; pass it through identity"
                 )
-        nodes = prune(self._nodes, values.values())
+        nodes = tuple(
+            Node(node.op, node.inputs, node.outputs, node.label, index)
+            for index, node in enumerate(prune(self._nodes, values.values()))
+        )
         for node in nodes:
             if reason := node.op.undefined(node.input):
                 with Call(node.op.name, node.label):
@@ -100,6 +106,10 @@ class BuilderCore:
             if value in used and inputs.setdefault(name, value) is not value:
                 raise ValidationError(f"two inputs must not share the name {name!r}")
         return Graph(inputs, values, nodes)
+
+    def _at_boundary(self, role: str, value: Value) -> Value:
+        self._context._device.limits.check_boundary(role, value.descriptor)
+        return value
 
     def _call(self, name: str, label: str = "") -> Call:
         if self._has_built or self._context._lost:
@@ -129,6 +139,7 @@ class BuilderCore:
                 op, [value.descriptor if value else None for value in inputs]
             )
             node = Node(op, inputs, tuple(map(Value, descriptors)), label)
+            self._context._device.limits.check(node)
             self._nodes.append(node)
             return [MLOperand(self, value) for value in node.outputs]
 

@@ -1,0 +1,113 @@
+"""`webnn-py compare`."""
+
+import json
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from webnn_py.api.context import ml
+from webnn_py.cli.output import (
+    BAD_INPUT,
+    FAILURE_FOUND,
+    print_error,
+    print_warning,
+    progress,
+    stdout,
+)
+from webnn_py.comparison.streaming import DEFAULT_DEVICES, build_report
+from webnn_py.conformance.building import build_case
+from webnn_py.conformance.suite import read_table
+from webnn_py.devices import open_device
+from webnn_py.errors import DataError, WebNNError
+from webnn_py.files import atomic_write
+from webnn_py.reports.comparison import print_comparisons
+
+Report = dict[str, Any]
+
+
+def compare_devices(
+    path: Annotated[Path, typer.Argument(metavar="MODEL_OR_TABLE", readable=False)],
+    devices: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--device",
+            metavar="DEVICE",
+            show_default=", ".join(DEFAULT_DEVICES),
+            help="May be repeated.",
+        ),
+    ] = None,
+    baseline: Annotated[
+        str, typer.Option(metavar="DEVICE", help="What to compare against.")
+    ] = "reference",
+    keyword: Annotated[
+        str, typer.Option("-k", metavar="TEXT", help="Only the cases whose name holds TEXT.")
+    ] = "",
+    suggest: Annotated[
+        bool, typer.Option("--suggest", help="Find nodes to keep in float32 on an npu.")
+    ] = False,
+    max_error: Annotated[
+        float,
+        typer.Option(min=0, help="The relative error of the outputs that --suggest aims for."),
+    ] = 0.01,
+    json_file: Annotated[
+        Path | None, typer.Option("--json", dir_okay=False, help="Write the report as JSON.")
+    ] = None,
+    html_file: Annotated[
+        Path | None, typer.Option("--html", dir_okay=False, help="Write it as one HTML page.")
+    ] = None,
+) -> None:
+    """Compare devices node by node, and say where each first goes wrong."""
+    names = devices or DEFAULT_DEVICES
+    for name in (baseline, *names):
+        open_device(name)
+    run = partial(
+        build_report,
+        devices=names,
+        baseline=baseline,
+        suggest_within=max_error if suggest else None,
+    )
+    reports, is_whole = _compare_cases(path, keyword, run)
+    document = {"cases": [{"name": name, **report} for name, report in reports.items()]}
+    print_comparisons(reports, stdout)
+    if json_file:
+        with atomic_write(json_file) as file:
+            file.write(json.dumps(document, indent=1, allow_nan=False).encode() + b"\n")
+    if html_file:
+        from webnn_py.reports.html import render_comparison
+
+        with atomic_write(html_file) as file:
+            file.write(render_comparison(reports))
+    if not is_whole:
+        raise typer.Exit(BAD_INPUT)
+    if any(
+        d["first_divergence"] for report in reports.values() for d in report["devices"].values()
+    ):
+        raise typer.Exit(FAILURE_FOUND)
+
+
+def _compare_cases(
+    path: Path, keyword: str, run: Callable[..., Report]
+) -> tuple[dict[str, Report], bool]:
+    """The report of each case by name, and whether every case could be built."""
+    cases = [case for case in read_table(path).cases if keyword.casefold() in case.name.casefold()]
+    reports: dict[str, Report] = {}
+    is_whole = True
+    with progress(len(cases), path.name) as advance:
+        for number, case in enumerate(cases, 1):
+            name = f"{case.name} (case {number})" if case.name in reports else case.name
+            try:
+                if case.skip_reason:
+                    print_warning(f"{name}: skipped: {case.skip_reason}")
+                else:
+                    built = build_case(case, ml.create_context())
+                    reports[name] = run(built.graph, built.inputs)
+            except WebNNError as error:
+                print_error(f"{path}: {name}: {error}")
+                is_whole = False
+            advance()
+    if not reports:
+        raise DataError(f"{path}: found no case to compare")
+    return reports, is_whole

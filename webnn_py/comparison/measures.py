@@ -1,0 +1,61 @@
+"""How far one array is from another."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from webnn_py.graph.data_types import DATA_TYPES, NDArray
+from webnn_py.graph.distance import ulp_distance
+
+
+class Difference(NamedTuple):
+    """The first three cover the elements that are finite on both sides; the rest are counts of
+    values that are so here and not in the baseline."""
+
+    ulp: int = 0
+    absolute: float = 0.0
+    # The largest absolute error over the baseline's largest magnitude.
+    relative: float = 0.0
+    infinities: int = 0
+    nans: int = 0
+    saturated: int = 0
+    flushed: int = 0
+
+
+def largest_finite(x: NDArray) -> float:
+    return float(np.abs(x).max(initial=0, where=np.isfinite(x)))
+
+
+def measure(actual: NDArray, expected: NDArray, precision: str) -> Difference:
+    """`precision` is the type in which `actual` was computed; ULP are counted in it."""
+    if actual is expected or np.array_equal(actual, expected):
+        return Difference()
+    info = DATA_TYPES[precision]
+    distance = ulp_distance(actual, expected, precision)
+    a, b = actual.astype(np.float64), expected.astype(np.float64)
+    finite = np.isfinite(a) & np.isfinite(b)
+    if info.is_float:
+        absolute = float(np.abs(a - b).max(initial=0, where=finite))
+        overflows = np.isinf(expected.astype(info.dtype))
+        saturated = (np.abs(a) == info.largest) & overflows
+        flushed = (a == 0) & (b != 0) & (np.abs(b) < info.smallest_normal)
+    else:
+        absolute = float(distance.max(initial=0))
+        at_limit = (a == info.max) | ((a == info.min) & (info.min < 0))
+        saturated, flushed = at_limit & (distance > 1), np.False_
+    return Difference(
+        ulp=int(distance.max(initial=0, where=finite)),
+        absolute=absolute,
+        relative=absolute / (largest_finite(b) or largest_finite(a) or 1),
+        infinities=int(np.count_nonzero(np.isinf(a) & (a != b))),
+        nans=int(np.count_nonzero(np.isnan(a) & ~np.isnan(b))),
+        saturated=int(np.count_nonzero(saturated)),
+        flushed=int(np.count_nonzero(flushed)),
+    )
+
+
+def combine(differences: Iterable[Difference]) -> Difference:
+    """One record for the several outputs of a node."""
+    columns = list(zip(*differences, strict=True))
+    return Difference(*map(max, columns[:3]), *map(sum, columns[3:]))
