@@ -14,6 +14,7 @@ from webnn_py.conformance.runs import Run
 from webnn_py.conformance.suite import find_tables, run_file
 from webnn_py.errors import printable
 from webnn_py.files import atomic_write
+from webnn_py.reports.html import render_run
 from webnn_py.reports.json_report import render_json
 from webnn_py.reports.junit import render_junit
 from webnn_py.reports.terminal import print_run
@@ -39,6 +40,9 @@ def run_tests(
     junit_file: Annotated[
         Path | None, typer.Option("--junit", dir_okay=False, help="Write them as JUnit XML.")
     ] = None,
+    html_file: Annotated[
+        Path | None, typer.Option("--html", dir_okay=False, help="Write them as one HTML page.")
+    ] = None,
 ) -> None:
     """Run case tables on one or more devices."""
     contexts = {name: ml.create_context(device_type=name) for name in devices or ["cpu"]}
@@ -46,7 +50,8 @@ def run_tests(
     run = Run({name: context.device for name, context in contexts.items()}, results)
     if any(result.name is not None or result.outcome.status == "skip" for result in results):
         print_run(run, stdout)
-    for path, render in ((json_file, render_json), (junit_file, render_junit)):
+    reports = ((json_file, render_json), (junit_file, render_junit), (html_file, render_run))
+    for path, render in reports:
         if path:
             with atomic_write(path) as file:
                 file.write(render(run))

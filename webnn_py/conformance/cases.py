@@ -77,3 +77,4 @@ class Result:
     name: str | None
     device: str
     outcome: Outcome
+    operators: tuple[str, ...] = ()

@@ -70,5 +70,6 @@ def run_file(path: Path, contexts: Mapping[str, MLContext], keyword: str = "") -
         if keyword.casefold() in case.name.casefold():
             # What was noted of the file is said once, with its first case.
             case, file_notes = replace(case, notes=(*file_notes, *case.notes)), ()
+            operators = tuple(dict.fromkeys(call.operator for call in case.calls))
             for device, context in contexts.items():
-                yield Result(str(path), case.name, device, run_case(case, context))
+                yield Result(str(path), case.name, device, run_case(case, context), operators)
