@@ -194,11 +194,14 @@ def _difference(actual: list[NDArray], expected: list[NDArray], precision: str) 
 
 def _breakdown(node: Node[Any], found: Difference, precision: str) -> tuple[str | None, str]:
     if found.infinities:
-        return "overflow", f"{found.infinities} of its values overflow {precision} to infinity"
+        return (
+            "overflow",
+            f"it overflows {precision} to infinity in {found.infinities} of its values",
+        )
     if found.saturated and node.output.type.is_float:
-        return "overflow", f"{found.saturated} of its values overflow {precision} and saturate"
+        return "overflow", f"it saturates {precision} in {found.saturated} of its values"
     if found.nans:
-        return "nan", f"{found.nans} of its values become NaN in {precision}"
+        return "nan", f"it makes NaN in {found.nans} of its {precision} values"
     return None, ""
 
 
