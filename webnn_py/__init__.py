@@ -10,6 +10,7 @@ from webnn_py.errors import (
     ValidationError,
     WebNNError,
 )
+from webnn_py.importers import load
 
 __all__ = [
     "ML",
@@ -25,5 +26,6 @@ __all__ = [
     "ValidationError",
     "WebNNError",
     "compare",
+    "load",
     "ml",
 ]

@@ -85,7 +85,7 @@ class BuilderCore:
             values[name] = value = self._at_boundary(
                 "output", self._value(f"output {name!r}", operand)
             )
-            if value in self._input_names or value.data is not None:
+            if self._is_source(value):
                 raise ValidationError(
                     f"output {name!r} must not be an input or a constant; pass it through identity"
                 )
@@ -106,6 +106,9 @@ class BuilderCore:
             if value in used and inputs.setdefault(name, value) is not value:
                 raise ValidationError(f"two inputs must not share the name {name!r}")
         return Graph(inputs, values, nodes)
+
+    def _is_source(self, value: Value) -> bool:
+        return value in self._input_names or value.data is not None
 
     def _at_boundary(self, role: str, value: Value) -> Value:
         self._context._device.limits.check_boundary(role, value.descriptor)

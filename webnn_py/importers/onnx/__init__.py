@@ -1,0 +1,1 @@
+"""The ONNX importer. Its modules import onnx."""

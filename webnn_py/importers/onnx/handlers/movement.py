@@ -1,0 +1,5 @@
+"""ONNX: movement."""
+
+from webnn_py.importers.onnx.node import Handlers
+
+HANDLERS = Handlers()

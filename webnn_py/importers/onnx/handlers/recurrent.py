@@ -1,0 +1,5 @@
+"""ONNX: recurrent."""
+
+from webnn_py.importers.onnx.node import Handlers
+
+HANDLERS = Handlers()

@@ -1,0 +1,77 @@
+"""The tensors of an ONNX model: those known while importing, and those that become operands."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from webnn_py.api import MLOperand
+from webnn_py.graph.data_types import DATA_TYPES, NDArray
+from webnn_py.importers.building import LabellingBuilder, Unsupported
+from webnn_py.importers.onnx.reading import read_tensor
+
+
+@dataclass(eq=False)
+class Tensor:
+    """`type_name` is numpy's name for the ONNX type. A known tensor gets its operand on demand."""
+
+    type_name: str
+    shape: tuple[int, ...]
+    array: NDArray | None = None
+    operand: MLOperand | None = None
+    # The model's inputs that the values depend on.
+    sources: frozenset[str] = frozenset()
+
+    @staticmethod
+    def of(array: NDArray) -> "Tensor":
+        array = np.asarray(array)
+        return Tensor(array.dtype.name, array.shape, array)
+
+    def type_proto(self) -> onnx.TypeProto:
+        dtype = np.dtype(self.type_name) if self.array is None else self.array.dtype
+        element = onnx.helper.np_dtype_to_tensor_dtype(dtype)
+        return onnx.helper.make_tensor_type_proto(element, self.shape)
+
+
+def type_name(element_type: int) -> str:
+    """numpy's name for one of ONNX's element types."""
+    try:
+        return str(onnx.helper.tensor_dtype_to_np_dtype(element_type).name)
+    except KeyError:
+        raise Unsupported(f"{element_type} is not one of ONNX's data types") from None
+
+
+def to_int32(array: NDArray) -> NDArray:
+    """Narrow int64, refusing values that do not fit."""
+    narrow = array.astype(np.int32)
+    if (lost := narrow != array).any():
+        raise Unsupported(f"the device lacks int64, and {array[lost].flat[0]} does not fit int32")
+    return narrow
+
+
+class Tensors:
+    """Turns ONNX's tensors and types into WebNN's."""
+
+    def __init__(self, builder: LabellingBuilder, path: Path | None, has_int64: bool) -> None:
+        self.builder = builder
+        self._path = path
+        self._substitutes = {"bool": "uint8"} | ({} if has_int64 else {"int64": "int32"})
+
+    def read(self, proto: onnx.TensorProto) -> NDArray:
+        return read_tensor(proto, self._path)
+
+    def webnn_type(self, name: str) -> str:
+        data_type = self._substitutes.get(name, name)
+        if data_type not in DATA_TYPES:
+            raise Unsupported(f"WebNN has no data type {'string' if name == 'object' else name}")
+        return data_type
+
+    def operand(self, tensor: Tensor) -> MLOperand:
+        if tensor.operand is None:
+            data_type, array = self.webnn_type(tensor.type_name), tensor.array
+            assert array is not None
+            if tensor.type_name != data_type:
+                array = array.view(np.uint8) if data_type == "uint8" else to_int32(array)
+            tensor.operand = self.builder.constant(array)
+        return tensor.operand

@@ -1,0 +1,126 @@
+"""An ONNX backend, so that ONNX's own test suite and tools can run on webnn_py."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from webnn_py.api import MLContext, MLGraph, ml
+from webnn_py.errors import NotSupportedError, ValidationError
+from webnn_py.extras import require
+from webnn_py.graph.data_types import NDArray
+from webnn_py.importers import has_int64
+from webnn_py.importers.building import LabellingBuilder
+
+require("onnx", "onnx")
+
+import onnx.backend.base  # noqa: E402
+
+from webnn_py.importers.onnx.model import fed_inputs, translate  # noqa: E402
+from webnn_py.importers.onnx.tensors import Tensors, to_int32, type_name  # noqa: E402
+from webnn_py.importers.onnx.translation import Translator  # noqa: E402
+
+__all__ = ["prepare", "run_model", "supports_device"]
+
+
+class _PreparedModel(onnx.backend.base.BackendRep):
+    """Builds at the call, when shapes and build-time inputs are known, and keeps the last graph."""
+
+    def __init__(self, model: onnx.ModelProto, context: MLContext) -> None:
+        self._model, self._context = model, context
+        self._inputs = {info.name: info for info in fed_inputs(model.graph)}
+        self._baked: set[str] = set()
+        self._built: tuple[object, MLGraph] | None = None
+
+    def run(self, inputs: Any, **options: Any) -> tuple[Any, ...]:
+        arrays = self._named(inputs)
+        graph = self._graph_for(arrays)
+        feeds = {name: _as_fed(arrays[name], d.data_type) for name, d in graph.inputs.items()}
+        results = self._context.compute(graph, feeds)
+        outputs = self._model.graph.output
+        named = onnx.backend.base.namedtupledict("Outputs", [info.name for info in outputs])
+        return named(*(_as_declared(results[info.name], info) for info in outputs))
+
+    def _named(self, inputs: Any) -> dict[str, NDArray]:
+        if not isinstance(inputs, Mapping):
+            given = inputs if isinstance(inputs, Sequence) else [inputs]
+            if len(given) != len(self._inputs):
+                raise ValidationError(
+                    f"the model takes {list(self._inputs)}, not {len(given)} inputs"
+                )
+            inputs = dict(zip(self._inputs, given, strict=True))
+        if inputs.keys() != self._inputs.keys():
+            raise ValidationError(f"the model takes {list(self._inputs)}, not {list(inputs)}")
+        arrays = {}
+        for name, info in self._inputs.items():
+            if not info.type.HasField("tensor_type"):
+                raise NotSupportedError(f"input {name!r} is no tensor; WebNN has tensors only")
+            given = inputs[name]
+            is_proto = isinstance(given, onnx.TensorProto)
+            arrays[name] = onnx.numpy_helper.to_array(given) if is_proto else np.asarray(given)
+            declared = type_name(info.type.tensor_type.elem_type)
+            if arrays[name].dtype.name != declared != "object":
+                raise ValidationError(
+                    f"input {name!r} must be {declared}, not {arrays[name].dtype}"
+                )
+        return arrays
+
+    def _graph_for(self, arrays: dict[str, NDArray]) -> MLGraph:
+        shapes = {name: array.shape for name, array in arrays.items()}
+        while True:
+            baked = {name: arrays[name] for name in self._baked}
+            key, built = (shapes, {name: x.tobytes() for name, x in baked.items()}), self._built
+            if built and built[0] == key:
+                return built[1]
+            builder = LabellingBuilder(self._context)
+            translator = Translator(self._model, Tensors(builder, None, has_int64(self._context)))
+            try:
+                graph = builder.build(
+                    translate(self._model, translator, shapes, baked, "the model")
+                )
+            except NotSupportedError:
+                if translator.needed_inputs <= self._baked:
+                    raise
+                self._baked |= translator.needed_inputs
+            else:
+                self._built = key, graph
+                return graph
+
+
+def _as_fed(array: NDArray, data_type: str) -> NDArray:
+    if array.dtype == np.bool_ and data_type == "uint8":
+        return array.view(np.uint8)
+    return to_int32(array) if array.dtype == np.int64 and data_type == "int32" else array
+
+
+def _as_declared(array: NDArray, info: onnx.ValueInfoProto) -> NDArray:
+    substituted = {onnx.TensorProto.BOOL: np.bool_, onnx.TensorProto.INT64: np.int64}
+    return array.astype(substituted.get(info.type.tensor_type.elem_type, array.dtype), copy=False)
+
+
+def _open(device: str) -> MLContext:
+    kind, _, index = device.partition(":")
+    names = {"CPU": "cpu", "CUDA": f"gpu:cuda:{index or 0}"}
+    return ml.create_context(device_type=names.get(kind, device))
+
+
+def supports_device(device: str) -> bool:
+    """A device is ONNX's "CPU" or "CUDA", or one of webnn_py's own names."""
+    try:
+        _open(device)
+    except (NotSupportedError, ValidationError):
+        return False
+    return True
+
+
+def prepare(
+    model: onnx.ModelProto, device: str = "CPU", **options: Any
+) -> onnx.backend.base.BackendRep:
+    """Something whose `run(inputs)` takes a sequence or a mapping of arrays."""
+    return _PreparedModel(model, _open(device))
+
+
+def run_model(
+    model: onnx.ModelProto, inputs: Any, device: str = "CPU", **options: Any
+) -> tuple[Any, ...]:
+    return prepare(model, device).run(inputs)
