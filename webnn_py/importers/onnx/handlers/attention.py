@@ -83,8 +83,8 @@ def _attend(
         scores = builder.add(scores, _padding_bias(node, mask, scores))
     length, total = scores.shape[2:]
     if node.attribute("unidirectional", 0) and length > 1:
-        ones = builder.expand(builder.constant(1, data_type="uint8"), [length, total])
-        earlier = builder.triangular(ones, upper=False, diagonal=total - heads[1].shape[2])
+        queries = np.arange(length, dtype=np.int32)[:, None] + (total - heads[1].shape[2])
+        earlier = builder.lesser_or_equal(counting(builder, total), builder.constant(queries))
         scores = _masked(builder, scores, earlier)
     return [merge_heads(builder, builder.matmul(builder.softmax(scores, 3), value)), key, value]
 

@@ -200,8 +200,10 @@ def gather_block_quantized(node: OnnxNode) -> MLOperand:
             builder, builder.dequantize_linear, (data, scale, zero), block_axis, block_size
         )
     # An index out of range gives zeros, where WebNN clamps.
-    clamped = builder.clamp(flat, min_value=-shape[axis], max_value=shape[axis] - 1)
-    inside = builder.equal(flat, clamped)
+    inside = builder.logical_and(
+        builder.greater_or_equal(flat, builder.scalar(-shape[axis], flat)),
+        builder.lesser(flat, builder.scalar(shape[axis], flat)),
+    )
     inside = builder.reshaped(inside, along_axis(flat.shape[0], axis, len(shape)))
     rows = builder.where(inside, rows, builder.scalar(0, rows))
     return builder.reshaped(rows, [*shape[:axis], *indices.shape, *shape[axis + 1 :]])
