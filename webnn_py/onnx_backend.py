@@ -10,14 +10,14 @@ from webnn_py.errors import NotSupportedError, ValidationError
 from webnn_py.extras import require
 from webnn_py.graph.data_types import NDArray
 from webnn_py.importers import has_int64
-from webnn_py.importers.building import LabellingBuilder
+from webnn_py.importers.building import LabellingBuilder, as_fed
 
 require("onnx", "onnx")
 
 import onnx.backend.base  # noqa: E402
 
 from webnn_py.importers.onnx.model import fed_inputs, translate  # noqa: E402
-from webnn_py.importers.onnx.tensors import Tensors, to_int32, type_name  # noqa: E402
+from webnn_py.importers.onnx.tensors import Tensors, type_name  # noqa: E402
 from webnn_py.importers.onnx.translation import Translator  # noqa: E402
 
 __all__ = ["prepare", "run_model", "supports_device"]
@@ -29,13 +29,14 @@ class _PreparedModel(onnx.backend.base.BackendRep):
     def __init__(self, model: onnx.ModelProto, context: MLContext) -> None:
         self._model, self._context = model, context
         self._inputs = {info.name: info for info in fed_inputs(model.graph)}
+        self._int64 = has_int64(context.op_support_limits())
         self._baked: set[str] = set()
         self._built: tuple[object, MLGraph] | None = None
 
     def run(self, inputs: Any, **options: Any) -> tuple[Any, ...]:
         arrays = self._named(inputs)
         graph = self._graph_for(arrays)
-        feeds = {name: _as_fed(arrays[name], d.data_type) for name, d in graph.inputs.items()}
+        feeds = {name: as_fed(name, arrays[name], d.data_type) for name, d in graph.inputs.items()}
         results = self._context.compute(graph, feeds)
         outputs = self._model.graph.output
         named = onnx.backend.base.namedtupledict("Outputs", [info.name for info in outputs])
@@ -73,7 +74,7 @@ class _PreparedModel(onnx.backend.base.BackendRep):
             if built and built[0] == key:
                 return built[1]
             builder = LabellingBuilder(self._context)
-            translator = Translator(self._model, Tensors(builder, None, has_int64(self._context)))
+            translator = Translator(self._model, Tensors(builder, None, self._int64))
             try:
                 graph = builder.build(
                     translate(self._model, translator, shapes, baked, "the model")
@@ -87,14 +88,11 @@ class _PreparedModel(onnx.backend.base.BackendRep):
                 return graph
 
 
-def _as_fed(array: NDArray, data_type: str) -> NDArray:
-    if array.dtype == np.bool_ and data_type == "uint8":
-        return array.view(np.uint8)
-    return to_int32(array) if array.dtype == np.int64 and data_type == "int32" else array
-
-
 def _as_declared(array: NDArray, info: onnx.ValueInfoProto) -> NDArray:
-    substituted = {onnx.TensorProto.BOOL: np.bool_, onnx.TensorProto.INT64: np.int64}
+    substituted: dict[int, type] = {
+        onnx.TensorProto.BOOL: np.bool_,
+        onnx.TensorProto.INT64: np.int64,
+    }
     return array.astype(substituted.get(info.type.tensor_type.elem_type, array.dtype), copy=False)
 
 

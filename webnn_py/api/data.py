@@ -84,4 +84,15 @@ def copy_constant(
         return descriptor, np.full(descriptor.shape, number, descriptor.type.dtype)
     array = _view("data", data)
     descriptor = describe("the constant", shape, data_type)
-    return descriptor, as_array("data", array, descriptor).copy()
+    array = as_array("data", array, descriptor)
+    return descriptor, array if _is_frozen(array) else array.copy()
+
+
+def _is_frozen(array: NDArray) -> bool:
+    """Whether the array is all of a `bytes` object, which nobody can change."""
+    owner: object = array
+    while isinstance(owner, np.ndarray | memoryview):
+        owner = owner.base if isinstance(owner, np.ndarray) else owner.obj
+    flags = array.flags
+    is_plain = flags.c_contiguous and flags.aligned and not flags.writeable
+    return isinstance(owner, bytes) and len(owner) == array.nbytes and is_plain

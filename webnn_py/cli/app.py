@@ -7,11 +7,15 @@ from collections.abc import Sequence
 
 import typer
 
+from webnn_py.cli.check import check_model
 from webnn_py.cli.compare import compare_devices
 from webnn_py.cli.devices import list_devices
-from webnn_py.cli.output import BAD_INPUT, print_error, print_warning
+from webnn_py.cli.export import export_model
+from webnn_py.cli.output import BAD_INPUT, print_error, print_warning, stderr
+from webnn_py.cli.run import run_model
 from webnn_py.cli.test import run_tests
-from webnn_py.errors import WebNNError
+from webnn_py.errors import NotSupportedError, WebNNError
+from webnn_py.reports.terminal import plain
 
 app = typer.Typer(
     help="WebNN in Python. Exit status: 0 all well, 1 a failure found, 2 bad usage or input.",
@@ -22,6 +26,9 @@ app = typer.Typer(
 )
 app.command("test")(run_tests)
 app.command("compare")(compare_devices)
+app.command("check")(check_model)
+app.command("run")(run_model)
+app.command("export")(export_model)
 app.command("devices")(list_devices)
 
 
@@ -34,5 +41,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
         try:
             app(arguments, prog_name="webnn-py")
         except WebNNError as error:
-            print_error(str(error))
+            # Lines of a list of refusals are already made printable, one by one.
+            is_list = isinstance(error, NotSupportedError)
+            first, *rest = str(error).split("\n") if is_list else [str(error)]
+            print_error(first)
+            for line in rest:
+                stderr.print(plain(line), soft_wrap=True)
             sys.exit(BAD_INPUT)

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from webnn_py.api.context import ml
+from webnn_py.cli.models import Dimensions, Inputs, open_model, read_inputs
 from webnn_py.cli.output import (
     BAD_INPUT,
     FAILURE_FOUND,
@@ -19,9 +20,9 @@ from webnn_py.cli.output import (
 )
 from webnn_py.comparison.streaming import DEFAULT_DEVICES, build_report
 from webnn_py.conformance.building import build_case
-from webnn_py.conformance.suite import read_table
+from webnn_py.conformance.suite import may_be_table, read_table
 from webnn_py.devices import open_device
-from webnn_py.errors import DataError, WebNNError
+from webnn_py.errors import DataError, ValidationError, WebNNError
 from webnn_py.files import atomic_write
 from webnn_py.reports.comparison import print_comparisons
 
@@ -39,6 +40,8 @@ def compare_devices(
             help="May be repeated.",
         ),
     ] = None,
+    dimensions: Dimensions = None,
+    inputs: Inputs = None,
     baseline: Annotated[
         str, typer.Option(metavar="DEVICE", help="What to compare against.")
     ] = "reference",
@@ -69,8 +72,16 @@ def compare_devices(
         baseline=baseline,
         suggest_within=max_error if suggest else None,
     )
-    reports, is_whole = _compare_cases(path, keyword, run)
-    document = {"cases": [{"name": name, **report} for name, report in reports.items()]}
+    if may_be_table(path):
+        if dimensions or inputs:
+            raise ValidationError("--dim and --input are for models; a table has its own inputs")
+        reports, is_whole = _compare_cases(path, keyword, run)
+        document = {"cases": [{"name": name, **report} for name, report in reports.items()]}
+    else:
+        graph = open_model(path, dimensions)
+        with progress(len(graph.placement), path.name) as advance:
+            document = run(graph, read_inputs(inputs, graph), on_node=advance)
+        reports, is_whole = {path.name: document}, True
     print_comparisons(reports, stdout)
     if json_file:
         with atomic_write(json_file) as file:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from webnn_py.api import MLContext, MLGraph
 from webnn_py.api.calls import Call
@@ -26,12 +27,11 @@ def load(
         if not isinstance(dimensions, Mapping | None):
             raise refuse("dimensions", "a mapping from names to sizes", dimensions)
         sizes = {k: to_integer(f"the dimension {k!r}", v) for k, v in (dimensions or {}).items()}
-        return load_file(Path(path), context, sizes, has_int64(context))
+        return load_file(Path(path), context, sizes, has_int64(context.op_support_limits()))
 
 
-def has_int64(context: MLContext) -> bool:
+def has_int64(limits: Mapping[str, Any]) -> bool:
     """Whether int64 can both enter a graph and be computed with."""
-    limits = context.op_support_limits()
     rows = limits["input"], limits["constant"], limits["gather"]["indices"], limits["cast"]["input"]
     return all("int64" in row["dataTypes"] for row in rows if row["dataTypes"])
 

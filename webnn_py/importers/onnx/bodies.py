@@ -40,7 +40,7 @@ def standard_body(
             raw = schema.get_context_dependent_function_with_opset_version(version, call, types)
         except (RuntimeError, onnx.shape_inference.InferenceError) as error:
             raise Unsupported(f"malformed: {error}") from None
-    body = onnx.FunctionProto.FromString(raw)
+    body: onnx.FunctionProto = onnx.FunctionProto.FromString(raw)
     if not body.node:
         raise Unsupported("ONNX gives no body for it with these attributes and types")
     body.attribute_proto.extend(

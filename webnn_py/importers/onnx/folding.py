@@ -16,7 +16,7 @@ _MAX_RESULT = 1 << 24
 _OPERATORS = frozenset(
     """Abs Add And Cast CastLike Ceil Clip Concat CumSum Div Equal Expand EyeLike Flatten Floor
     Gather GatherElements GatherND Greater GreaterOrEqual Less LessOrEqual Max Min Mod Mul Neg
-    NonZero Not Or Pad Pow Range Reciprocal ReduceMax ReduceMin ReduceProd ReduceSum Reshape Round
+    NonZero Not Or Pad Pow Reciprocal ReduceMax ReduceMin ReduceProd ReduceSum Reshape Round
     ScatterElements ScatterND Sign Slice Split Sqrt Squeeze Sub Tile Transpose Trilu Unsqueeze
     Where Xor""".split()  # noqa: SIM905
 )
@@ -72,7 +72,7 @@ def fold(
             results = ReferenceEvaluator(proto, opsets=dict(opsets)).run(None, arrays)
     except Exception:  # The handler then builds the node, or says what is wrong with it.
         return None
-    tensors = [Tensor.of(result) for result in results]
+    tensors = [Tensor.of(np.asarray(result)) for result in results]
     agree = all(
         outputs.get(n) in (None, (x.type_name, x.shape))
         for n, x in zip(proto.output, tensors, strict=False)

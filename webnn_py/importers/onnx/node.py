@@ -93,6 +93,11 @@ class OnnxNode:
     def inputs(self) -> list[MLOperand]:
         return [self.input(index) for index in range(self.input_count)]
 
+    def origin(self, index: int, op_type: str) -> "OnnxNode | None":
+        """The node that gave the input, if it is of that type."""
+        origin: OnnxNode | None = self._tensor(index).origin
+        return origin if origin and origin.op_type == op_type else None
+
     def known(self, index: int) -> NDArray | None:
         """The input's values, if they do not depend on the data. Empty tensors are always known."""
         return self._tensor(index).array

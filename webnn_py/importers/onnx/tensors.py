@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
 
 from webnn_py.api import MLOperand
 from webnn_py.graph.data_types import DATA_TYPES, NDArray
-from webnn_py.importers.building import LabellingBuilder, Unsupported
+from webnn_py.importers.building import LabellingBuilder, Unsupported, as_fed
 from webnn_py.importers.onnx.reading import read_tensor
 
 
@@ -22,6 +23,8 @@ class Tensor:
     operand: MLOperand | None = None
     # The model's inputs that the values depend on.
     sources: frozenset[str] = frozenset()
+    # The node that gave it, for the few operators that a later handler looks back at.
+    origin: Any = None
 
     @staticmethod
     def of(array: NDArray) -> "Tensor":
@@ -40,14 +43,6 @@ def type_name(element_type: int) -> str:
         return str(onnx.helper.tensor_dtype_to_np_dtype(element_type).name)
     except KeyError:
         raise Unsupported(f"{element_type} is not one of ONNX's data types") from None
-
-
-def to_int32(array: NDArray) -> NDArray:
-    """Narrow int64, refusing values that do not fit."""
-    narrow = array.astype(np.int32)
-    if (lost := narrow != array).any():
-        raise Unsupported(f"the device lacks int64, and {array[lost].flat[0]} does not fit int32")
-    return narrow
 
 
 class Tensors:
@@ -72,6 +67,6 @@ class Tensors:
             data_type, array = self.webnn_type(tensor.type_name), tensor.array
             assert array is not None
             if tensor.type_name != data_type:
-                array = array.view(np.uint8) if data_type == "uint8" else to_int32(array)
+                array = as_fed("a constant", array, data_type)
             tensor.operand = self.builder.constant(array)
         return tensor.operand

@@ -107,6 +107,8 @@ class Translator:
             branch = node.attribute("then_branch" if node.constant(0).item() else "else_branch")
             inner = Scope(scope.opsets, self.tensors, branch, scope)
             return self.run(branch.node, [info.name for info in branch.output], inner)
+        if _name(proto) == "Identity" and node.known(0) is not None:
+            return inputs  # Exporters share weights this way.
         if folded := fold(proto, inputs, scope.opsets):
             return folded
         if handler := HANDLERS.get(_name(proto)):
@@ -129,10 +131,9 @@ class Translator:
         name = result.data_type
         if name == "uint8" and _gives_bool(node):
             name = "bool"
-        elif name == node.index_type and any(x and x.type_name == "int64" for x in inputs[:1]):
-            name = "int64"
         sources = frozenset[str]().union(*(x.sources for x in inputs if x))
-        return Tensor(name, result.shape, operand=result, sources=sources)
+        origin = node if node.op_type in ("Exp", "ReduceMax", "ReduceSum", "Sub") else None
+        return Tensor(name, result.shape, operand=result, sources=sources, origin=origin)
 
     def _inline(
         self,

@@ -1,0 +1,60 @@
+"""`webnn-py check`."""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from webnn_py.api import ml
+from webnn_py.cli.models import Dimensions, Model, parse_dimensions
+from webnn_py.cli.output import FAILURE_FOUND, progress, stdout
+from webnn_py.devices.limits import Limits
+from webnn_py.devices.npu import npu_with
+from webnn_py.devices.profile import read_profile
+from webnn_py.graph.nodes import Graph
+from webnn_py.importers import has_int64, load_file
+from webnn_py.reports.terminal import plain, print_line
+
+
+def check_model(
+    path: Model,
+    limits_file: Annotated[
+        Path,
+        typer.Option(
+            "--limits", readable=False, help="A browser's opSupportLimits(), or a profile."
+        ),
+    ],
+    dimensions: Dimensions = None,
+) -> None:
+    """List every node that a target would refuse, grouped by cause."""
+    limits = npu_with("target", read_profile(limits_file)).hardware
+    with progress(None, f"loading {path.name}"):
+        sizes, int64 = parse_dimensions(dimensions), has_int64(limits.to_dict())
+        source = load_file(path, ml.create_context(), sizes, int64)._source
+    nodes: dict[str, list[str]] = defaultdict(list)
+    for node in source.nodes:
+        if rule := limits.refusal(node):
+            nodes[f"{node.op.name}: {rule}"].append(node.label or f"#{node.index}")
+    causes = _refused_tensors(source, limits) | nodes
+    for cause, names in sorted(causes.items(), key=lambda group: -len(group[1])):
+        print_line(stdout, "REFUSED", "red", f"{cause} ({len(names)})")
+        for name in names:
+            stdout.print(plain(f"  {name}"), soft_wrap=True)
+    refused = sum(map(len, nodes.values()))
+    summary = f"{len(source.nodes) - refused} nodes accepted, {refused} refused"
+    print_line(stdout, f"{path.name}:", "red" if causes else "green", summary)
+    if causes:
+        raise typer.Exit(FAILURE_FOUND)
+
+
+def _refused_tensors(source: Graph, limits: Limits) -> dict[str, list[str]]:
+    tensors = [("input", name, value) for name, value in source.inputs.items()]
+    tensors += [("output", name, value) for name, value in source.outputs.items()]
+    readers = {v: node for node in source.nodes for v in node.given_inputs if v.data is not None}
+    tensors += [("constant", f"read by {n.label or f'#{n.index}'}", v) for v, n in readers.items()]
+    causes = defaultdict(list)
+    for role, name, value in tensors:
+        if rule := limits.boundary_refusal(role, value.descriptor):
+            causes[f"{role}: {rule}"].append(name)
+    return causes

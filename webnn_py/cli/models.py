@@ -1,0 +1,109 @@
+"""The options and files that the commands on models share."""
+
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import typer
+
+from webnn_py.api import MLGraph, ml
+from webnn_py.cli.output import progress
+from webnn_py.errors import DataError, ValidationError
+from webnn_py.files import atomic_write
+from webnn_py.graph.data_types import DATA_TYPES, NDArray
+from webnn_py.importers import load
+from webnn_py.importers.building import as_fed
+
+Model = Annotated[
+    Path, typer.Argument(metavar="MODEL", readable=False, help="A model or a saved graph.")
+]
+Dimensions = Annotated[
+    list[str] | None,
+    typer.Option("--dim", metavar="NAME=N", help="Fix a free dimension. May be repeated."),
+]
+Inputs = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--input",
+        metavar="NAME=F.npy",
+        help="An input, or F.npz for several. May be repeated. Others get seeded random values.",
+    ),
+]
+
+
+def parse_dimensions(flags: list[str] | None) -> dict[str, int]:
+    sizes = {}
+    for flag in flags or ():
+        name, _, size = flag.rpartition("=")
+        if not name or not size.isdecimal() or len(size) > 10:
+            raise ValidationError(f"--dim takes NAME=N with a whole number N, not {flag!r}")
+        sizes[name] = int(size)
+    return sizes
+
+
+def open_model(path: Path, dimensions: list[str] | None, device: str = "cpu") -> MLGraph:
+    context = ml.create_context(device_type=device)
+    with progress(None, f"loading {path.name}"):
+        return load(path, context, parse_dimensions(dimensions))
+
+
+def read_inputs(flags: list[str] | None, graph: MLGraph) -> dict[str, NDArray]:
+    arrays = {}
+    for flag in flags or ():
+        name, _, file = (
+            ("", "", flag) if Path(flag).is_file() or "=" not in flag else flag.partition("=")
+        )
+        content = _read_arrays(Path(file).expanduser())
+        if isinstance(content, dict) and not name:
+            arrays.update(content)
+        elif isinstance(content, dict):
+            if name not in content and len(content) != 1:
+                raise DataError(f"{file}: has no array {name!r}, only {list(content)}")
+            arrays[name] = content.get(name, next(iter(content.values())))
+        elif name or len(graph.inputs) == 1:
+            arrays[name or next(iter(graph.inputs))] = content
+        else:
+            raise ValidationError(f"write --input NAME={file}, with one of {list(graph.inputs)}")
+    return {
+        name: as_fed(name, array, graph.inputs[name].data_type) if name in graph.inputs else array
+        for name, array in arrays.items()
+    }
+
+
+def _read_arrays(path: Path) -> Any:
+    try:
+        with path.open("rb") as file:
+            content = np.load(file, allow_pickle=False)
+            return (
+                content
+                if isinstance(content, np.ndarray)
+                else {k: np.asarray(content[k]) for k in content}
+            )
+    except OSError as error:
+        raise DataError(f"{path}: cannot be read: {error.strerror or error}") from None
+    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error):
+        raise DataError(f"{path}: not a whole .npy or .npz file of numbers") from None
+
+
+def write_outputs(path: Path, outputs: Mapping[str, NDArray]) -> None:
+    """numpy's formats lack our narrowest types, so those are written as the next wider one."""
+    arrays = {name: _storable(array) for name, array in outputs.items()}
+    with atomic_write(path) as file:
+        if path.suffix.lower() == ".npy":
+            np.save(file, next(iter(arrays.values())))
+            return
+        # np.savez would take an output called "file" for its own parameter.
+        with zipfile.ZipFile(file, "w") as archive:
+            for name, array in arrays.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.save(member, array)
+
+
+def _storable(array: NDArray) -> NDArray:
+    info = DATA_TYPES[array.dtype.name]
+    if hasattr(np, info.name):
+        return array
+    return array.astype("float32" if info.is_float else f"{info.kind}8")
