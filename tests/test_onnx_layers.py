@@ -54,12 +54,17 @@ def test_convolutions_of_signals():
         {"output_shape": [10, 11]},
         {"output_shape": [8, 8], "auto_pad": "SAME_UPPER"},
         {"output_padding": [1, 0], "pads": [1, 0, 0, 2]},
-        {"output_padding": [2, 1], "dilations": [3, 2]},
     ],
 )
 def test_transposed_output_sizes(attributes):
     x, w = floats(1, 2, 4, 5), floats(2, 3, 3, 3)
     check_node("ConvTranspose", x, w, floats(3), strides=[2, 2], **attributes)
+
+
+def test_output_padding_beyond_the_stride():
+    arrays = np.float32([[[1, 2]]]), np.float32([[[10, 100]]]), np.float32([5])
+    [y] = run("ConvTranspose", *arrays, output_padding=[2], dilations=[3], pads=[0, 1])
+    np.testing.assert_array_equal(y, [[[15, 25, 5, 105, 205, 5]]])
 
 
 @each("rank", [1, 2, 3])
@@ -76,7 +81,7 @@ def test_transposed_output_sizes(attributes):
 )
 def test_pools(operator, attributes, ceil_mode, rank):
     x = floats(2, 2, *(7, 6, 5)[:rank])
-    for kernel, stride, dilation, pads in [(3, 2, 1, (1, 1)), (2, 3, 1, (0, 1)), (2, 2, 2, (1, 0))]:
+    for kernel, stride, dilation, pads in [(3, 2, 1, (1, 1)), (2, 3, 1, (0, 1)), (2, 1, 2, (1, 0))]:
         check_node(
             operator,
             x,
@@ -143,6 +148,13 @@ def test_matmul(shapes):
     a, b = (floats(*shape) for shape in shapes)
     check_node("MatMul", a, b)
     check_node("MatMul", (a * 9000).astype(np.int32), (b * 9000).astype(np.int32))
+
+
+@each("dtype", [np.float32, np.int32])
+def test_gemm_of_a_batch(dtype):
+    a, b, c = (np.rint(floats(*shape) * 5).astype(dtype) for shape in [(2, 4, 3), (5, 4), (5,)])
+    [y] = run("Gemm", a, b, c, opset=29, transA=1, transB=1, alpha=2.0, beta=-3.0)
+    np.testing.assert_array_equal(y, 2 * a.swapaxes(1, 2) @ b.T - 3 * c, strict=True)
 
 
 def test_gemm_does_not_round_alpha_to_float16():
@@ -233,8 +245,8 @@ def test_older_resizing(mode):
     ("operator", "arrays", "attributes", "expected"),
     [
         ("Conv", [floats(1, 2, 5, 5), floats(3, 2, 3, 3), floats(3)], {}, "conv2d"),
-        ("MaxPool", [floats(1, 2, 5, 5)], {"kernel_shape": [2, 2], "ceil_mode": 1}, "max_pool2d"),
-        ("LayerNormalization", [floats(2, 4), floats(4), floats(4)], {}, "layer_normalization"),
+        ("MaxPool", [floats(1, 2, 5, 5)], {"kernel_shape": [2, 2], "ceil_mode": 1}, "maxPool2d"),
+        ("LayerNormalization", [floats(2, 4), floats(4), floats(4)], {}, "layerNormalization"),
         ("GRU", [floats(2, 1, 3), floats(1, 6, 3), floats(1, 6, 2)], {}, "gru"),
         (
             "Upsample",
@@ -256,6 +268,18 @@ def test_one_node_where_one_fits(operator, arrays, attributes, expected, tmp_pat
         ("Conv", [floats(1, 1, 2, 2, 2)] * 2, {}, "one or two axes"),
         ("MaxPool", [floats(1, 1, 4)], {"kernel_shape": [2], "pads": [2, 0]}, "only padding"),
         ("MaxPool", [floats(1, 1, 4)], {"kernel_shape": [2], "outputs": 2}, "output 1"),
+        (
+            "AveragePool",
+            [floats(1, 1, 6)],
+            {
+                "kernel_shape": [2],
+                "dilations": [2],
+                "strides": [2],
+                "ceil_mode": 1,
+                "count_include_pad": 1,
+            },
+            "divisor",
+        ),
         ("Einsum", [floats(2, 3)], {"equation": "ijk"}, "does not suit"),
     ],
 )

@@ -2,7 +2,7 @@
 
 from webnn_py.api import MLOperand
 from webnn_py.importers.building import LabellingBuilder, Unsupported
-from webnn_py.importers.onnx.handlers.precision import type_holding
+from webnn_py.importers.onnx.handlers.precision import type_holding, widened
 from webnn_py.importers.onnx.node import Handlers, OnnxNode
 from webnn_py.operators.base import FLOATS
 
@@ -43,20 +43,25 @@ def gemm(node: OnnxNode) -> MLOperand:
     # With a beta of 0, not even a NaN in C reaches the result.
     node.ignore(2)
     c = node.optional(2) if beta else None
-    if a.data_type not in FLOATS:
-        if alpha != 1 or beta not in (0, 1):
-            raise Unsupported("for integers alpha must be 1, and beta 0 or 1")
-        a = builder.transpose(a) if a_transpose else a
-        y = matrix_product(builder, a, builder.transpose(b) if b_transpose else b)
-        return y if c is None else builder.add(y, c)
     data_type = type_holding(a, alpha, beta)
-    y = builder.gemm(
-        builder.converted(a, data_type),
-        builder.converted(b, data_type),
-        c=None if c is None else builder.converted(c, data_type),
-        alpha=alpha,
-        beta=beta,
-        a_transpose=a_transpose,
-        b_transpose=b_transpose,
-    )
-    return builder.converted(y, a.data_type)
+    a, b = builder.converted(a, data_type), builder.converted(b, data_type)
+    c = None if c is None else builder.converted(c, data_type)
+    if data_type in FLOATS and (len(a.shape) == 2 or node.opset < 29):
+        y = builder.gemm(
+            a, b, c=c, alpha=alpha, beta=beta, a_transpose=a_transpose, b_transpose=b_transpose
+        )
+        return builder.converted(y, node.onnx_type(0))
+    if data_type not in FLOATS and not (alpha.is_integer() and beta.is_integer()):
+        raise Unsupported("for integers, alpha and beta must be whole numbers")
+    if a_transpose and (rank := len(a.shape)) > 1:
+        a = builder.transpose(a, permutation=[*range(rank - 2), rank - 1, rank - 2])
+    # A product beyond float16's range may come back into it once scaled.
+    a, b = widened(builder, a), widened(builder, builder.transpose(b) if b_transpose else b)
+    y = _times(builder, matrix_product(builder, a, b), alpha)
+    if c is not None:
+        y = builder.add(y, builder.expand(_times(builder, widened(builder, c), beta), y.shape))
+    return builder.converted(y, node.input(0).data_type)
+
+
+def _times(builder: LabellingBuilder, x: MLOperand, factor: float) -> MLOperand:
+    return x if factor == 1 else builder.mul(x, builder.scalar(factor, x))

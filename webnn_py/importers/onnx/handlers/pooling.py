@@ -19,6 +19,11 @@ def average_pool(node: OnnxNode) -> MLOperand:
     if node.attribute("count_include_pad", 0):
         # What ceil_mode adds beyond the stated padding is still not counted.
         stated = read_slides(node, x.shape[2:], [slide.kernel for slide in slides])
+        if any(a.dilation > 1 and a.after > b.after for a, b in zip(slides, stated, strict=True)):
+            raise Unsupported(
+                "ONNX's tests and ONNX Runtime disagree on the divisor of a dilated window "
+                "that ceil_mode moves past the padding, with count_include_pad"
+            )
         afters = [min(a.after, b.after) for a, b in zip(slides, stated, strict=True)]
         x, slides = _with_zeros(builder, x, slides, afters)
     return _pool(builder, builder.average_pool2d, x, slides)

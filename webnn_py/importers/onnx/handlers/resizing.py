@@ -50,13 +50,16 @@ class Stretch:
         if transform == "pytorch_half_pixel" and self.length == 1:
             return steps
         centres = steps if transform == "asymmetric" else steps + 0.5
+        is_symmetric = transform == "half_pixel_symmetric"
+        if is_symmetric:
+            centres -= self.length / 2
         places: NDArray
         if isinstance(self.scale, Fraction):
             places = centres * self.scale.denominator / self.scale.numerator
         else:
             places = (centres / self.scale).astype(precision).astype(np.float64)
-        if transform == "half_pixel_symmetric":
-            places += float(self.size - self.length / self.scale) / 2
+        if is_symmetric:
+            places += self.size / 2
         return places if transform in ("asymmetric", "tf_half_pixel_for_nn") else places - 0.5
 
     def webnn_sources(self) -> NDArray:
@@ -200,7 +203,7 @@ def _targets(
         raise Unsupported(f"either scales or sizes must be given, with {len(sizes)} numbers")
     if scales:
         products = np.array(scales, np.float32) * np.array(sizes, np.float32)
-        return [math.floor(product) for product in products], scales
+        return [math.floor(product) for product in products], [*scales]
     ratios = list(map(Fraction, lengths, sizes))
     if policy != "stretch":
         ratio = min(ratios) if policy == "not_larger" else max(ratios)
