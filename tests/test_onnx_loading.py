@@ -43,7 +43,7 @@ def test_free_dimensions_are_fixed_and_shapes_fold(saved):
     graph = load(saved(FLATTEN), ml.create_context(), {"batch": 2})
     assert graph.outputs["y"].shape == (2, 12)
     assert [(node.operator, node.label) for node in graph.placement] == [("reshape", "flatten")]
-    with pytest.raises(ValidationError, match="no free dimension 'Batch'.*--dim batch=N"):
+    with pytest.raises(ValidationError, match=r"no free dimension 'Batch'.*--dim batch=N"):
         load(saved(FLATTEN), ml.create_context(), {"Batch": 2})
 
 

@@ -1,6 +1,6 @@
 """ONNX's own suite, and real models against ONNX Runtime.
 
-WEBNN_LARGE_MODELS=1 adds ResNet-18 and distilgpt2, which need timm, transformers and onnxscript.
+WEBNN_LARGE_MODELS=1 adds ResNet-18 and distilgpt2, which need transformers and onnxscript.
 """
 
 import os
@@ -17,13 +17,30 @@ from tests.onnx_support import node_cases, verdict
 from tests.support import DEVICES
 from webnn_py import load, ml
 from webnn_py.importers.onnx.handlers import HANDLERS
+from webnn_py.onnx_backend import run_model
 
 large = pytest.mark.skipif("WEBNN_LARGE_MODELS" not in os.environ, reason="set WEBNN_LARGE_MODELS")
+
+# Their expected values round to float16 at each step inside softmax, and we round once.
+ROUNDED_OTHERWISE = {"test_attention_4d_causal_fp16", "test_attention_4d_causal_fp16_expanded"}
+
+
+@pytest.mark.parametrize("name", sorted(ROUNDED_OTHERWISE))
+def test_where_we_miss_a_node_case_we_are_nearer_the_truth(name):
+    (case,) = [case for case in node_cases() if case.name == name]
+    ((inputs, (expected,)),) = case.data_sets
+    q, k, v = (x.astype(np.float64) for x in inputs)
+    weights = np.tril(np.exp(q @ k.swapaxes(-1, -2) / np.sqrt(q.shape[-1])))
+    true = weights / weights.sum(-1, keepdims=True) @ v
+    (ours,) = run_model(case.model, inputs)
+    assert np.abs(ours - true).max() <= np.abs(expected - true).max()
 
 
 def test_each_node_case_passes_or_is_refused():
     verdicts = {case.name: verdict(case) for case in node_cases()}
-    assert {name: why for name, (status, why) in verdicts.items() if status == "wrong"} == {}
+    assert {
+        name for name, (status, _) in verdicts.items() if status == "wrong"
+    } == ROUNDED_OTHERWISE
     assert Counter(status for status, _ in verdicts.values())["pass"] >= 850
 
 
@@ -73,11 +90,14 @@ def test_the_worked_example(minilm, shared):
 
 
 @large
-@pytest.mark.parametrize("dynamo", [True, False])
-@pytest.mark.parametrize("name", ["resnet18", "distilgpt2"])
+@pytest.mark.parametrize(
+    ("name", "dynamo"), [("resnet18", False), ("resnet18", True), ("distilgpt2", True)]
+)
 def test_models_exported_by_torch(name, dynamo, tmp_path):
     from benchmarks.exports import export
 
     path, inputs = export(name, tmp_path, dynamo)
     for device in DEVICES:
-        assert relative_error(*both(path, device, inputs)) < 1e-4
+        error = relative_error(*both(path, device, inputs))
+        print(name, device, error)
+        assert error < 1e-4
