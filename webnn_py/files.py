@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -25,7 +26,9 @@ def read_text(path: Path) -> str:
     """The text of a UTF-8 file."""
     try:
         with path.open(encoding="utf-8-sig") as file:
-            text = file.read(MAX_TEXT_LENGTH + 1)
+            # One read of the limit would reserve that much memory for the smallest file.
+            pieces = islice(iter(lambda: file.read(2**20), ""), (MAX_TEXT_LENGTH >> 20) + 1)
+            text = "".join(pieces)
     except OSError as error:
         raise DataError(f"{path}: cannot be read: {error.strerror}") from None
     except UnicodeDecodeError as error:

@@ -1,14 +1,19 @@
 """MLGraph."""
 
+import os
 from collections.abc import Mapping
 from functools import cached_property
+from pathlib import Path
 from types import MappingProxyType
 
+from webnn_py.api.calls import Call
 from webnn_py.compiler.plan import Plan
 from webnn_py.devices.device import Device, Placement
 from webnn_py.errors import InvalidStateError
 from webnn_py.graph.descriptors import Descriptor
 from webnn_py.graph.nodes import Graph
+from webnn_py.operators.arguments import refuse
+from webnn_py.saving.writer import save_graph
 
 
 class MLGraph:
@@ -36,6 +41,14 @@ class MLGraph:
         """For each node, its `label` and `operator`, the `device` that runs it, and the `reason`
         if that is a fallback."""
         return self._device.placement(self._source)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the graph and its constants as one safetensors file, which `load` reads on any
+        device. A failed save leaves an older file whole."""
+        with Call("save"):
+            if not isinstance(path, str | os.PathLike):
+                raise refuse("path", "a path", path)
+            save_graph(self._source, Path(path))
 
     def destroy(self) -> None:
         """Release the constants and the compiled form. Calling this again does nothing."""

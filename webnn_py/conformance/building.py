@@ -1,10 +1,8 @@
 """From a case to a graph and its inputs, through the public builder."""
 
 import difflib
-import inspect
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,12 +11,12 @@ from webnn_py.api.builder import MLGraphBuilder
 from webnn_py.api.builder.core import MLOperand
 from webnn_py.api.context import MLContext
 from webnn_py.api.graph import MLGraph
+from webnn_py.api.signatures import Signature, signature_of
 from webnn_py.conformance.cases import Call, Case, Tensor
 from webnn_py.conformance.values import revive_number
 from webnn_py.errors import DataError
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.descriptors import Shape, check_dimensions
-from webnn_py.graph.names import camel_case, snake_case
 from webnn_py.operators import OPERATORS
 
 _QUANTIZERS = ("quantizeLinear", "dequantizeLinear")
@@ -39,34 +37,16 @@ def build_case(case: Case, context: MLContext) -> BuiltCase:
     return _CaseBuilder(case, context).build()
 
 
-@dataclass(frozen=True)
-class _Signature:
-    """A builder method's parameters, in the specification's spelling."""
-
-    arguments: tuple[str, ...]
-    options: frozenset[str]
-    operands: frozenset[str]
-
-
-@cache
-def _signature(operator: str) -> _Signature:
-    if operator not in OPERATORS:
-        raise DataError(f"unknown operator {operator!r}{_suggestion(operator, OPERATORS)}")
-    method = getattr(MLGraphBuilder, snake_case(operator))
-    _, *parameters = inspect.signature(method).parameters.values()
-    return _Signature(
-        tuple(camel_case(p.name) for p in parameters if p.kind != p.KEYWORD_ONLY),
-        frozenset(camel_case(p.name) for p in parameters if p.kind == p.KEYWORD_ONLY),
-        frozenset(camel_case(slot.name) for slot in OPERATORS[operator].operands),
-    )
-
-
 def _suggestion(name: str, known: Collection[str]) -> str:
     close = difflib.get_close_matches(name[:100], known, n=1)
     return f"; did you mean {close[0]!r}?" if close else ""
 
 
-def _check_call(call: Call, signature: _Signature) -> None:
+def _checked_signature(call: Call) -> Signature:
+    operator = call.operator
+    if operator not in OPERATORS:
+        raise DataError(f"unknown operator {operator!r}{_suggestion(operator, OPERATORS)}")
+    signature = signature_of(operator)
     if len(call.arguments) != len(signature.arguments):
         wanted = ", ".join(signature.arguments)
         raise _call_error(call, f"takes the arguments ({wanted}), but has {len(call.arguments)}")
@@ -75,6 +55,7 @@ def _check_call(call: Call, signature: _Signature) -> None:
             known = signature.options
             hint = _suggestion(name, known) or f"; its options are {', '.join(sorted(known))}"
             raise _call_error(call, f"unknown option {name!r}{hint}")
+    return signature
 
 
 def _call_error(call: Call, cause: str) -> DataError:
@@ -108,8 +89,7 @@ class _CaseBuilder:
         return BuiltCase(graph, inputs, self._results, tuple(self._notes))
 
     def _apply(self, call: Call) -> None:
-        signature = _signature(call.operator)
-        _check_call(call, signature)
+        signature = _checked_signature(call)
         given = {**dict(zip(signature.arguments, call.arguments, strict=True)), **call.options}
         values: dict[str, Any] = {"label": call.label}
         for key, value in given.items():
@@ -121,10 +101,7 @@ class _CaseBuilder:
                 values[key] = self._operand(call, key, value, len(values["input"].shape))
             else:
                 values[key] = self._operand(call, key, value)
-        arguments = [values.pop(key) for key in signature.arguments]
-        method = getattr(self._builder, snake_case(call.operator))
-        result = method(*arguments, **{snake_case(key): value for key, value in values.items()})
-        results = result if isinstance(result, list) else [result]
+        results = signature.call(self._builder, values)
         if len(call.outputs) > len(results):
             raise _call_error(call, f"names {len(call.outputs)} outputs, but gives {len(results)}")
         self._results.update(zip(call.outputs, results, strict=False))

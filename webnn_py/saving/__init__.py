@@ -1,0 +1,1 @@
+"""The format of saved graphs, and its writer."""

@@ -1,0 +1,52 @@
+"""What the writer and the reader of saved graphs agree on. docs/saving.md describes it."""
+
+import math
+import re
+import struct
+from pathlib import Path
+from typing import Any
+
+from webnn_py.graph.descriptors import Descriptor
+
+VERSION = 1
+METADATA_KEY = "webnn_graph"
+SCHEMA_PATH = Path(__file__).with_name("graph.schema.json")
+LARGEST_SAFE_INTEGER = 2**53 - 1
+
+# Part of the format: every other type, present or future, is stored as its packed bytes.
+_NATIVE_TYPES = {"float32", "float16", "int32", "uint32", "int64", "uint64", "int8", "uint8"}
+_PLAIN_NAN = "7ff8000000000000"
+
+
+def stored_as(descriptor: Descriptor) -> Descriptor:
+    """The tensor in the file that holds a constant."""
+    if descriptor.data_type in _NATIVE_TYPES:
+        return descriptor
+    return Descriptor("uint8", (descriptor.byte_length,))
+
+
+def encode_option(value: Any) -> Any:
+    """A number that a JSON reader could change or refuse becomes a string."""
+    if isinstance(value, tuple):
+        return [encode_option(item) for item in value]
+    if isinstance(value, int) and abs(value) > LARGEST_SAFE_INTEGER:
+        return str(value)
+    if not isinstance(value, float):
+        return value
+    if math.isnan(value):
+        bits = struct.pack(">d", value).hex()
+        return "NaN" if bits == _PLAIN_NAN else f"NaN:{bits}"
+    return {"inf": "Infinity", "-inf": "-Infinity", "-0.0": "-0"}.get(repr(value), value)
+
+
+def decode_option(value: Any) -> Any:
+    """The inverse of `encode_option`."""
+    if isinstance(value, list):
+        return [decode_option(item) for item in value]
+    if not isinstance(value, str):
+        return value
+    if value in ("Infinity", "-Infinity", "-0"):
+        return float(value)
+    if nan := re.fullmatch("NaN(?::([7f]ff[0-9a-f]{13}))?", value):
+        return struct.unpack(">d", bytes.fromhex(nan[1] or _PLAIN_NAN))[0]
+    return int(value) if re.fullmatch("-?[0-9]{1,20}", value) else value
