@@ -33,8 +33,9 @@ class MLContextLostInfo:
 class MLContext:
     """A device, with the tensors and graphs on it. Made by `ml.create_context`."""
 
-    def __init__(self, device: Device) -> None:
+    def __init__(self, device: Device, extended: bool = False) -> None:
         self._device = device
+        self._extended = extended
         self._backend = device.engine.backend
         self._lost: MLContextLostInfo | None = None
         self._resources: WeakSet[MLTensor | MLGraph] = WeakSet()
@@ -57,7 +58,7 @@ class MLContext:
 
     def op_support_limits(self) -> dict[str, Any]:
         """The specification's MLOpSupportLimits, with its own camelCase keys."""
-        return self._device.limits.to_dict()
+        return self._device.limits.to_dict(self._extended)
 
     def destroy(self) -> None:
         """Lose the context, and destroy its tensors and graphs."""
@@ -76,7 +77,7 @@ class MLContext:
     ) -> MLTensor:
         """A tensor of zeros."""
         with self._call("create_tensor"):
-            descriptor = describe("the tensor", shape, data_type)
+            descriptor = describe("the tensor", shape, data_type, self._extended)
             readable, writable = to_bool("readable", readable), to_bool("writable", writable)
             zeros = self._backend.zeros(descriptor)
             return self._own(
@@ -88,7 +89,8 @@ class MLContext:
     ) -> MLTensor:
         """A copy of the data for `MLGraphBuilder.constant`, which several graphs can share."""
         with self._call("create_constant_tensor"):
-            return self._own(MLTensor(self, *copy_constant(data, shape, data_type), constant=True))
+            descriptor, array = copy_constant(data, shape, data_type, self._extended)
+            return self._own(MLTensor(self, descriptor, array, constant=True))
 
     def write_tensor(self, tensor: MLTensor, input_data: Data) -> None:
         """Copy an array of the tensor's type, or its raw bytes, into a writable tensor."""
@@ -205,15 +207,20 @@ class ML:
         device_type: str | None = None,
         power_preference: Literal["default", "high-performance", "low-power"] = "default",
         accelerated: bool = True,
+        extended: bool = False,
     ) -> MLContext:
-        """A context on the named device: by default `cpu`, or a real GPU for high performance."""
+        """A context on the named device: by default `cpu`, or a real GPU for high performance.
+
+        `extended` adds data types, empty tensors and rounding conventions that WebNN lacks.
+        """
         with Call("create_context"):
             preferences = ("default", "high-performance", "low-power")
             preference = to_choice("power_preference", power_preference, preferences)
             wants_gpu = to_bool("accelerated", accelerated) and preference == "high-performance"
             if device_type is None:
                 device_type = "gpu" if wants_gpu and real_gpu() else "cpu"
-            return MLContext(open_device(to_string("device_type", device_type)))
+            device = open_device(to_string("device_type", device_type))
+            return MLContext(device, to_bool("extended", extended))
 
 
 ml = ML()

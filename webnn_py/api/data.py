@@ -6,16 +6,25 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from webnn_py.errors import ValidationError
-from webnn_py.graph.data_types import DATA_TYPES, NDArray, cast_number, from_bytes, to_bytes
+from webnn_py.graph.data_types import (
+    DATA_TYPES,
+    WEBNN_TYPES,
+    NDArray,
+    cast_number,
+    from_bytes,
+    to_bytes,
+)
 from webnn_py.graph.descriptors import Descriptor, check_dimensions
 from webnn_py.operators.arguments import refuse, to_data_type, to_sequence
 
 Data: TypeAlias = NDArray | np.generic | bytes | bytearray | memoryview
 
 
-def describe(name: str, shape: Sequence[int] | None, data_type: str | None) -> Descriptor:
+def describe(
+    name: str, shape: Sequence[int] | None, data_type: str | None, extended: bool
+) -> Descriptor:
     descriptor = Descriptor(to_data_type("data_type", data_type), to_sequence("shape", shape))
-    check_dimensions(descriptor, name)
+    check_dimensions(descriptor, name, extended)
     return descriptor
 
 
@@ -66,7 +75,7 @@ def write_into(name: str, target: Data, array: NDArray, descriptor: Descriptor) 
 
 
 def copy_constant(
-    data: Data | float, shape: Sequence[int] | None, data_type: str | None
+    data: Data | float, shape: Sequence[int] | None, data_type: str | None, extended: bool
 ) -> tuple[Descriptor, NDArray]:
     """A private copy of an array, of raw bytes, or of a number that fills the shape."""
     if isinstance(data, np.generic) and data.dtype.kind in "iuf" and data_type is not None:
@@ -74,16 +83,16 @@ def copy_constant(
     elif isinstance(data, np.ndarray | np.generic):
         if data_type is None and data.dtype.name not in DATA_TYPES:
             raise ValidationError(
-                f"the array's data type must be one of {', '.join(DATA_TYPES)}, not {data.dtype}"
+                f"the array's data type must be one of {', '.join(WEBNN_TYPES)}, not {data.dtype}"
             )
         data_type = data.dtype.name if data_type is None else data_type
         shape = data.shape if shape is None else shape
     if isinstance(data, int | float):
-        descriptor = describe("the constant", () if shape is None else shape, data_type)
+        descriptor = describe("the constant", () if shape is None else shape, data_type, extended)
         number = cast_number(data, descriptor.data_type)
         return descriptor, np.full(descriptor.shape, number, descriptor.type.dtype)
     array = _view("data", data)
-    descriptor = describe("the constant", shape, data_type)
+    descriptor = describe("the constant", shape, data_type, extended)
     array = as_array("data", array, descriptor)
     return descriptor, array if _is_frozen(array) else array.copy()
 

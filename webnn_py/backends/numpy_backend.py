@@ -24,6 +24,8 @@ _REDUCERS: dict[str, np.ufunc] = {
 def _carrier(data_type: str) -> np.dtype[Any]:
     if data_type in _NARROW:
         return np.dtype(f"{_NARROW[data_type].kind}8")
+    if data_type == "bfloat16":  # numpy's own functions do not all take it.
+        return np.dtype(np.float32)
     return np.dtype(np.float64) if data_type == "float64" else DATA_TYPES[data_type].dtype
 
 
@@ -67,6 +69,9 @@ class NumpyBackend(Backend):
         return np.asarray(x).astype(DATA_TYPES[data_type].dtype, order="C")
 
     def convert(self, x: Array, data_type: str, source: str | None = None) -> Array:
+        if data_type == "bfloat16":
+            x = x if x.dtype.kind == "f" else x.astype(np.float64)
+            x = x.astype(DATA_TYPES[data_type].dtype)
         x = x.astype(_carrier(data_type), copy=False)
         if info := _NARROW.get(data_type):
             return wrap(x, info.bits, info.kind == "int")

@@ -10,11 +10,12 @@ from webnn_py.backends.base import Array, Backend, wrap
 from webnn_py.errors import NotSupportedError
 from webnn_py.graph.data_types import DATA_TYPES, NDArray
 
-# torch can store uint32 and uint64 but hardly compute on them. uint32 is carried by value in
-# int64, and uint64 by its bits.
+# torch can store wide unsigned integers but hardly compute on them. uint16 and uint32 are carried
+# by value in wider signed types, and uint64 by its bits in int64.
 _CARRIER_NAMES = {
     **{name: name for name in (*DATA_TYPES, "float64")},
     **{name: f"{info.kind}8" for name, info in DATA_TYPES.items() if info.bits < 8},
+    "uint16": "int32",
     "uint32": "int64",
     "uint64": "int64",
 }
@@ -74,6 +75,8 @@ class TorchBackend(Backend):
         return self.at_full_precision(torch.matmul, a, b)
 
     def upload(self, array: NDArray, data_type: str) -> Array:
+        if data_type == "bfloat16":
+            return self.upload(array.view(np.int16), "int16").view(torch.bfloat16)
         carried = np.require(array, _CARRIER_NAMES[data_type], ["C", "W", "A"])
         if any(stride < 0 for stride in carried.strides):  # A reversed axis of size 1 counts as C.
             carried = carried.copy()
@@ -82,6 +85,8 @@ class TorchBackend(Backend):
     def download(self, x: Array, data_type: str) -> NDArray:
         if x.is_meta:
             raise NotSupportedError("gpu:meta follows shapes and types only; it holds no values")
+        if data_type == "bfloat16":
+            return self.download(x.view(torch.int16), "int16").view(DATA_TYPES[data_type].dtype)
         array: NDArray = x.cpu().numpy()
         return array.astype(DATA_TYPES[data_type].dtype, order="C", copy=x.is_cpu)
 
@@ -90,7 +95,9 @@ class TorchBackend(Backend):
         if carrier.is_floating_point:
             if source == "uint64":
                 x = x.view(torch.uint64)
-            elif x.dtype == torch.float64 and carrier.itemsize < 4:
+            if carrier == torch.bfloat16 and not x.is_floating_point():
+                x = x.double()
+            if x.dtype == torch.float64 and carrier.itemsize < 4:
                 x = _round_to_odd(x)
         elif data_type == "uint64" and x.is_floating_point():
             x = torch.where(x >= 2.0**63, x - 2.0**64, x)

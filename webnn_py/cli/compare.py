@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from webnn_py.api.context import ml
-from webnn_py.cli.models import Dimensions, Inputs, open_model, read_inputs
+from webnn_py.cli.models import Dimensions, Extended, Inputs, open_model, read_inputs
 from webnn_py.cli.output import (
     BAD_INPUT,
     FAILURE_FOUND,
@@ -42,6 +42,7 @@ def compare_devices(
     ] = None,
     dimensions: Dimensions = None,
     inputs: Inputs = None,
+    extended: Extended = False,
     baseline: Annotated[
         str, typer.Option(metavar="DEVICE", help="What to compare against.")
     ] = "reference",
@@ -78,7 +79,7 @@ def compare_devices(
         reports, is_whole = _compare_cases(path, keyword, run)
         document = {"cases": [{"name": name, **report} for name, report in reports.items()]}
     else:
-        graph = open_model(path, dimensions)
+        graph = open_model(path, dimensions, extended=extended)
         with progress(len(graph.placement), path.name) as advance:
             document = run(graph, read_inputs(inputs, graph), on_node=advance)
         reports, is_whole = {path.name: document}, True

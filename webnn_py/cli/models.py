@@ -24,6 +24,10 @@ Dimensions = Annotated[
     list[str] | None,
     typer.Option("--dim", metavar="NAME=N", help="Fix a free dimension. May be repeated."),
 ]
+Extended = Annotated[
+    bool,
+    typer.Option("--extended", help="Allow what WebNN lacks, and round as a TFLite model does."),
+]
 Inputs = Annotated[
     list[str] | None,
     typer.Option(
@@ -44,8 +48,10 @@ def parse_dimensions(flags: list[str] | None) -> dict[str, int]:
     return sizes
 
 
-def open_model(path: Path, dimensions: list[str] | None, device: str = "cpu") -> MLGraph:
-    context = ml.create_context(device_type=device)
+def open_model(
+    path: Path, dimensions: list[str] | None, device: str = "cpu", extended: bool = False
+) -> MLGraph:
+    context = ml.create_context(device_type=device, extended=extended)
     with progress(None, f"loading {path.name}"):
         return load(path, context, parse_dimensions(dimensions))
 

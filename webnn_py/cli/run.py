@@ -9,7 +9,15 @@ from rich import box
 from rich.table import Column, Table
 
 from webnn_py.api import MLContext
-from webnn_py.cli.models import Dimensions, Inputs, Model, open_model, read_inputs, write_outputs
+from webnn_py.cli.models import (
+    Dimensions,
+    Extended,
+    Inputs,
+    Model,
+    open_model,
+    read_inputs,
+    write_outputs,
+)
 from webnn_py.cli.output import progress, stdout
 from webnn_py.comparison.inputs import complete_inputs
 from webnn_py.errors import ValidationError
@@ -21,6 +29,7 @@ def run_model(
     device: Annotated[str, typer.Option("--device", metavar="DEVICE")] = "cpu",
     dimensions: Dimensions = None,
     inputs: Inputs = None,
+    extended: Extended = False,
     output: Annotated[
         Path | None,
         typer.Option(
@@ -29,7 +38,7 @@ def run_model(
     ] = None,
 ) -> None:
     """Run a model once."""
-    graph = open_model(path, dimensions, device)
+    graph = open_model(path, dimensions, device, extended)
     context = cast(MLContext, graph._context)
     if output and output.suffix.lower() == ".npy" and len(graph.outputs) > 1:
         raise ValidationError(

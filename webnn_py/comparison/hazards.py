@@ -18,6 +18,8 @@ from webnn_py.operators.pooling import Pool2d
 
 
 def hazards(node: Node[Any], inputs: Sequence[Any], outputs: Sequence[NDArray]) -> Iterator[str]:
+    if not node.output.size:
+        return
     for count, what in _open_cases(node, inputs):
         if count:
             yield f"{what} ({count}); browsers may differ here"
@@ -30,7 +32,7 @@ def hazards(node: Node[Any], inputs: Sequence[Any], outputs: Sequence[NDArray]) 
 
 def _open_cases(node: Node[Any], inputs: Sequence[Any]) -> Iterator[tuple[Any, str]]:
     op, target = node.op, node.output.type
-    if isinstance(op, Cast) and node.input.type.is_float and not target.is_float:
+    if isinstance(op, Cast) and node.input.type.is_float and target.is_integer:
         whole = np.trunc(inputs[0].astype(np.float64))
         fits = (whole >= target.min) & (whole < float(target.max + 1))
         yield np.count_nonzero(~fits), f"values that are NaN or out of range for {target.name}"

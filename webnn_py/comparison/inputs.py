@@ -26,7 +26,7 @@ def complete_inputs(
 
 def _random(generator: np.random.Generator, descriptor: Descriptor) -> NDArray:
     info, shape = descriptor.type, descriptor.shape
-    if info.is_float:
+    if info.kind in ("float", "complex"):
         values: NDArray = generator.standard_normal(shape, np.float32)
     elif info.bits < 32:
         values = generator.integers(info.min, info.max, shape, np.int32, endpoint=True)

@@ -31,6 +31,8 @@ def measure(actual: NDArray, expected: NDArray, precision: str) -> Difference:
     """`precision` is the type in which `actual` was computed; ULP are counted in it."""
     if actual is expected or np.array_equal(actual, expected):
         return Difference()
+    if precision == "complex64":
+        return combine(measure(f(actual), f(expected), "float32") for f in (np.real, np.imag))
     info = DATA_TYPES[precision]
     distance = ulp_distance(actual, expected, precision)
     a, b = actual.astype(np.float64), expected.astype(np.float64)

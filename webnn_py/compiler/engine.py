@@ -51,6 +51,9 @@ class Engine:
         return data_type
 
     def bind(self, node: Node[Any]) -> Operation:
+        if not any(value.descriptor.size for value in node.outputs):
+            empty = [self.backend.zeros(value.descriptor) for value in node.outputs]
+            return Operation([None] * len(node.inputs), lambda *arrays: empty)
         kernel = self.kernel(node)
         compute = partial(kernel.run, self.primitives(node), node)
         roundings = [self.rounding(value) for value in node.outputs]

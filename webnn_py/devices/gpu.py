@@ -20,8 +20,9 @@ class SinglePrecisionGpu(Device):
     def why_not(self, node: Node[Any]) -> str | None:
         if self.engine.kernel(node).width is Width.DOUBLE:
             return "MPS has no float64, which this operator needs to meet its tolerance"
-        if any(v.descriptor.data_type == "uint64" for v in (*node.given_inputs, *node.outputs)):
-            return "MPS has no uint64"
+        for value in (*node.given_inputs, *node.outputs):
+            if value.descriptor.data_type in ("uint64", "complex64"):
+                return f"MPS lacks operations on {value.descriptor.data_type}"
         return None
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from webnn_py.errors import LimitError
+from webnn_py.graph.data_types import WEBNN_TYPES
 from webnn_py.graph.descriptors import MAX_RANK, MAX_TENSOR_BYTES, Descriptor
 from webnn_py.graph.names import camel_case
 from webnn_py.graph.nodes import Node
@@ -89,27 +90,28 @@ class Limits:
                     return rule
         return None
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self, extended: bool = False) -> dict[str, Any]:
         """The specification's MLOpSupportLimits."""
         answer: dict[str, Any] = {
             "preferredInputLayout": self.table.get("preferredInputLayout", "nhwc"),
             "maxTensorByteLength": self.max_bytes,
-            **{role: _row(self.boundary(role)) for role in BOUNDARIES},
+            **{role: _row(self.boundary(role), extended) for role in BOUNDARIES},
         }
         for name, operator in sorted(OPERATORS.items()):
             answer[name] = {
                 camel_case(slot.name): _row(
                     self._slot(operator, slot)
                     if self.supports(operator)
-                    else replace(slot, types=())
+                    else replace(slot, types=()),
+                    extended,
                 )
                 for slot in (*operator.operands, *operator.result_slots())
             }
         return answer
 
 
-def _row(slot: Slot) -> dict[str, Any]:
+def _row(slot: Slot, extended: bool) -> dict[str, Any]:
     return {
-        "dataTypes": list(slot.types),
+        "dataTypes": [name for name in slot.types if extended or name in WEBNN_TYPES],
         "rankRange": {"min": slot.min_rank, "max": slot.max_rank},
     }

@@ -57,6 +57,8 @@ def integer_patterns(graph: Graph) -> Iterator[tuple[Node[IntegerProduct], list[
         product = producers.get(quantize.inputs[0])
         if product is None or not isinstance(product.op, Conv2d | Gemm | Matmul):
             continue
+        if not all(value.descriptor.size for value in product.given_inputs):
+            continue
         bias = (*product.inputs, None)[2]
         x, weights, bias_source = (producers.get(v) for v in (*product.inputs[:2], bias))
         if x and weights and _is_narrow(x, None) and _is_narrow(weights, _output_axes(product)[0]):

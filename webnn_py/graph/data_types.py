@@ -16,8 +16,10 @@ class DataType:
     """How one of WebNN's type names is stored."""
 
     name: str
-    kind: Literal["float", "int", "uint"]
+    kind: Literal["float", "int", "uint", "bool", "complex"]
     bits: int
+    # Not part of WebNN, so only an extended context has it.
+    extended: bool = False
 
     @cached_property
     def dtype(self) -> np.dtype[Any]:
@@ -31,6 +33,10 @@ class DataType:
     @property
     def is_float(self) -> bool:
         return self.kind == "float"
+
+    @property
+    def is_integer(self) -> bool:
+        return self.kind in ("int", "uint")
 
     @property
     def largest(self) -> float:
@@ -47,7 +53,12 @@ class DataType:
 
     @cached_property
     def _float_info(self) -> "np.finfo[Any]":
-        return np.finfo(self.dtype)
+        if hasattr(np, self.name):
+            return np.finfo(self.dtype)
+        import ml_dtypes
+
+        info: np.finfo[Any] = ml_dtypes.finfo(self.dtype)
+        return info
 
     @property
     def min(self) -> int:
@@ -57,7 +68,7 @@ class DataType:
     @property
     def max(self) -> int:
         """The largest value of an integer type."""
-        return self.min + (1 << self.bits) - 1
+        return 1 if self.kind == "bool" else self.min + (1 << self.bits) - 1
 
 
 DATA_TYPES = {
@@ -73,13 +84,27 @@ DATA_TYPES = {
         DataType("uint8", "uint", 8),
         DataType("int4", "int", 4),
         DataType("uint4", "uint", 4),
+        DataType("bfloat16", "float", 16, extended=True),
+        DataType("int16", "int", 16, extended=True),
+        DataType("uint16", "uint", 16, extended=True),
+        DataType("int2", "int", 2, extended=True),
+        DataType("uint2", "uint", 2, extended=True),
+        DataType("bool", "bool", 8, extended=True),
+        DataType("complex64", "complex", 64, extended=True),
     )
 }
+
+WEBNN_TYPES = tuple(name for name, info in DATA_TYPES.items() if not info.extended)
+EXTENDED_ONLY = "not part of WebNN, and needs ml.create_context(extended=True), or --extended"
 
 
 def cast_number(number: float, data_type: str) -> float:
     """Convert an MLNumber: floats round to nearest; integers truncate and saturate, NaN to 0."""
     target = DATA_TYPES[data_type]
+    if target.kind == "complex":
+        return cast_number(number, "float32")
+    if target.kind == "bool":
+        return int(number != 0)
     if target.is_float:
         with np.errstate(over="ignore"):
             return float(np.float64(_to_double(number)).astype(target.dtype))
@@ -120,4 +145,6 @@ def from_bytes(raw: NDArray, data_type: str, shape: tuple[int, ...]) -> NDArray:
     if info.bits < 8:
         fields = [(raw >> shift) & ((1 << info.bits) - 1) for shift in range(0, 8, info.bits)]
         raw = np.stack(fields, axis=-1).reshape(-1)[: math.prod(shape)]
+    if info.kind == "bool":
+        raw = raw != 0
     return raw.view(info.dtype).reshape(shape)

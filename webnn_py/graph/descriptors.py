@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from webnn_py.errors import ValidationError
-from webnn_py.graph.data_types import DATA_TYPES, DataType
+from webnn_py.graph.data_types import DATA_TYPES, EXTENDED_ONLY, DataType
 
 Shape: TypeAlias = tuple[int, ...]
 
@@ -44,14 +44,18 @@ class Descriptor:
         return f"{self.data_type} {list(self.shape)}"
 
 
-def check_dimensions(descriptor: Descriptor, name: str) -> None:
-    """Refuse a descriptor that no tensor may have."""
-    if descriptor.rank > MAX_RANK:
+def check_dimensions(descriptor: Descriptor, name: str, extended: bool = False) -> None:
+    """Refuse a descriptor that no tensor on such a context may have."""
+    if not extended and descriptor.type.extended:
+        rule = f"that data type is {EXTENDED_ONLY}"
+    elif not extended and 0 in descriptor.shape:
+        rule = f"each dimension must be at least 1; a size of 0 is {EXTENDED_ONLY}"
+    elif descriptor.rank > MAX_RANK:
         rule = f"its rank must be at most {MAX_RANK}, not {descriptor.rank}"
-    elif not all(1 <= size <= MAX_DIMENSION for size in descriptor.shape):
-        rule = f"each dimension must be from 1 to {MAX_DIMENSION}"
-    elif descriptor.size > MAX_DIMENSION:
-        rule = f"it must have at most {MAX_DIMENSION} elements, not {descriptor.size}"
+    elif not all(0 <= size <= MAX_DIMENSION for size in descriptor.shape):
+        rule = f"each dimension must be from {0 if extended else 1} to {MAX_DIMENSION}"
+    elif (count := math.prod(filter(None, descriptor.shape))) > MAX_DIMENSION:
+        rule = f"it must have at most {MAX_DIMENSION} elements, not {count}"
     elif descriptor.byte_length > MAX_TENSOR_BYTES:
         rule = f"it must take at most {MAX_TENSOR_BYTES} bytes, not {descriptor.byte_length}"
     else:

@@ -14,6 +14,9 @@ def ulp_distance(a: NDArray, b: NDArray, data_type: str) -> NDArray:
     any NaN and at `NAN_DISTANCE` from any number. For integers it is the exact difference.
     """
     info = DATA_TYPES[data_type]
+    if info.kind == "complex":
+        parts = (ulp_distance(part(a), part(b), "float32") for part in (np.real, np.imag))
+        return np.asarray(np.maximum(*parts))
     if not info.is_float:
         wide = np.uint64 if data_type == "uint64" else np.int64
         return _gap(a.astype(wide), b.astype(wide))

@@ -15,7 +15,7 @@ from webnn_py.operators.arguments import refuse, to_integer
 def load(
     path: str | os.PathLike[str], context: MLContext, dimensions: Mapping[str, int] | None = None
 ) -> MLGraph:
-    """Build an ONNX model, or a file written by `MLGraph.save`, on the context.
+    """Build an ONNX or TFLite model, or a file written by `MLGraph.save`, on the context.
 
     `dimensions` fixes a model's free dimensions by name.
     """
@@ -51,6 +51,11 @@ def load_file(path: Path, context: MLContext, sizes: Mapping[str, int], int64: b
         if sizes:
             raise ValidationError(f"a saved graph has no free dimension {next(iter(sizes))!r}")
         return load_saved(path, context)
+    if head[4:8] == b"TFL3" or path.suffix.lower() == ".tflite":
+        require("ai_edge_litert.schema_py_generated", "tflite")
+        from webnn_py.importers.tflite.model import load_tflite
+
+        return load_tflite(path, context, sizes, int64)
     require("onnx", "onnx")
     from webnn_py.importers.onnx.model import load_onnx
 

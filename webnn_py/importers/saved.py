@@ -12,7 +12,7 @@ from webnn_py.api.data import describe
 from webnn_py.api.signatures import signature_of
 from webnn_py.errors import DataError, LimitError, ValidationError, printable
 from webnn_py.files import check_schema, data_error, read_json
-from webnn_py.graph.data_types import NDArray
+from webnn_py.graph.data_types import EXTENDED_ONLY, NDArray
 from webnn_py.graph.descriptors import Descriptor
 from webnn_py.operators import OPERATORS
 from webnn_py.saving.format import METADATA_KEY, SCHEMA_PATH, VERSION, decode_option, stored_as
@@ -23,6 +23,8 @@ _STORED_TYPES = {"F32", "F16", "I32", "U32", "I64", "U64", "I8", "U8"}
 def load_saved(path: Path, context: MLContext) -> MLGraph:
     """A fault of the file is a DataError; a node that the device refuses stays a LimitError."""
     document, tensors = _read(path)
+    if document.get("extended") and not context._extended:
+        raise ValidationError(f"{path} holds a graph that is {EXTENDED_ONLY}")
     replay = _Replay(MLGraphBuilder(context), tensors)
     steps: dict[str, Callable[[Any], None]] = {
         "inputs": replay.input,
@@ -73,8 +75,6 @@ def _document(text: str | None, path: Path) -> Any:
             f"{VERSION}; upgrade webnn-py"
         )
     check_schema(document, read_json(SCHEMA_PATH), path)
-    if document.get("extended"):
-        raise DataError(f"{path}: holds an extended graph, which this release cannot read")
     return document
 
 
@@ -93,7 +93,7 @@ class _Replay:
 
     def constant(self, entry: Any) -> None:
         name = entry["id"]
-        wanted = stored_as(describe(repr(name), entry["shape"], entry["dataType"]))
+        wanted = stored_as(describe(repr(name), entry["shape"], entry["dataType"], True))
         if name not in self._tensors:
             raise ValidationError(f"the file has no tensor {name!r}")
         tensor = self._tensors.pop(name)

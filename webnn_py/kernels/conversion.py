@@ -1,5 +1,6 @@
 """Kernels of casts and quantization."""
 
+import math
 from typing import Any
 
 from webnn_py.backends.base import Array, Backend
@@ -21,18 +22,30 @@ def saturate(xp: Backend, x: Array, target: DataType) -> Array:
     )
 
 
-def _float_to_integer(node: Node[Any]) -> bool:
-    return node.input.type.is_float and not node.output.type.is_float
+def _saturates(node: Node[Any]) -> bool:
+    return node.input.type.kind in ("float", "complex") and node.output.type.is_integer
 
 
-@KERNELS.define(ops.Cast, Width.SINGLE, when=_float_to_integer)
+@KERNELS.define(ops.Cast, Width.SINGLE, when=_saturates)
 def cast_to_integer(xp: Backend, node: Node[ops.Cast], x: Array) -> Array:
+    x = x.real
+    if node.op.convention == "tflite":
+        x = xp.where(xp.isnan(x), math.inf, x)
     return saturate(xp, x, node.output.type)
 
 
 @KERNELS.define(ops.Cast, Width.STORED)
 def cast(xp: Backend, node: Node[ops.Cast], x: Array) -> Array:
-    return xp.convert(x, node.op.data_type, source=node.input.data_type)
+    source, target = node.input.data_type, node.output.type
+    if source == target.name:
+        return x
+    if source == "complex64":
+        x = x.real
+    if target.kind == "bool":
+        return x != 0
+    if target.kind == "complex" or (target.is_float and node.op.convention == "tflite"):
+        return xp.convert(x, "float32", source)
+    return xp.convert(x, target.name, source)
 
 
 def in_blocks(x: Array, *parameters: Array) -> list[Array]:
@@ -45,19 +58,46 @@ def in_blocks(x: Array, *parameters: Array) -> list[Array]:
     return [x.reshape(shape), *(parameter.reshape(parameter_shape) for parameter in parameters)]
 
 
+def _webnn_steps(xp: Backend, node: object, x: Array, scale: Array) -> Array:
+    # Which side of a tie a value falls on is decided by the float32 quotient, on every device.
+    return xp.rint(xp.convert(x / scale, "float32"))
+
+
+def _tflite_steps(xp: Backend, node: object, x: Array, scale: Array) -> Array:
+    quotient = xp.convert(x / scale, "float32")
+    # Adding a half would round 0.49999997 up.
+    whole = xp.floor(xp.abs(quotient))
+    magnitude = xp.where(xp.abs(quotient) - whole >= 0.5, whole + 1, whole)
+    return xp.where(quotient < 0, -magnitude, magnitude)
+
+
+def _shlo_steps(xp: Backend, node: Node[Any], x: Array, scale: Array) -> Array:
+    def expressed(y: Array) -> Array:
+        return xp.convert(xp.convert(y, node.input.data_type), "float32")
+
+    product = expressed(x * expressed(1 / scale))
+    nudged = expressed(xp.where(x > 0, product + 0.5, product - 0.5))
+    steps = xp.where(nudged < 0, xp.ceil(nudged), xp.floor(nudged))
+    return xp.clip(steps, float(node.output.type.min), float(node.output.type.max))
+
+
+_STEPS = {"webnn": _webnn_steps, "tflite": _tflite_steps, "shlo": _shlo_steps}
+
+
 @KERNELS.define(ops.QuantizeLinear, Width.SINGLE)
 def quantize_linear(
     xp: Backend, node: Node[ops.QuantizeLinear], x: Array, scale: Array, zero_point: Array
 ) -> Array:
     x, scale, zero_point = in_blocks(x, scale, zero_point)
     target = node.output.type
-    # Which side of a tie a value falls on is decided by the float32 quotient, on every device.
-    steps = xp.rint(xp.convert(x / scale, "float32"))
+    steps = _STEPS[node.op.convention](xp, node, x, scale)
     steps = xp.where(xp.isnan(steps), 0, steps)
     if target.bits < 32:
         shifted = steps + xp.convert(zero_point, "float32")
     else:
         steps = xp.convert(xp.clip(steps, -(2.0**33), 2.0**33), "int64")
+        if node.op.convention == "shlo":
+            steps = xp.clip(steps, target.min, target.max)
         shifted = steps + xp.convert(zero_point, "int64")
     return xp.clip(shifted, target.min, target.max).reshape(node.output.shape)
 

@@ -1,5 +1,7 @@
 """Kernels of the matrix products."""
 
+import math
+
 from webnn_py.backends.base import Array, Backend
 from webnn_py.graph.nodes import Node
 from webnn_py.kernels.base import KernelTable, Width
@@ -11,7 +13,7 @@ KERNELS = KernelTable()
 @KERNELS.define(ops.Matmul, Width.SINGLE)
 def matmul(xp: Backend, node: Node[ops.Matmul], a: Array, b: Array) -> Array:
     if b.ndim == 2 and a.ndim > 2:  # One large product is faster than a batch of small ones.
-        return xp.matmul(a.reshape(-1, a.shape[-1]), b).reshape(node.output.shape)
+        return xp.matmul(a.reshape(math.prod(a.shape[:-1]), len(b)), b).reshape(node.output.shape)
     return xp.matmul(a, b)
 
 

@@ -1,9 +1,11 @@
 """Kernels of the reductions. Sums are float64, where squares of float32 cannot overflow."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 from webnn_py.backends.base import Array, Backend
+from webnn_py.graph.data_types import cast_number
 from webnn_py.graph.nodes import Node
 from webnn_py.kernels.base import KernelTable, Width, along, on_integers
 from webnn_py.operators import reductions as ops
@@ -12,6 +14,26 @@ from webnn_py.operators.rules import with_size
 KERNELS = KernelTable()
 
 Reducer: TypeAlias = Callable[[Backend, Array, Sequence[int]], Array]
+
+
+def _reduce_nothing(xp: Backend, node: Node[ops.Reduction], x: Array) -> Array:
+    """Over no elements, a reduction gives the value that it starts from."""
+    start = _STARTS.get(type(node.op), 0)
+    return xp.full(
+        node.output.shape, cast_number(start, node.output.data_type), node.output.data_type
+    )
+
+
+_STARTS = {
+    ops.ReduceLogSum: -math.inf,
+    ops.ReduceLogSumExp: -math.inf,
+    ops.ReduceMax: -math.inf,
+    ops.ReduceMean: math.nan,
+    ops.ReduceMin: math.inf,
+    ops.ReduceProduct: 1,
+}
+for _operator in ops.Reduction.__subclasses__():
+    KERNELS.define(_operator, Width.STORED, when=lambda node: not node.input.size)(_reduce_nothing)
 
 
 def _define(operator: type[ops.Reduction], reduce: Reducer) -> None:

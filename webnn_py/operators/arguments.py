@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, TypeAlias, Union, get_args, get_orig
 import numpy as np
 
 from webnn_py.errors import ValidationError
-from webnn_py.graph.data_types import DATA_TYPES
+from webnn_py.graph.data_types import DATA_TYPES, WEBNN_TYPES
 
 # In an options field, plain `int` is IDL's unsigned long and `float` its finite double.
 Long: TypeAlias = Annotated[int, "long"]
@@ -69,7 +69,9 @@ def to_choice(name: str, value: Any, choices: Sequence[str]) -> str:
 
 
 def to_data_type(name: str, value: Any) -> str:
-    return to_choice(name, value, tuple(DATA_TYPES))
+    if isinstance(value, str) and value in DATA_TYPES:
+        return str(value)
+    return to_choice(name, value, WEBNN_TYPES)
 
 
 def to_sequence(name: str, value: Any, item: Converter = to_integer) -> tuple[Any, ...]:

@@ -49,6 +49,8 @@ class Operator:
     absolute_tolerances: ClassVar[tuple[float, float] | None] = None
     # Whether each result is one sum, so that terms can cancel and an accumulator matters.
     sums: ClassVar[bool] = False
+    # Whether a result with elements can come from an operand without any.
+    takes_empty: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         cls.name = cls.__name__[0].lower() + cls.__name__[1:]

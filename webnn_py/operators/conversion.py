@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 from webnn_py.errors import ValidationError
 from webnn_py.graph.descriptors import Descriptor
@@ -9,7 +10,21 @@ from webnn_py.operators.arguments import DataTypeName
 from webnn_py.operators.base import FLOATS, STORABLE, Operator, Slot
 from webnn_py.operators.rules import check_shape
 
-QUANTIZED = ("int32", "uint32", "int8", "uint8", "int4", "uint4")
+QUANTIZED = (
+    "int32",
+    "uint32",
+    "int8",
+    "uint8",
+    "int4",
+    "uint4",
+    "int16",
+    "uint16",
+    "int2",
+    "uint2",
+)
+
+CastConvention: TypeAlias = Literal["webnn", "tflite"]
+QuantizeConvention: TypeAlias = Literal["webnn", "tflite", "shlo"]
 
 
 @dataclass(frozen=True)
@@ -18,11 +33,13 @@ class Cast(Operator):
     results = (Slot("output", STORABLE),)
     ulps = (1, 1)
     data_type: DataTypeName
+    convention: CastConvention = "webnn"
 
     def infer(self, input: Descriptor) -> Descriptor:
         return Descriptor(self.data_type, input.shape)
 
 
+@dataclass(frozen=True)
 class QuantizeLinear(Operator):
     _input = Slot("input", FLOATS)
     _zero_point = Slot("zero_point", QUANTIZED)
@@ -32,6 +49,7 @@ class QuantizeLinear(Operator):
         _zero_point,
     )
     results = (_zero_point.partner("output"),)
+    convention: QuantizeConvention = "webnn"
 
     def infer(self, input: Descriptor, scale: Descriptor, zero_point: Descriptor) -> Descriptor:
         _check_blocks(input, scale, zero_point)
@@ -61,7 +79,10 @@ def _check_blocks(input: Descriptor, scale: Descriptor, zero_point: Descriptor) 
     if scale.rank != input.rank:
         raise ValidationError(f"scale must have the input's rank {input.rank}, not {scale.rank}")
     check_shape("zero_point", zero_point, scale.shape)
-    if any(size % blocks for size, blocks in zip(input.shape, scale.shape, strict=True)):
+    if any(
+        size and (not blocks or size % blocks)
+        for size, blocks in zip(input.shape, scale.shape, strict=True)
+    ):
         raise ValidationError(
             f"each dimension of scale {list(scale.shape)} must divide "
             f"that of input {list(input.shape)}"

@@ -160,7 +160,7 @@ class Sqrt(FloatUnary):
 class Where(Operator):
     _true_value = Slot("true_value", STORABLE)
     operands = (
-        Slot("condition", MASKS),
+        Slot("condition", (*MASKS, "bool")),
         _true_value,
         _true_value.partner("false_value"),
     )

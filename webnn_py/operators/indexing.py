@@ -44,6 +44,7 @@ class GatherND(Operator):
 
 @dataclass(frozen=True)
 class ScatterElements(Operator):
+    takes_empty = True
     operands = (_INPUT, _INDICES, _INPUT.partner("updates"))
     axis: int
 
@@ -54,6 +55,7 @@ class ScatterElements(Operator):
 
 
 class ScatterND(Operator):
+    takes_empty = True
     operands = (_INPUT, _INDICES, Slot("updates", STORABLE, same_type_as="input"))
 
     def infer(self, input: Descriptor, indices: Descriptor, updates: Descriptor) -> Descriptor:

@@ -11,6 +11,7 @@ from webnn_py.operators.rules import broadcast, cast_options, check_stretches_to
 
 
 class Matmul(Operator):
+    takes_empty = True
     _a = Slot("a", FLOATS, min_rank=2)
     operands = (_a, _a.partner("b"))
     sums = True
@@ -26,6 +27,7 @@ class Matmul(Operator):
 
 @dataclass(frozen=True)
 class Gemm(Operator):
+    takes_empty = True
     _a = Slot("a", FLOATS, 2, 2)
     operands = (
         _a,

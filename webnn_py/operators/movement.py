@@ -38,6 +38,7 @@ class Identity(Movement): ...
 
 @dataclass(frozen=True)
 class Concat(Movement):
+    takes_empty = True
     operands = (Slot("inputs", STORABLE, min_rank=1, variadic=True),)
     axis: int
 
@@ -67,6 +68,7 @@ class Expand(Movement):
 
 @dataclass(frozen=True)
 class Pad(Movement):
+    takes_empty = True
     beginning_padding: Sequence[int]
     ending_padding: Sequence[int]
     mode: PaddingMode
@@ -79,7 +81,9 @@ class Pad(Movement):
         check_length("beginning_padding", self.beginning_padding, input.rank)
         check_length("ending_padding", self.ending_padding, input.rank)
         axes = list(zip(self.beginning_padding, input.shape, self.ending_padding, strict=True))
-        if self.mode == "reflection" and any(max(a, b) >= size for a, size, b in axes):
+        if self.mode == "edge" and any(size == 0 < a + b for a, size, b in axes):
+            raise ValidationError(f"input is {input}, so it has no edge to repeat")
+        if self.mode == "reflection" and any(max(a, b) >= (size or 1) for a, size, b in axes):
             raise ValidationError(
                 f"to reflect, beginning_padding {list(self.beginning_padding)} and ending_padding "
                 f"{list(self.ending_padding)} must be less than the shape {list(input.shape)}"

@@ -13,6 +13,7 @@ from webnn_py.operators.rules import check_axes, check_axis
 
 @dataclass(frozen=True)
 class Reduction(Operator):
+    takes_empty = True
     operands = (Slot("input", FLOATS),)
     # The tolerance over n elements is ulp_per_element * n + ulp_extra.
     ulp_per_element: ClassVar[int] = 1

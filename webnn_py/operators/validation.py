@@ -4,6 +4,7 @@ import reprlib
 from collections.abc import Sequence
 
 from webnn_py.errors import ValidationError
+from webnn_py.graph.data_types import EXTENDED_ONLY, WEBNN_TYPES
 from webnn_py.graph.descriptors import Descriptor, check_dimensions
 from webnn_py.operators.arguments import option_converters
 from webnn_py.operators.base import Operator, Slot
@@ -17,7 +18,8 @@ def fill_slots(slots: Sequence[Slot], count: int) -> Sequence[Slot]:
 def violation(slot: Slot, descriptor: Descriptor) -> str | None:
     """The rule of the slot that the descriptor breaks, if any."""
     if descriptor.data_type not in slot.types:
-        allowed = f"one of {', '.join(slot.types)}" if slot.types else "supported"
+        names = [name for name in slot.types if descriptor.type.extended or name in WEBNN_TYPES]
+        allowed = f"one of {', '.join(names)}" if names else "supported"
         return f"the data type of {slot.name} must be {allowed}, not {descriptor.data_type}"
     if not slot.min_rank <= descriptor.rank <= slot.max_rank:
         ranks = f"from {slot.min_rank} to {slot.max_rank}"
@@ -27,12 +29,14 @@ def violation(slot: Slot, descriptor: Descriptor) -> str | None:
 
 
 def validate(
-    op: Operator, inputs: Sequence[Descriptor | None]
+    op: Operator, inputs: Sequence[Descriptor | None], extended: bool
 ) -> tuple[Operator, Sequence[Descriptor]]:
     """Check a call. Returns the operator with settled options, and the outputs' descriptors."""
     operator: type = type(op)
     converters = option_converters(operator)
     op = operator(*[convert(name, getattr(op, name)) for name, convert in converters.items()])
+    if not extended and (convention := getattr(op, "convention", "webnn")) != "webnn":
+        raise ValidationError(f"convention={convention!r} is {EXTENDED_ONLY}")
     first = inputs[0]
     assert first is not None
     _check_operands(fill_slots(op.operands, len(inputs)), inputs)
@@ -41,13 +45,19 @@ def validate(
     outputs = (inferred,) if isinstance(inferred, Descriptor) else inferred
     try:
         for slot, output in zip(fill_slots(op.result_slots(), len(outputs)), outputs, strict=True):
-            check_dimensions(output, slot.name)
+            check_dimensions(output, slot.name, extended)
             if rule := violation(slot, output):
                 raise ValidationError(rule)
     except ValidationError as error:
         # The caller never wrote the output down, so show what it came from.
         options = "".join(f", {name}={reprlib.repr(getattr(op, name))}" for name in converters)
         raise ValidationError(f"{error} (from {first}{options})") from None
+    if extended and not op.takes_empty and any(output.size for output in outputs):
+        for slot, operand in zip(fill_slots(op.operands, len(inputs)), inputs, strict=True):
+            if operand and not operand.size:
+                raise ValidationError(
+                    f"{slot.name} is {operand}, but the result needs elements of it"
+                )
     return op, outputs
 
 

@@ -52,3 +52,13 @@ def options_of(node: Node[Any]) -> dict[str, Any]:
             value = math.copysign(sys.float_info.max, value)
         options[camel_case(field.name)] = value
     return options
+
+
+def is_extended(graph: Graph) -> bool:
+    """Whether the graph uses anything that WebNN lacks."""
+    descriptors = (
+        v.descriptor for node in graph.nodes for v in (*node.given_inputs, *node.outputs)
+    )
+    return any(d.type.extended or not d.size for d in descriptors) or any(
+        getattr(node.op, "convention", "webnn") != "webnn" for node in graph.nodes
+    )

@@ -10,7 +10,13 @@ from webnn_py.errors import DataError
 from webnn_py.files import atomic_write
 from webnn_py.graph.data_types import NDArray, to_bytes
 from webnn_py.graph.nodes import Graph, Node, Value
-from webnn_py.saving.calls import constants_of, identify_values, operands_of, options_of
+from webnn_py.saving.calls import (
+    constants_of,
+    identify_values,
+    is_extended,
+    operands_of,
+    options_of,
+)
 from webnn_py.saving.format import METADATA_KEY, VERSION, encode_option, stored_as
 
 
@@ -28,6 +34,7 @@ def save_graph(graph: Graph, path: Path) -> None:
 
     document = {
         "version": VERSION,
+        **({"extended": True} if is_extended(graph) else {}),
         "inputs": [{"name": name, **entry(value)} for name, value in graph.inputs.items()],
         "constants": [entry(value) for value in constants],
         "nodes": [_node_entry(node, ids) for node in graph.nodes],

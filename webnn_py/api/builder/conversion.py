@@ -5,15 +5,28 @@ from webnn_py.operators import conversion as ops
 
 
 class ConversionMethods(BuilderCore):
-    def cast(self, input: MLOperand, data_type: str, *, label: str = "") -> MLOperand:
+    def cast(
+        self,
+        input: MLOperand,
+        data_type: str,
+        *,
+        convention: ops.CastConvention = "webnn",
+        label: str = "",
+    ) -> MLOperand:
         """Floats become integers by truncating and saturating, NaN as 0. Integers wrap."""
-        return self._one(ops.Cast(data_type), label, input)
+        return self._one(ops.Cast(data_type, convention), label, input)
 
     def quantize_linear(
-        self, input: MLOperand, scale: MLOperand, zero_point: MLOperand, *, label: str = ""
+        self,
+        input: MLOperand,
+        scale: MLOperand,
+        zero_point: MLOperand,
+        *,
+        convention: ops.QuantizeConvention = "webnn",
+        label: str = "",
     ) -> MLOperand:
         """round_even(input / scale) + zero_point, saturated. Parameters apply by block."""
-        return self._one(ops.QuantizeLinear(), label, input, scale, zero_point)
+        return self._one(ops.QuantizeLinear(convention), label, input, scale, zero_point)
 
     def dequantize_linear(
         self, input: MLOperand, scale: MLOperand, zero_point: MLOperand, *, label: str = ""

@@ -32,6 +32,7 @@ class BuilderCore:
             if not isinstance(context, MLContext):
                 raise refuse("context", "an MLContext", context)
         self._context = context
+        self._extended = context._extended
         self._has_built = False
         self._nodes: list[Node[Any]] = []
         self._input_names: dict[Value, str] = {}
@@ -43,7 +44,7 @@ class BuilderCore:
         with self._call("input"):
             if not to_string("name", name):
                 raise ValidationError("name must not be empty")
-            value = Value(describe(repr(name), shape, data_type))
+            value = Value(describe(repr(name), shape, data_type, self._extended))
             self._input_names[self._at_boundary("input", value)] = name
             return MLOperand(self, value)
 
@@ -57,7 +58,7 @@ class BuilderCore:
         tensor."""
         with self._call("constant"):
             if not isinstance(data, MLTensor):
-                value = Value(*copy_constant(data, shape, data_type))
+                value = Value(*copy_constant(data, shape, data_type, self._extended))
                 return MLOperand(self, self._at_boundary("constant", value))
             value = Value(data._descriptor, contents("tensor", data, self._context))
             if not data.constant:
@@ -139,7 +140,7 @@ class BuilderCore:
             to_string("label", label)
             inputs = tuple(map(self._operand, fill_slots(op.operands, len(operands)), operands))
             op, descriptors = validate(
-                op, [value.descriptor if value else None for value in inputs]
+                op, [value.descriptor if value else None for value in inputs], self._extended
             )
             node = Node(op, inputs, tuple(map(Value, descriptors)), label)
             self._context._device.limits.check(node)

@@ -55,7 +55,7 @@ def fold(
 ) -> list[Tensor] | None:
     """The node's outputs by onnx's reference evaluator, if it is a shape computation."""
     arrays = {name: x.array for name, x in zip(proto.input, inputs, strict=True) if x}
-    if proto.domain or proto.op_type not in _OPERATORS:
+    if proto.domain or proto.op_type not in _OPERATORS or any(x and x.sources for x in inputs):
         return None
     if any(
         a is None or (a.size > _MAX_FLOATS and a.dtype.kind not in "bi") for a in arrays.values()

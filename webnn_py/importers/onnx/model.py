@@ -90,7 +90,7 @@ def translate(
         ):
             try:
                 if tensor:
-                    outputs[output] = tensors.builder.as_output(tensors.operand(tensor), output)
+                    outputs[output] = _output(output, tensor, tensors)
             except (Unsupported, ValidationError) as error:
                 refusals.add("output", error, output)
     except DataError as error:
@@ -105,7 +105,22 @@ def _input(info: onnx.ValueInfoProto, shape: tuple[int, ...], tensors: Tensors) 
     if not info.type.HasField("tensor_type"):
         raise Unsupported("WebNN has tensors only, and no sequences, maps or optionals")
     name = type_name(info.type.tensor_type.elem_type)
-    if 0 in shape:  # Such as an empty key cache. It has no values to feed.
-        return Tensor.of(np.zeros(shape, name))
-    operand = tensors.builder.input(info.name, shape, tensors.webnn_type(name))
-    return Tensor(name, shape, operand=operand, sources=frozenset([info.name]))
+    builder, empty = tensors.builder, np.zeros(shape, name) if 0 in shape else None
+    if empty is not None and not builder._extended:  # Such as an empty key cache: nothing to feed.
+        return Tensor.of(empty)
+    data_type = tensors.webnn_type(name)
+    operand = builder.input(info.name, shape, name if _keeps_bool(name, builder) else data_type)
+    builder.label = info.name
+    return Tensor(name, shape, empty, builder.converted(operand, data_type), frozenset([info.name]))
+
+
+def _output(name: str, tensor: Tensor, tensors: Tensors) -> MLOperand:
+    builder, operand = tensors.builder, tensors.operand(tensor)
+    if _keeps_bool(tensor.type_name, builder):
+        return builder.cast(operand, "bool", label=name)
+    return builder.as_output(operand, name)
+
+
+def _keeps_bool(onnx_type: str, builder: LabellingBuilder) -> bool:
+    """Inside a graph bool is always uint8; at its edges it stays bool where that type exists."""
+    return onnx_type == "bool" and builder._extended
