@@ -76,7 +76,7 @@ def compare_devices(
     if may_be_table(path):
         if dimensions or inputs:
             raise ValidationError("--dim and --input are for models; a table has its own inputs")
-        reports, is_whole = _compare_cases(path, keyword, run)
+        reports, is_whole = _compare_cases(path, keyword, extended, run)
         document = {"cases": [{"name": name, **report} for name, report in reports.items()]}
     else:
         graph = open_model(path, dimensions, extended=extended)
@@ -101,7 +101,7 @@ def compare_devices(
 
 
 def _compare_cases(
-    path: Path, keyword: str, run: Callable[..., Report]
+    path: Path, keyword: str, extended: bool, run: Callable[..., Report]
 ) -> tuple[dict[str, Report], bool]:
     """The report of each case by name, and whether every case could be built."""
     cases = [case for case in read_table(path).cases if keyword.casefold() in case.name.casefold()]
@@ -114,7 +114,7 @@ def _compare_cases(
                 if case.skip_reason:
                     print_warning(f"{name}: skipped: {case.skip_reason}")
                 else:
-                    built = build_case(case, ml.create_context())
+                    built = build_case(case, ml.create_context(extended=extended or case.extended))
                     reports[name] = run(built.graph, built.inputs)
             except WebNNError as error:
                 print_error(f"{path}: {name}: {error}")

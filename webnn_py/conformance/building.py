@@ -14,8 +14,8 @@ from webnn_py.api.graph import MLGraph
 from webnn_py.api.signatures import Signature, signature_of
 from webnn_py.conformance.cases import Call, Case, Tensor
 from webnn_py.conformance.values import revive_number
-from webnn_py.errors import DataError
-from webnn_py.graph.data_types import NDArray
+from webnn_py.errors import DataError, ValidationError
+from webnn_py.graph.data_types import EXTENDED_ONLY, NDArray
 from webnn_py.graph.descriptors import Shape, check_dimensions
 from webnn_py.operators import OPERATORS
 
@@ -34,7 +34,19 @@ class BuiltCase:
 
 def build_case(case: Case, context: MLContext) -> BuiltCase:
     """Build a case's graph. A node without a label is labelled with its first output's name."""
-    return _CaseBuilder(case, context).build()
+    try:
+        return _CaseBuilder(case, context).build()
+    except ValidationError as error:
+        if EXTENDED_ONLY not in str(error):
+            raise
+        advice = 'not part of WebNN, and needs "extended": true in the table or the case'
+        raise ValidationError(str(error).replace(EXTENDED_ONLY, advice)) from None
+
+
+def context_for(case: Case, context: MLContext) -> MLContext:
+    """The context, or an extended one on the same device if the case asks for that."""
+    needs_other = case.extended and not context._extended
+    return MLContext(context._device, extended=True) if needs_other else context
 
 
 def _suggestion(name: str, known: Collection[str]) -> str:
@@ -129,7 +141,7 @@ class _CaseBuilder:
         """An input or constant. It is made anew for each shape: 4-bit types have no reshape."""
         if (name, shape) not in self._sources:
             tensor = self._case.inputs[name]
-            check_dimensions(tensor.descriptor, f"input {name!r}")
+            check_dimensions(tensor.descriptor, f"input {name!r}", self._builder._extended)
             if tensor.constant:
                 operand = self._builder.constant(_array(tensor, shape))
             else:

@@ -46,6 +46,7 @@ class Case:
     tolerance: Tolerance | None = None
     notes: tuple[str, ...] = ()
     skip_reason: str = ""
+    extended: bool = False
 
 
 @dataclass(frozen=True)

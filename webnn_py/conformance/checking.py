@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from webnn_py.conformance.cases import Tensor
+from webnn_py.conformance.values import converted
 from webnn_py.graph.data_types import DataType, NDArray
 from webnn_py.graph.distance import NAN_DISTANCE, ulp_distance
 from webnn_py.operators.tolerance import Tolerance
@@ -31,9 +32,8 @@ def check_output(name: str, actual: NDArray, expected: Tensor, tolerance: Tolera
         found = f"{actual.dtype} {list(actual.shape)}"
         return Verdict(None, f"output {name!r} is {found}, expected {descriptor}")
     values = expected.values
-    if tolerance.metric == "ULP" and descriptor.type.is_float:
-        with np.errstate(over="ignore"):
-            values = values.astype(actual.dtype)
+    if tolerance.metric == "ULP" and _is_inexact(descriptor.type):
+        values = converted(values, descriptor.type)
     got = actual.reshape(-1)
     wanted = np.broadcast_to(values, got.shape)
     worst: float = 0
@@ -47,7 +47,7 @@ def check_output(name: str, actual: NDArray, expected: Tensor, tolerance: Tolera
         index = int(distances.argmax())
         if distances[index].item() > worst:
             worst, worst_index = distances[index].item(), start + index
-    if descriptor.type.is_float and tolerance.metric == "ULP" and worst == NAN_DISTANCE:
+    if _is_inexact(descriptor.type) and tolerance.metric == "ULP" and worst == NAN_DISTANCE:
         worst = math.inf
     if not failures:
         return Verdict(worst)
@@ -64,6 +64,10 @@ def check_output(name: str, actual: NDArray, expected: Tensor, tolerance: Tolera
     return Verdict(worst, problem)
 
 
+def _is_inexact(data_type: DataType) -> bool:
+    return data_type.kind in ("float", "complex")
+
+
 def _identical(got: NDArray, wanted: NDArray, tolerance: Tolerance) -> bool:
     if tolerance.metric != "ULP" or got.dtype != wanted.dtype:
         return False
@@ -72,10 +76,11 @@ def _identical(got: NDArray, wanted: NDArray, tolerance: Tolerance) -> bool:
 
 
 def _distances(got: NDArray, wanted: NDArray, data_type: DataType, tolerance: Tolerance) -> NDArray:
-    if tolerance.metric == "ULP" or not data_type.is_float:
+    if tolerance.metric == "ULP" or not _is_inexact(data_type):
         return ulp_distance(got, wanted, data_type.name)
     with np.errstate(invalid="ignore"):
-        gaps = np.where(got == wanted, 0, np.abs(got.astype(np.float64) - wanted))
+        got = got.astype(np.complex128 if data_type.kind == "complex" else np.float64)
+        gaps = np.where(got == wanted, 0, np.abs(got - wanted))
     return np.where(np.isnan(gaps), np.inf, gaps)
 
 

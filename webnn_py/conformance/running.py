@@ -2,7 +2,7 @@
 
 from webnn_py.api.context import MLContext
 from webnn_py.api.graph import MLGraph
-from webnn_py.conformance.building import build_case
+from webnn_py.conformance.building import build_case, context_for
 from webnn_py.conformance.cases import Case, Outcome
 from webnn_py.conformance.checking import check_output
 from webnn_py.errors import LimitError, WebNNError
@@ -20,7 +20,7 @@ def run_case(case: Case, context: MLContext) -> Outcome:
     if case.skip_reason:
         return Outcome("skip", case.skip_reason)
     try:
-        return _run(case, context)
+        return _run(case, context_for(case, context))
     except LimitError as error:
         return Outcome("skip", str(error))
     except WebNNError as error:

@@ -29,9 +29,9 @@ def table_schema() -> Mapping[str, Any]:
 def parse_table(document: Any, path: Path) -> Table:
     """The cases of a table, in today's spelling. Raises DataError if it is malformed."""
     check_schema(document, table_schema(), path)
-    entries = document["tests"]
+    entries, extended = document["tests"], document.get("extended", False)
     cases = tuple(
-        upgrade(_CaseParser(path).parse(entry, ("tests", index)))
+        upgrade(_CaseParser(path).parse({"extended": extended, **entry}, ("tests", index)))
         for index, entry in enumerate(entries)
         if entry is not None
     )
@@ -45,7 +45,7 @@ class _CaseParser:
         self._notes: list[str] = []
 
     def parse(self, entry: Mapping[str, Any], place: Place) -> Case:
-        self._note_other_keys(entry, "name", "graph", "tolerance")
+        self._note_other_keys(entry, "name", "graph", "tolerance", "extended")
         graph = entry["graph"]
         inputs, expected = (
             {
@@ -56,7 +56,8 @@ class _CaseParser:
         )
         calls = tuple(self._call(operator) for operator in graph["operators"])
         tolerance = self._tolerance(entry["tolerance"], place) if "tolerance" in entry else None
-        return Case(entry["name"], inputs, calls, expected, tolerance, tuple(self._notes))
+        name, notes = entry["name"], tuple(self._notes)
+        return Case(name, inputs, calls, expected, tolerance, notes, extended=entry["extended"])
 
     def _note_other_keys(self, entry: Mapping[str, Any], *known: str) -> None:
         """Such a key may be a remark, or an optional key misspelt."""
@@ -74,7 +75,7 @@ class _CaseParser:
         data, place = entry["data"], (*place, "data")
         is_fill = not isinstance(data, list)
         if is_fill:
-            data = [data]
+            data = [[data, 0] if descriptor.type.kind == "complex" else data]
         elif len(data) != descriptor.size:
             cause = f"has {len(data)} values, but {descriptor} needs {descriptor.size}"
             raise data_error(self._path, place, cause)

@@ -28,9 +28,8 @@ def revive_number(value: Any) -> Any:
 
 def input_values(data: list[Any], data_type: DataType) -> tuple[NDArray, bool]:
     """An input in its own type, and whether integers wrapped, as they do in a typed array."""
-    if data_type.is_float:
-        with np.errstate(over="ignore"):
-            return _floats(data).astype(data_type.dtype), False
+    if not data_type.is_integer:
+        return converted(expected_values(data, data_type), data_type), False
     integers = _integers(data)
     span = 1 << data_type.bits
     wrapped = [(n - data_type.min) % span + data_type.min for n in integers]
@@ -41,6 +40,10 @@ def expected_values(data: list[Any], data_type: DataType) -> NDArray:
     """Expected values in 64 bits: WPT neither wraps them nor, for ATOL, rounds them."""
     if data_type.is_float:
         return _floats(data)
+    if data_type.kind == "complex":
+        return _complex_numbers(data)
+    if data_type.kind == "bool":
+        return _booleans(data)
     integers = _integers(data)
     limits = np.iinfo(_widest(data_type))
     lowest, highest = limits.min, limits.max
@@ -48,6 +51,34 @@ def expected_values(data: list[Any], data_type: DataType) -> NDArray:
         if not lowest <= number <= highest:
             raise ElementError(index, f"{number} is outside the range of {data_type.name}")
     return np.array(integers, limits.dtype)
+
+
+def converted(values: NDArray, data_type: DataType) -> NDArray:
+    """64-bit values in a data type, rounded once."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        if data_type.name == "bfloat16" and values.dtype == np.float64:
+            # ml_dtypes would round to float32 first.
+            binade = np.maximum(np.ldexp(0.5, np.frexp(values)[1]), data_type.smallest_normal)
+            step = binade * data_type.epsilon
+            values = np.rint(values / step) * step
+        return values.astype(data_type.dtype, copy=False)
+
+
+def _booleans(data: list[Any]) -> NDArray:
+    for index, value in enumerate(data):
+        if value not in (0, 1):
+            raise ElementError(index, f"must be true, false, 0 or 1, not {value!r}")
+    return np.array(data, np.bool_)
+
+
+def _complex_numbers(data: list[Any]) -> NDArray:
+    for index, pair in enumerate(data):
+        if not isinstance(pair, list) or len(pair) != 2:
+            raise ElementError(index, f"must be a pair [real, imaginary], not {pair!r}")
+    try:
+        return _floats([part for pair in data for part in pair]).view(np.complex128)
+    except ElementError as error:
+        raise ElementError(error.index // 2, str(error)) from None
 
 
 def _widest(data_type: DataType) -> type[np.integer[Any]]:
