@@ -9,7 +9,7 @@ import numpy as np
 
 from webnn_py import MLGraphBuilder
 from webnn_py.conformance.suite import read_table
-from webnn_py.graph.data_types import DATA_TYPES
+from webnn_py.graph.data_types import DATA_TYPES, WEBNN_TYPES
 
 # Written once by the first release, from cases of wpt_cases/; never write it again.
 # Its inputs and outputs are named "case/operand".
@@ -48,9 +48,9 @@ def extreme_graph(context):
         *builder.split(f32, 1),
     ]
     random = np.random.default_rng(0)
-    for name, info in DATA_TYPES.items():
+    for name in WEBNN_TYPES:
         for shape, count in (([], 1), ([3, 1, 3], 9)):
-            raw = random.bytes((count * info.bits + 7) // 8)
+            raw = random.bytes((count * DATA_TYPES[name].bits + 7) // 8)
             results.append(builder.identity(builder.constant(raw, shape, name)))
     return builder.build({f"y{index}": y for index, y in enumerate(results)})
 

@@ -1,4 +1,4 @@
-"""`webnn-py export`: its modules run in QuickJS with a recording builder, and in Chromium."""
+"""`webnn-py export`: its modules run on a recording builder, in QuickJS and in Chromium."""
 
 import json
 import os
@@ -42,22 +42,9 @@ globalThis.report = (value) => JSON.stringify(value, (_, v) => {
 });
 """
 
-PAGE = """<!doctype html><script type="module">
-async function run() {
-  const context = await navigator.ml?.createContext().catch(() => null);
-  if (!context) return null;
-  const {build, inputs, outputs} = await import(%s);
-  const graph = await build(context), data = new Map(%s);
-  const tensors = (descriptors, usage) => Promise.all(Object.entries(descriptors).map(
-    async ([name, d]) => [name, await context.createTensor({...d, ...usage})]));
-  const sources = await tensors(inputs, {writable: true});
-  const targets = await tensors(outputs, {readable: true});
-  for (const [name, tensor] of sources) context.writeTensor(tensor, new Uint8Array(data.get(name)));
-  context.dispatch(graph, Object.fromEntries(sources), Object.fromEntries(targets));
-  return Object.fromEntries(await Promise.all(targets.map(
-    async ([name, tensor]) => [name, [...new Uint8Array(await context.readTensor(tensor))]])));
-}
-fetch("/", {method: "POST", body: JSON.stringify(await run().catch(String))});
+PAGE = """<!doctype html><script>%s</script><script type="module">
+const answer = await import(%s).then((module) => module.build({})).then(() => calls, String);
+fetch("/", {method: "POST", body: report(answer)});
 </script>"""
 
 
@@ -78,9 +65,9 @@ def record(module):
     return answer
 
 
-def replay(calls):
+def replay(calls, context):
     """Make the recorded calls on our own builder."""
-    builder, results = MLGraphBuilder(ml.create_context()), []
+    builder, results = MLGraphBuilder(context), []
 
     def revive(value):
         match value:
@@ -112,35 +99,29 @@ def replay(calls):
         results.append(result if isinstance(result, list) else [result])
 
 
-def run_in_chromium(module, inputs):
-    """The bytes of each output, from a page that leaves the module to fetch its weights."""
+def record_in_chromium(folder, url):
+    """The calls, or the error, of a module that is left to fetch its own weights."""
     if not shutil.which("chromium"):
         pytest.skip("chromium is not installed")
-    answers, folder = queue.Queue(), module.parent
+    answers = queue.Queue()
 
     class Handler(SimpleHTTPRequestHandler):
         def do_POST(self):
             answers.put(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
 
-    data = [[name, list(array.tobytes())] for name, array in inputs.items()]
-    fields = json.dumps(f"./{module.name}"), json.dumps(data).replace("<", r"\u003c")
-    (folder / "index.html").write_text(PAGE % fields)
+    (folder / "index.html").write_text(PAGE % (RECORDER, json.dumps(url)))
     flags = ["--headless", "--disable-gpu", "--disable-background-networking", "--no-first-run"]
-    flags += ["--enable-features=WebMachineLearningNeuralNetwork", f"--user-data-dir={folder}/user"]
+    flags += [f"--user-data-dir={folder}/user"]
     flags += ["--no-sandbox"] if os.geteuid() == 0 else []
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=folder)) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         command = ["chromium", *flags, f"http://127.0.0.1:{server.server_port}/"]
         with subprocess.Popen(command, start_new_session=True) as browser:
             try:
-                answer = answers.get(timeout=120)
+                return answers.get(timeout=120)
             finally:
                 os.killpg(browser.pid, signal.SIGKILL)
                 server.shutdown()
-    if answer is None:
-        pytest.skip("this chromium has no WebNN")
-    assert isinstance(answer, dict), answer
-    return {name: bytes(data) for name, data in answer.items()}
 
 
 @pytest.mark.parametrize("make", [partial(load, VERSION_1), extreme_graph, named_graph])
@@ -148,7 +129,7 @@ def test_the_module_builds_the_same_graph(make, tmp_path):
     graph = make(ml.create_context())
     export_graph(graph, tmp_path / "m.mjs")
     calls, *descriptors = record(tmp_path / "m.mjs")
-    *body, outputs = structure(replay(calls))
+    *body, outputs = structure(replay(calls, ml.create_context()))
     *wanted_body, wanted_outputs = structure(graph)
     assert body == wanted_body
     assert dict(outputs) == dict(wanted_outputs)  # JavaScript puts keys such as "0" first
@@ -169,28 +150,24 @@ def test_defaults_are_left_out(data_type, tmp_path):
     assert options == [[0] * 4, [1] * 4, {"outputShapeRounding": "ceil"}]
 
 
-def test_names_and_weights_in_chromium(tmp_path):
-    export_graph(named_graph(ml.create_context()), tmp_path / "a b.mjs")
-    results = run_in_chromium(tmp_path / "a b.mjs", dict.fromkeys(TEXTS, np.float32([1, 2])))
-    assert results == {text: np.float32([1 + i, 2 + i]).tobytes() for i, text in enumerate(TEXTS)}
+def test_a_browser_fetches_the_weights_beside_the_module(tmp_path):
+    context = ml.create_context()
+    module = tmp_path / "web/a #é.mjs"
+    export_graph(named_graph(context), module)
+    graph = replay(record_in_chromium(tmp_path, "./web/a%20%23%C3%A9.mjs"), context)
+    results = context.compute(graph, dict.fromkeys(TEXTS, np.float32([1, 2])))
+    assert {name: y.tolist() for name, y in results.items()} == {
+        text: [1 + place, 2 + place] for place, text in enumerate(TEXTS)
+    }
 
 
-def test_a_network_in_chromium(tmp_path):
-    random = np.random.default_rng(0)
-    shapes = (1, 3, 8, 8), (4, 3, 3, 3), (4,), (5, 32)
-    x, *weights = (random.standard_normal(shape, np.float32) for shape in shapes)
-
-    def make(b, x):
-        filter, bias, dense = map(b.constant, weights)
-        y = b.clamp(b.conv2d(x, filter, bias=bias, padding=[1] * 4), min_value=0.1)
-        y = b.max_pool2d(y, window_dimensions=[2, 2], strides=[2, 2])
-        y = b.concat(b.split(b.reshape(y, [2, 32]), 2)[::-1], 0)
-        return b.softmax(b.gemm(y, dense, alpha=0.1, b_transpose=True), 1)
-
-    context, graph = build("cpu", make, x=x)
-    export_graph(graph, tmp_path / "m.mjs")
-    y = np.frombuffer(run_in_chromium(tmp_path / "m.mjs", {"x": x})["y"], np.float32)
-    np.testing.assert_allclose(y, context.compute(graph, {"x": x})["y"].ravel(), rtol=1e-4)
+def test_missing_or_wrong_weights_are_refused(tmp_path):
+    export_graph(named_graph(ml.create_context()), tmp_path / "m.mjs")
+    (tmp_path / "m.bin").write_bytes(b"short")
+    with pytest.raises(AssertionError, match="weights must be an ArrayBuffer of 116 bytes"):
+        record(tmp_path / "m.mjs")
+    (tmp_path / "m.bin").unlink()
+    assert record_in_chromium(tmp_path, "./m.mjs").endswith("m.bin: status 404")
 
 
 def test_a_failed_export_leaves_the_old_module(tmp_path):

@@ -35,9 +35,9 @@ def reloaded(graph, path, context):
     return loaded
 
 
-def assert_all_survive(cases, path):
+def assert_all_survive(cases, path, extended=False):
     for case in cases:
-        context = ml.create_context()
+        context = ml.create_context(extended=extended)
         built = build_case(case, context)
         before = context.compute(built.graph, built.inputs)
         after = context.compute(reloaded(built.graph, path, context), built.inputs)
@@ -46,7 +46,7 @@ def assert_all_survive(cases, path):
 
 
 def test_own_tables_survive(path):
-    assert_all_survive(own_cases().values(), path)
+    assert_all_survive(own_cases().values(), path, extended=True)
 
 
 def test_wpt_tables_survive(shared, path):
@@ -113,7 +113,7 @@ def test_a_failed_save_leaves_the_old_file(context, path, monkeypatch):
     [
         (["version"], 2, "version 2.*upgrade"),
         (["version"], "1", "version: 1 was expected"),
-        (["extended"], True, "extended graph"),
+        (["extended"], 1, "extended: 1 is not of type"),
         (["nodes"], {}, "nodes: .* not of type 'array'"),
         (["nodes", 0, "operator"], "build", r"nodes\[0\]: unknown operator 'build'"),
         (["nodes", 0, "options"], {"a": 1}, "add has no option 'a'"),

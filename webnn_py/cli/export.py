@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from webnn_py.cli.models import Dimensions, open_model
+from webnn_py.cli.models import Dimensions, Model, open_model
 from webnn_py.cli.output import stdout
 from webnn_py.errors import DataError
 from webnn_py.export import export_graph, weights_path
@@ -13,7 +13,7 @@ from webnn_py.reports.terminal import print_line
 
 
 def export_model(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model or a saved graph.")],
+    model: Model,
     output: Annotated[
         Path | None,
         typer.Option(

@@ -11,7 +11,7 @@ from webnn_py.api import MLContext, MLGraph, MLGraphBuilder, MLOperand
 from webnn_py.api.data import describe
 from webnn_py.api.signatures import signature_of
 from webnn_py.errors import DataError, LimitError, ValidationError, printable
-from webnn_py.files import check_schema, data_error, read_json
+from webnn_py.files import check_schema, data_error
 from webnn_py.graph.data_types import EXTENDED_ONLY, NDArray
 from webnn_py.graph.descriptors import Descriptor
 from webnn_py.operators import OPERATORS
@@ -74,7 +74,7 @@ def _document(text: str | None, path: Path) -> Any:
             f"{path}: has format version {version}, but this release reads up to version "
             f"{VERSION}; upgrade webnn-py"
         )
-    check_schema(document, read_json(SCHEMA_PATH), path)
+    check_schema(document, json.loads(SCHEMA_PATH.read_bytes()), path)
     return document
 
 
