@@ -7,23 +7,28 @@ from webnn_py import MLGraphBuilder, ml
 DEVICES = ["cpu", "gpu", "npu"]
 
 
-def build(device, make, **arrays):
+def build(device, make, extended=False, **arrays):
     """A context and the graph that `make(builder, *inputs)` describes, with output "y"."""
-    context = ml.create_context(device_type=device)
+    context = ml.create_context(device_type=device, extended=extended)
     builder = MLGraphBuilder(context)
     inputs = [builder.input(name, x.shape, x.dtype.name) for name, x in arrays.items()]
     return context, builder.build({"y": make(builder, *inputs)})
 
 
-def run(device, make, **arrays):
-    context, graph = build(device, make, **arrays)
+def run(device, make, extended=False, **arrays):
+    context, graph = build(device, make, extended, **arrays)
     return context.compute(graph, arrays)["y"]
 
 
-def apply(device, operator, *arrays, **options):
+def apply(device, operator, *arrays, extended=False, **options):
     """One operator on arrays."""
     named = {f"x{index}": x for index, x in enumerate(arrays)}
-    return run(device, lambda builder, *xs: getattr(builder, operator)(*xs, **options), **named)
+    return run(
+        device,
+        lambda builder, *xs: getattr(builder, operator)(*xs, **options),
+        extended=extended,
+        **named,
+    )
 
 
 def ulps(actual, exact):

@@ -119,7 +119,7 @@ def test_an_integer_pattern_is_compared_as_the_npu_runs_it():
 def test_no_table_case_diverges_on_the_exact_devices():
     for path in sorted(Path(__file__).parents[1].glob("wpt_cases/*.json")):
         for entry in read_table(path).cases:
-            built = build_case(entry, ml.create_context())
+            built = build_case(entry, ml.create_context(extended=True))
             found = named(compare(built.graph, built.inputs).to_dict())
             assert found.keys() <= {"npu:float16"}, entry.name
 

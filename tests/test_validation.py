@@ -155,7 +155,7 @@ def test_record_has_the_parameters_of_the_method(record):
     required = [item.name for item in parameters if item.kind is not item.KEYWORD_ONLY]
     options = {item.name for item in parameters if item.kind is item.KEYWORD_ONLY}
     assert required == list(record.arguments)
-    assert options == {*record.options, "label"}
+    assert options - {"convention"} == {*record.options, "label"}  # See test_extended.py.
 
 
 @each_record

@@ -45,6 +45,10 @@ def cast(xp: Backend, node: Node[ops.Cast], x: Array) -> Array:
         return x != 0
     if target.kind == "complex" or (target.is_float and node.op.convention == "tflite"):
         return xp.convert(x, "float32", source)
+    if target.name == "bfloat16" and source in ("int64", "uint64"):
+        # The libraries go through float64. Keep a trace of the bits that it would round away.
+        is_long = (x >> 53 != 0) & (x >> 53 != -1)
+        x = xp.where(is_long & (x & 0x7FF != 0), (x >> 11 << 11) | 0x800, x)
     return xp.convert(x, target.name, source)
 
 
