@@ -69,6 +69,7 @@ def _tensor(name, tensor, buffers):
 def _code(name):
     code = getattr(schema.BuiltinOperator, name, schema.BuiltinOperator.CUSTOM)
     table = _table("OperatorCode", builtinCode=code, deprecatedBuiltinCode=min(code, 127))
+    table.version = 2 if name == "BROADCAST_TO" else 1  # LiteRT has no first version of it.
     table.customCode = name if code == schema.BuiltinOperator.CUSTOM else None
     return table
 
