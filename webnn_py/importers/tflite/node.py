@@ -104,25 +104,32 @@ class TfliteNode:
             return builder.mul(builder.cast(stored, "float32"), factor)
         return builder.constant((stored * unit).astype(np.float32))
 
-    def activated(self, y: MLOperand) -> MLOperand:
-        """The stored output, after the fused activation."""
-        builder, output = self.builder, self.outputs[0]
+    def _fused_bounds(self) -> tuple[float, float]:
         if (code := self.option("fusedActivationFunction")) not in _FUSED_BOUNDS:
             raise Unsupported(f"TFLite's kernels do not agree on the fused activation {code}")
-        low, high = _FUSED_BOUNDS[code]
+        return _FUSED_BOUNDS[code]
+
+    def stored_bounds(self, quantization: Quantization) -> tuple[int, int]:
+        """The stored values that the fused activation lets through."""
+        info = DATA_TYPES[self.outputs[0].type_name]
+        with np.errstate(over="ignore"):
+            steps = np.array(self._fused_bounds(), np.float32) / quantization.scale
+        steps = np.trunc(steps.astype(np.float64) + np.copysign(0.5, steps))
+        low, high = np.clip(steps + quantization.zero_point, info.min, info.max)
+        return int(low), int(high)
+
+    def activated(self, y: MLOperand) -> MLOperand:
+        """The stored output, after the fused activation."""
+        builder, output, (low, high) = self.builder, self.outputs[0], self._fused_bounds()
         quantization, info = output.quantization, DATA_TYPES[output.type_name]
-        if code and quantization and quantization.scale.size == 1 and info.bits == 8:
+        if quantization and quantization.scale.size == 1 and info.bits == 8:
             # Quantizing keeps order, so the clamp can follow it, and often has nothing left to do.
-            with np.errstate(over="ignore"):
-                steps = (np.array([low, high], np.float32) / quantization.scale).astype(np.float64)
-            steps = np.trunc(steps + np.copysign(0.5, steps)) + quantization.zero_point
-            low, high = map(int, np.clip(steps, info.min, info.max))
-            y = self.finished(y, output)
+            y, (low, high) = self.finished(y, output), self.stored_bounds(quantization)
             is_idle = (low, high) == (info.min, info.max)
             return y if is_idle else builder.clamp(y, min_value=low, max_value=high)
-        if code:
-            y = builder.relu(y) if code == 1 else builder.clamp(y, min_value=low, max_value=high)
-        return self.finished(y, output)
+        if high < math.inf:
+            y = builder.clamp(y, min_value=low, max_value=high)
+        return self.finished(builder.relu(y) if (low, high) == (0, math.inf) else y, output)
 
     def finished(self, y: MLOperand, output: TensorRecord) -> MLOperand:
         """A handler's result as the output stores it."""

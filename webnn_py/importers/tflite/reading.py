@@ -37,6 +37,9 @@ class Quantization:
     axis: int
 
 
+UNSCALED = Quantization(np.ones(1, np.float32), np.zeros(1, np.int32), 0)
+
+
 @dataclass(frozen=True)
 class TensorRecord:
     name: str

@@ -27,6 +27,7 @@ class TfliteBuilder(LabellingBuilder):
     def __init__(self, context: MLContext, int64: bool) -> None:
         super().__init__(context)
         self._int64 = int64
+        self.has_fixed_point = self._extended and int64
         self._constants: dict[str, MLOperand] = {}
         self.convention: Literal["tflite", "webnn"] = "tflite" if self._extended else "webnn"
 

@@ -1,20 +1,18 @@
 """TFLite: convolutions, pooling and matrix products."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
 from ai_edge_litert.schema_py_generated import Padding
 
 from webnn_py.api import MLOperand
 from webnn_py.errors import DataError
 from webnn_py.importers.building import Unsupported
+from webnn_py.importers.tflite.accumulating import convolved
 from webnn_py.importers.tflite.node import TfliteNode, handles
-from webnn_py.importers.tflite.reading import Quantization
-
-_UNSCALED = Quantization(np.ones(1, np.float32), np.zeros(1, np.int32), 0)
+from webnn_py.importers.tflite.reading import UNSCALED
 
 
 def _window(node: TfliteNode, sizes: Sequence[int], spans: Sequence[int]) -> dict[str, Any]:
@@ -31,25 +29,23 @@ def _window(node: TfliteNode, sizes: Sequence[int], spans: Sequence[int]) -> dic
 
 @handles("CONV_2D", "DEPTHWISE_CONV_2D")
 def convolution(node: TfliteNode) -> MLOperand:
-    x, weights, is_depthwise = node.real(0), node.real(1), node.name != "CONV_2D"
+    x, weights, is_depthwise = node.stored(0), node.stored(1), node.name != "CONV_2D"
     dilations = [node.option("dilationHFactor"), node.option("dilationWFactor")]
     spans = [(size - 1) * d + 1 for size, d in zip(weights.shape[1:3], dilations, strict=True)]
-    y = node.builder.conv2d(
-        x,
-        weights,
-        bias=node.bias(2, source=0, weights=1),
+    method: Callable[..., MLOperand] = partial(
+        node.builder.conv2d,
         dilations=dilations,
         groups=x.shape[3] if is_depthwise else x.shape[3] // weights.shape[3],
         input_layout="nhwc",
         filter_layout="ihwo" if is_depthwise else "ohwi",
         **_window(node, x.shape[1:3], spans),
     )
-    return node.activated(y)
+    return convolved(node, lambda a, b, bias: method(a, b, bias=bias), source=0, bias=2)
 
 
 @handles("TRANSPOSE_CONV")
 def transposed_convolution(node: TfliteNode) -> MLOperand:
-    sizes, weights, x = node.integers(0)[1:3], node.real(1), node.real(2)
+    sizes, weights, x = node.integers(0)[1:3], node.stored(1), node.stored(2)
     window = _window(node, sizes, weights.shape[1:3])
     padding, extra = [], []
     for axis, stride in enumerate(window["strides"]):
@@ -57,17 +53,15 @@ def transposed_convolution(node: TfliteNode) -> MLOperand:
         after = (x.shape[axis + 1] - 1) * stride + weights.shape[axis + 1] - before - sizes[axis]
         padding += [before, max(after, 0)]
         extra.append(max(-after, 0))
-    y = node.builder.conv_transpose2d(
-        x,
-        weights,
-        bias=node.bias(3, source=2, weights=1),
+    method = partial(
+        node.builder.conv_transpose2d,
         padding=padding,
         strides=window["strides"],
         output_padding=extra,
         input_layout="nhwc",
         filter_layout="ohwi",
     )
-    return node.activated(y)
+    return convolved(node, lambda a, b, bias: method(a, b, bias=bias), source=2, bias=3)
 
 
 @handles("AVERAGE_POOL_2D", "MAX_POOL_2D", "L2_POOL_2D")
@@ -75,15 +69,17 @@ def pool(node: TfliteNode) -> MLOperand:
     builder, spans = node.builder, [node.option("filterHeight"), node.option("filterWidth")]
     method = builder.max_pool2d if node.name == "MAX_POOL_2D" else builder.average_pool2d
     options = _window(node, node.shape(0)[1:3], spans)
-    pooled = partial(method, window_dimensions=spans, layout="nhwc", **options)
+    pooled: Callable[..., MLOperand] = partial(
+        method, window_dimensions=spans, layout="nhwc", **options
+    )
     if node.name == "L2_POOL_2D":  # The root of the mean square, where WebNN's is of the sum.
         x = node.real(0)
         return node.activated(builder.sqrt(pooled(builder.mul(x, x))))
     if node.quantization(0) is None:
         return node.activated(pooled(node.real(0)))
     # TFLite pools the stored integers, and that decides which way a tie in an average goes.
-    y = pooled(builder.dequantized(node.stored(0), _UNSCALED))
-    y = builder.quantized(y, _UNSCALED, node.outputs[0].type_name)
+    y = pooled(builder.dequantized(node.stored(0), UNSCALED))
+    y = builder.quantized(y, UNSCALED, node.outputs[0].type_name)
     if node.option("fusedActivationFunction") and (quantization := node.outputs[0].quantization):
         return node.activated(builder.dequantized(y, quantization))
     return y
