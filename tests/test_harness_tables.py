@@ -9,7 +9,7 @@ from jsonschema import Draft202012Validator
 from tests.harness_helpers import case, outcomes, tensor, write_table
 from webnn_py.conformance.cases import Tensor
 from webnn_py.conformance.checking import check_output
-from webnn_py.conformance.tables import table_schema
+from webnn_py.conformance.tables import packaged_schema
 from webnn_py.errors import DataError
 from webnn_py.files import atomic_write
 from webnn_py.graph.data_types import DATA_TYPES
@@ -216,8 +216,8 @@ def test_a_table_as_windows_saves_it(tmp_path):
 
 
 def test_the_schema_is_valid_and_lists_every_data_type():
-    Draft202012Validator.check_schema(table_schema())
-    descriptor = table_schema()["$defs"]["tensor"]["properties"]["descriptor"]
+    Draft202012Validator.check_schema(packaged_schema("table.schema.json"))
+    descriptor = packaged_schema("table.schema.json")["$defs"]["tensor"]["properties"]["descriptor"]
     assert descriptor["properties"]["dataType"]["enum"] == list(DATA_TYPES)
 
 
@@ -230,3 +230,26 @@ def test_an_interrupted_write_leaves_the_old_file(tmp_path):
     assert [p.read_bytes() for p in tmp_path.iterdir()] == [b"old"]
     with pytest.raises(DataError, match="cannot be written"), atomic_write(path / "below"):
         pass
+
+
+@pytest.mark.parametrize(
+    ("data_type", "given", "right", "wrong"),
+    [
+        ("bool", [True, 0], [1, False], [1, 1]),
+        ("complex64", [[1, "NaN"], [2, 3]], [[1, "NaN"], [2, 3]], [[1, "NaN"], [2, 4]]),
+        ("bfloat16", [1 + 2**-8 + 2**-40], [1 + 2**-7], [1]),
+        ("uint16", [65535], [65535], [65534]),
+        ("int2", [-2, 1], [-2, 1], [-2, 0]),
+        ("float32", [], [], [0]),
+    ],
+)
+def test_extended_tables(tmp_path, data_type, given, right, wrong):
+    x = tensor(given, data_type=data_type)
+    good, bad = (case(x, tensor(y, data_type=data_type)) for y in (right, wrong))
+    path = tmp_path / "table.json"
+    path.write_text(
+        json.dumps({"extended": True, "tests": [good, bad, good | {"extended": False}]})
+    )
+    results = outcomes(path)
+    assert [outcome.status for outcome in results] == ["pass", "fail", "error"]
+    assert '"extended": true' in results[2].message

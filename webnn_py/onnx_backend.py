@@ -5,39 +5,32 @@ from typing import Any
 
 import numpy as np
 
-from webnn_py.api import MLContext, MLGraph, ml
+from webnn_py.api import MLContext, ml
 from webnn_py.errors import NotSupportedError, ValidationError
 from webnn_py.extras import require
 from webnn_py.graph.data_types import NDArray
-from webnn_py.importers import has_int64
-from webnn_py.importers.building import LabellingBuilder, as_fed
 
 require("onnx", "onnx")
 
 import onnx.backend.base  # noqa: E402
 
-from webnn_py.importers.onnx.model import fed_inputs, translate  # noqa: E402
-from webnn_py.importers.onnx.tensors import Tensors, type_name  # noqa: E402
-from webnn_py.importers.onnx.translation import Translator  # noqa: E402
+from webnn_py.importers.onnx.baking import Baker  # noqa: E402
+from webnn_py.importers.onnx.model import fed_inputs  # noqa: E402
+from webnn_py.importers.onnx.tensors import type_name  # noqa: E402
 
 __all__ = ["prepare", "run_model", "supports_device"]
 
 
 class _PreparedModel(onnx.backend.base.BackendRep):
-    """Builds at the call, when shapes and build-time inputs are known, and keeps the last graph."""
+    """Builds at the call, when shapes and build-time inputs are known."""
 
     def __init__(self, model: onnx.ModelProto, context: MLContext) -> None:
         self._model, self._context = model, context
         self._inputs = {info.name: info for info in fed_inputs(model.graph)}
-        self._int64 = has_int64(context.op_support_limits())
-        self._baked: set[str] = set()
-        self._built: tuple[object, MLGraph] | None = None
+        self._baker = Baker(model, context, "the model")
 
     def run(self, inputs: Any, **options: Any) -> tuple[Any, ...]:
-        arrays = self._named(inputs)
-        graph = self._graph_for(arrays)
-        feeds = {name: as_fed(name, arrays[name], d.data_type) for name, d in graph.inputs.items()}
-        results = self._context.compute(graph, feeds)
+        results = self._context.compute(*self._baker.build(self._named(inputs)))
         outputs = self._model.graph.output
         named = onnx.backend.base.namedtupledict("Outputs", [info.name for info in outputs])
         return named(*(_as_declared(results[info.name], info) for info in outputs))
@@ -65,27 +58,6 @@ class _PreparedModel(onnx.backend.base.BackendRep):
                     f"input {name!r} must be {declared}, not {arrays[name].dtype}"
                 )
         return arrays
-
-    def _graph_for(self, arrays: dict[str, NDArray]) -> MLGraph:
-        shapes = {name: array.shape for name, array in arrays.items()}
-        while True:
-            baked = {name: arrays[name] for name in self._baked}
-            key, built = (shapes, {name: x.tobytes() for name, x in baked.items()}), self._built
-            if built and built[0] == key:
-                return built[1]
-            builder = LabellingBuilder(self._context)
-            translator = Translator(self._model, Tensors(builder, None, self._int64))
-            try:
-                graph = builder.build(
-                    translate(self._model, translator, shapes, baked, "the model")
-                )
-            except NotSupportedError:
-                if translator.needed_inputs <= self._baked:
-                    raise
-                self._baked |= translator.needed_inputs
-            else:
-                self._built = key, graph
-                return graph
 
 
 def _as_declared(array: NDArray, info: onnx.ValueInfoProto) -> NDArray:

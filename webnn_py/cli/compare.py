@@ -1,14 +1,14 @@
 """`webnn-py compare`."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from webnn_py.api.context import ml
+from webnn_py.api import MLContext, MLGraph, ml
 from webnn_py.cli.models import Dimensions, Extended, Inputs, open_model, read_inputs
 from webnn_py.cli.output import (
     BAD_INPUT,
@@ -20,10 +20,12 @@ from webnn_py.cli.output import (
 )
 from webnn_py.comparison.streaming import DEFAULT_DEVICES, build_report
 from webnn_py.conformance.building import build_case
+from webnn_py.conformance.cases import AnyCase, Case
 from webnn_py.conformance.suite import may_be_table, read_table
 from webnn_py.devices import open_device
 from webnn_py.errors import DataError, ValidationError, WebNNError
 from webnn_py.files import atomic_write
+from webnn_py.graph.data_types import NDArray
 from webnn_py.reports.comparison import print_comparisons
 
 Report = dict[str, Any]
@@ -100,6 +102,15 @@ def compare_devices(
         raise typer.Exit(FAILURE_FOUND)
 
 
+def _graph_and_inputs(case: AnyCase, context: MLContext) -> tuple[MLGraph, Mapping[str, NDArray]]:
+    if isinstance(case, Case):
+        built = build_case(case, context)
+        return built.graph, built.inputs
+    from webnn_py.conformance.manifests.model import CaseModel
+
+    return CaseModel(case).build(context)
+
+
 def _compare_cases(
     path: Path, keyword: str, extended: bool, run: Callable[..., Report]
 ) -> tuple[dict[str, Report], bool]:
@@ -114,8 +125,8 @@ def _compare_cases(
                 if case.skip_reason:
                     print_warning(f"{name}: skipped: {case.skip_reason}")
                 else:
-                    built = build_case(case, ml.create_context(extended=extended or case.extended))
-                    reports[name] = run(built.graph, built.inputs)
+                    context = ml.create_context(extended=extended or case.extended)
+                    reports[name] = run(*_graph_and_inputs(case, context))
             except WebNNError as error:
                 print_error(f"{path}: {name}: {error}")
                 is_whole = False

@@ -24,7 +24,9 @@ def run_tests(
     paths: Annotated[
         list[Path],
         typer.Argument(
-            metavar="PATH...", readable=False, help="JSON tables, WPT scripts, or folders of them."
+            metavar="PATH...",
+            readable=False,
+            help="JSON tables, WPT scripts, kernel case manifests, or folders of them.",
         ),
     ],
     devices: Annotated[
@@ -34,6 +36,9 @@ def run_tests(
     keyword: Annotated[
         str, typer.Option("-k", metavar="TEXT", help="Run only the cases whose name holds TEXT.")
     ] = "",
+    operator: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The ONNX operator that manifests test.")
+    ] = None,
     json_file: Annotated[
         Path | None, typer.Option("--json", dir_okay=False, help="Write the results as JSON.")
     ] = None,
@@ -46,7 +51,7 @@ def run_tests(
 ) -> None:
     """Run case tables on one or more devices."""
     contexts = {name: ml.create_context(device_type=name) for name in devices or ["cpu"]}
-    results = _run_files(find_tables(paths), contexts, keyword)
+    results = _run_files(find_tables(paths), contexts, keyword, operator)
     run = Run({name: context.device for name, context in contexts.items()}, results)
     if any(result.name is not None or result.outcome.status == "skip" for result in results):
         print_run(run, stdout)
@@ -66,7 +71,7 @@ def run_tests(
 
 
 def _run_files(
-    files: Sequence[Path], contexts: Mapping[str, MLContext], keyword: str
+    files: Sequence[Path], contexts: Mapping[str, MLContext], keyword: str, operator: str | None
 ) -> list[Result]:
     results: list[Result] = []
     name_column = TextColumn("{task.description}", markup=False)
@@ -75,7 +80,7 @@ def _run_files(
         task = bar.add_task("", total=len(files))
         for path in files:
             bar.update(task, description=printable(path.name))
-            batch = list(run_file(path, contexts, keyword))
+            batch = list(run_file(path, contexts, keyword, operator))
             if batch and batch[0].name is None and batch[0].outcome.status == "error":
                 print_error(batch[0].outcome.message)
             results += batch

@@ -12,7 +12,7 @@ from webnn_py.api.builder.core import MLOperand
 from webnn_py.api.context import MLContext
 from webnn_py.api.graph import MLGraph
 from webnn_py.api.signatures import Signature, signature_of
-from webnn_py.conformance.cases import Call, Case, Tensor
+from webnn_py.conformance.cases import AnyCase, Call, Case, Tensor
 from webnn_py.conformance.values import revive_number
 from webnn_py.errors import DataError, ValidationError
 from webnn_py.graph.data_types import EXTENDED_ONLY, NDArray
@@ -43,7 +43,7 @@ def build_case(case: Case, context: MLContext) -> BuiltCase:
         raise ValidationError(str(error).replace(EXTENDED_ONLY, advice)) from None
 
 
-def context_for(case: Case, context: MLContext) -> MLContext:
+def context_for(case: AnyCase, context: MLContext) -> MLContext:
     """The context, or an extended one on the same device if the case asks for that."""
     needs_other = case.extended and not context._extended
     return MLContext(context._device, extended=True) if needs_other else context

@@ -1,8 +1,8 @@
 """Cases and their results: plain data, whatever kind of file they came from."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Generic, Literal, TypeAlias, TypeVar, get_args
 
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.descriptors import Descriptor
@@ -48,12 +48,59 @@ class Case:
     skip_reason: str = ""
     extended: bool = False
 
+    @property
+    def operators(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(call.operator for call in self.calls))
+
 
 @dataclass(frozen=True)
-class Table:
+class KernelOperator:
+    """An ONNX operator, with the order of its inputs and outputs if a manifest.json gives one."""
+
+    domain: str
+    name: str
+    version: int
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class KernelTensor:
+    """A manifest's tensor. `make` gives its array, and is None for an output that is not stored."""
+
+    descriptor: Descriptor
+    make: Callable[[], NDArray] | None
+    absolute_tolerance: float
+    relative_tolerance: float
+
+
+@dataclass(frozen=True)
+class KernelCase:
+    """A case of a manifest: one ONNX node."""
+
+    name: str
+    operator: KernelOperator
+    attributes: Mapping[str, Any]
+    inputs: Mapping[str, KernelTensor]
+    outputs: Mapping[str, KernelTensor]
+    notes: tuple[str, ...] = ()
+    skip_reason: str = ""
+    extended: bool = True
+
+    @property
+    def operators(self) -> tuple[str, ...]:
+        return (self.operator.name,)
+
+
+AnyCase: TypeAlias = Case | KernelCase
+CaseKind = TypeVar("CaseKind", bound=AnyCase, covariant=True)
+
+
+@dataclass(frozen=True)
+class Table(Generic[CaseKind]):
     """The cases of one file, or the reason why it has none."""
 
-    cases: tuple[Case, ...]
+    cases: tuple[CaseKind, ...]
     notes: tuple[str, ...] = ()
     skip_reason: str = ""
 

@@ -1,4 +1,4 @@
-"""Comparing an output with a table's expected values, by WPT's rules."""
+"""Comparing an output with a table's expected values, by WPT's rules or a manifest's."""
 
 import math
 import sys
@@ -25,8 +25,18 @@ class Verdict:
     problem: str = ""
 
 
-def check_output(name: str, actual: NDArray, expected: Tensor, tolerance: Tolerance) -> Verdict:
-    """Check the type, the shape and every element."""
+def check_output(
+    name: str,
+    actual: NDArray,
+    expected: Tensor,
+    tolerance: Tolerance,
+    relative: float | None = None,
+) -> Verdict:
+    """Check the type, the shape and every element.
+
+    With `relative` the rule is a manifest's: that share of the expected value is taken off each
+    absolute distance, and NaN matches NaN.
+    """
     descriptor = expected.descriptor
     if actual.dtype != descriptor.type.dtype or actual.shape != descriptor.shape:
         found = f"{actual.dtype} {list(actual.shape)}"
@@ -36,13 +46,16 @@ def check_output(name: str, actual: NDArray, expected: Tensor, tolerance: Tolera
         values = converted(values, descriptor.type)
     got = actual.reshape(-1)
     wanted = np.broadcast_to(values, got.shape)
+    nan_matches = tolerance.metric == "ULP" or relative is not None
     worst: float = 0
     worst_index = failures = 0
     for start in range(0, got.size, _CHUNK):
         piece = slice(start, start + _CHUNK)
-        if _identical(got[piece], wanted[piece], tolerance):
+        if nan_matches and _identical(got[piece], wanted[piece]):
             continue
         distances = _distances(got[piece], wanted[piece], descriptor.type, tolerance)
+        if relative is not None and _is_inexact(descriptor.type):
+            distances = _beyond_share(distances, got[piece], wanted[piece], relative)
         failures += int(np.count_nonzero(distances > _limit(tolerance, distances)))
         index = int(distances.argmax())
         if distances[index].item() > worst:
@@ -59,7 +72,9 @@ def check_output(name: str, actual: NDArray, expected: Tensor, tolerance: Tolera
         f"distance {worst} {tolerance.metric}, tolerance {tolerance.value} {tolerance.metric}; "
         f"{failures} of {got.size} elements out of tolerance"
     )
-    if tolerance.metric == "ATOL" and np.isnan(wanted[worst_index]):
+    if relative:
+        problem += f" (the distance is what exceeds the relative tolerance of {relative})"
+    if not nan_matches and np.isnan(wanted[worst_index]):
         problem += " (ATOL never accepts NaN; use ULP)"
     return Verdict(worst, problem)
 
@@ -68,8 +83,8 @@ def _is_inexact(data_type: DataType) -> bool:
     return data_type.kind in ("float", "complex")
 
 
-def _identical(got: NDArray, wanted: NDArray, tolerance: Tolerance) -> bool:
-    if tolerance.metric != "ULP" or got.dtype != wanted.dtype:
+def _identical(got: NDArray, wanted: NDArray) -> bool:
+    if got.dtype != wanted.dtype:
         return False
     bits = f"u{got.itemsize}"
     return bool((got.view(bits) == wanted.view(bits)).all())
@@ -82,6 +97,12 @@ def _distances(got: NDArray, wanted: NDArray, data_type: DataType, tolerance: To
         got = got.astype(np.complex128 if data_type.kind == "complex" else np.float64)
         gaps = np.where(got == wanted, 0, np.abs(got - wanted))
     return np.where(np.isnan(gaps), np.inf, gaps)
+
+
+def _beyond_share(distances: NDArray, got: NDArray, wanted: NDArray, share: float) -> NDArray:
+    magnitudes = np.abs(wanted).astype(np.float64)
+    allowed = share * np.where(np.isfinite(magnitudes), magnitudes, 0)
+    return np.where(np.isnan(got) & np.isnan(wanted), 0, np.maximum(distances - allowed, 0))
 
 
 def _limit(tolerance: Tolerance, distances: NDArray) -> Any:

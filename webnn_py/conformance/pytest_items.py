@@ -7,9 +7,9 @@ from typing import Any
 import pytest
 
 from webnn_py.api.context import MLContext, ml
-from webnn_py.conformance.cases import Case
+from webnn_py.conformance.cases import AnyCase
 from webnn_py.conformance.running import run_case
-from webnn_py.conformance.suite import is_helper_folder, may_be_table, read_table
+from webnn_py.conformance.suite import is_collected, is_helper_folder, read_table
 from webnn_py.errors import WebNNError, printable
 
 
@@ -26,7 +26,7 @@ class TablePlugin:
         return [f"webnn {name} = {context.device}" for name, context in self._contexts.items()]
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.File | None:
-        if not may_be_table(file_path) or is_helper_folder(file_path.parent.name):
+        if not is_collected(file_path) or is_helper_folder(file_path.parent.name):
             return None
         return TableFile.from_parent(parent, path=file_path, contexts=self._contexts)
 
@@ -66,7 +66,7 @@ class BadFileItem(_TableItem):
 
 
 class CaseItem(_TableItem):
-    def __init__(self, *, case: Case, context: MLContext, **kwargs: Any) -> None:
+    def __init__(self, *, case: AnyCase, context: MLContext, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self._case, self._context = case, context
         if case.skip_reason:

@@ -23,7 +23,7 @@ _NO_TABLE = "the script has no case table, and subtests are not run"
 _HOST_ERRORS = ("Error", "ReferenceError", "TypeError")
 
 
-def read_script(path: Path, limits: Limits) -> Table:
+def read_script(path: Path, limits: Limits) -> Table[Case]:
     """The cases that a script registers, each with the value of its tolerance function."""
     source = read_text(path)
     with start_engine(limits) as engine:

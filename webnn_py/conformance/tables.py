@@ -19,16 +19,16 @@ Place = tuple[str | int, ...]
 
 
 @cache
-def table_schema() -> Mapping[str, Any]:
-    """The JSON Schema of a table."""
-    source = resources.files("webnn_py.conformance") / "table.schema.json"
+def packaged_schema(name: str) -> Mapping[str, Any]:
+    """One of the JSON Schemas that come with the harness."""
+    source = resources.files("webnn_py.conformance") / name
     schema: Mapping[str, Any] = json.loads(source.read_bytes())
     return schema
 
 
-def parse_table(document: Any, path: Path) -> Table:
+def parse_table(document: Any, path: Path) -> Table[Case]:
     """The cases of a table, in today's spelling. Raises DataError if it is malformed."""
-    check_schema(document, table_schema(), path)
+    check_schema(document, packaged_schema("table.schema.json"), path)
     entries, extended = document["tests"], document.get("extended", False)
     cases = tuple(
         upgrade(_CaseParser(path).parse({"extended": extended, **entry}, ("tests", index)))

@@ -56,11 +56,6 @@ def expected_values(data: list[Any], data_type: DataType) -> NDArray:
 def converted(values: NDArray, data_type: DataType) -> NDArray:
     """64-bit values in a data type, rounded once."""
     with np.errstate(over="ignore", invalid="ignore"):
-        if data_type.name == "bfloat16" and values.dtype == np.float64:
-            # ml_dtypes would round to float32 first.
-            binade = np.maximum(np.ldexp(0.5, np.frexp(values)[1]), data_type.smallest_normal)
-            step = binade * data_type.epsilon
-            values = np.rint(values / step) * step
         return values.astype(data_type.dtype, copy=False)
 
 

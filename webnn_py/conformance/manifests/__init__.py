@@ -1,0 +1,1 @@
+"""Kernel case manifests: cases of one ONNX operator. Importing `model` needs onnx."""
