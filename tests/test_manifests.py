@@ -37,8 +37,8 @@ def test_the_published_trilu_cases(shared, device):
 X = tensor([2, 3], data=[1, 2, 3, 6, 5, 4])
 OPERATORS = {
     "Sub": ({"b": tensor([], data=[1]), "a": X}, tensor([2, 3], data=[0, 1, 2, 5, 4, 3]), {}),
-    "reduce_sum": ({"x": X}, tensor([2], data=[6, 15]), {"axes": [1], "keepdims": False}),
-    "ArgMax": ({"x": X}, tensor([2, 1], "uint32", [2, 0]), {"axis": 1}),
+    "reduce_sum": ({"x": X}, tensor([2], data=[6, 15]), {"axes": [1.0], "keepdims": False}),
+    "ArgMax": ({"x": X}, tensor([2, 1], "uint32", [2, 0]), {"axis": 1.0}),
     "Clip": ({"x": X, "max": tensor([], data=[2])}, tensor([2, 3], data=[1] + [2] * 5), {}),
     "Reshape": ({"data": X, "shape": tensor([1], "int32", [-1])}, tensor([6]), {}),
     "Greater": ({"a": X, "b": tensor([3])}, tensor([2, 3], "bool"), {}),

@@ -104,6 +104,8 @@ class CaseModel:
             value = float(value)
         elif kind == kinds.FLOATS:
             value = [float(item) for item in value]
+        elif kind in (kinds.INT, kinds.INTS):
+            value = _whole(value)
         elif kind == kinds.TENSOR:
             like = next(iter(self._case.outputs.values())).descriptor.type.dtype
             value = onnx.numpy_helper.from_array(np.array(revive_number(value), like, ndmin=1))
@@ -111,10 +113,19 @@ class CaseModel:
 
     def _as_input(self, value: Any, formal: Formal, schema: OpSchema) -> NDArray:
         if "tensor(float)" not in formal.types:
-            return np.array(value).astype(np.int64, casting="safe" if value != [] else "unsafe")
+            return np.array(_whole(value)).astype(
+                np.int64, casting="safe" if value != [] else "unsafe"
+            )
         is_like_data = formal.type_str == schema.inputs[0].type_str and self._arrays
         like = next(iter(self._arrays.values())).dtype if is_like_data else np.float32
         return np.array(revive_number(value), like)
+
+
+def _whole(value: Any) -> Any:
+    """JSON makes no difference between 1 and 1.0."""
+    if isinstance(value, list):
+        return [_whole(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _schema(operator: KernelOperator) -> OpSchema | None:
