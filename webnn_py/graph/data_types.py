@@ -1,6 +1,7 @@
 """The table of data types, and the conversion of numbers and bytes to them."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
@@ -57,8 +58,8 @@ class DataType:
             return np.finfo(self.dtype)
         import ml_dtypes
 
-        info: np.finfo[Any] = ml_dtypes.finfo(self.dtype)
-        return info
+        finfo: Callable[..., np.finfo[Any]] = ml_dtypes.finfo
+        return finfo(self.dtype)
 
     @property
     def min(self) -> int:
