@@ -1,6 +1,6 @@
 """ONNX's own node cases, and one-node models checked against ONNX Runtime.
 
-`python -m tests.onnx_support TEXT...` lists the node cases with TEXT in their name that do not pass.
+`python -m tests.onnx_support TEXT...` lists the cases with TEXT in their name that do not pass.
 """
 
 import sys

@@ -1,11 +1,12 @@
 """An engine turns one node into a function, and owns its precision."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any, NamedTuple
 
 from webnn_py.backends.base import Array, Backend
+from webnn_py.compiler.rewrites import Passes
 from webnn_py.graph.nodes import Node, Value
 from webnn_py.kernels.base import Kernel, KernelTable, Width
 
@@ -17,6 +18,10 @@ def conversion(backend: Backend, data_type: str) -> Conversion:
     """One function for each target, so that nodes can share a converted constant."""
     convert = backend.convert
     return lambda x: convert(x, data_type)
+
+
+def _followed_by(first: Conversion | None, second: Conversion) -> Conversion:
+    return second if first is None else lambda x: second(first(x))
 
 
 class Operation(NamedTuple):
@@ -37,6 +42,8 @@ class Engine:
     name: str
     backend: Backend
     kernels: KernelTable
+    # The rewrites that suit these kernels. With none, nodes run as they were written.
+    passes: Passes = field(default=(), kw_only=True)
 
     def kernel(self, node: Node[Any]) -> Kernel:
         kernel = self.kernels.find(node)
@@ -56,17 +63,21 @@ class Engine:
             return Operation([None] * len(node.inputs), lambda *arrays: empty)
         kernel = self.kernel(node)
         compute = partial(kernel.run, self.primitives(node), node)
-        roundings = [self.rounding(value) for value in node.outputs]
+        roundings = [self.rounding(kernel, value) for value in node.outputs]
+        first = roundings[0]
 
         def run(*arrays: Array) -> Sequence[Array]:
             result = compute(*arrays)
-            if type(result) is list:
-                return [round_(x) for round_, x in zip(roundings, result, strict=True)]
-            return (roundings[0](result),)
+            if type(result) is not list:
+                return (first(result) if first else result,)
+            return [round_(x) if round_ else x for round_, x in zip(roundings, result, strict=True)]
 
-        return Operation(
-            [self.widening(kernel.width, value) if value else None for value in node.inputs], run
-        )
+        before = [self.widening(kernel.width, value) if value else None for value in node.inputs]
+        for position, prepare in (
+            kernel.prepare(self.backend, node) if kernel.prepare else {}
+        ).items():
+            before[position] = _followed_by(before[position], prepare)
+        return Operation(before, run)
 
     def widening(self, width: Width, value: Value) -> Conversion | None:
         descriptor = value.descriptor
@@ -78,7 +89,9 @@ class Engine:
             return None
         return conversion(self.backend, width.value)
 
-    def rounding(self, value: Value) -> Conversion:
+    def rounding(self, kernel: Kernel, value: Value) -> Conversion | None:
+        if kernel.rounds and value.descriptor.type.is_float:
+            return None
         return conversion(self.backend, value.descriptor.data_type)
 
     def bind_from(self, home: Backend, node: Node[Any]) -> Operation:

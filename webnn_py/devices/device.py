@@ -6,13 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from webnn_py.backends.numpy_backend import NUMPY
-from webnn_py.compiler.engine import Engine, Operation, ReferenceEngine
+from webnn_py.compiler.engine import Engine, ReferenceEngine
 from webnn_py.compiler.plan import Plan
+from webnn_py.compiler.rewrites import NUMPY_PASSES, rewrite
 from webnn_py.devices.limits import Limits
 from webnn_py.graph.nodes import Graph, Node, prune
-from webnn_py.kernels import SHARED_KERNELS
+from webnn_py.kernels import SHARED_KERNELS, numba_native, numpy_native
+from webnn_py.kernels.base import KernelTable
 
-CPU_ENGINE = Engine("cpu", NUMPY, SHARED_KERNELS)
+CPU_KERNELS = KernelTable(numba_native.KERNELS, numpy_native.KERNELS, SHARED_KERNELS)
+CPU_ENGINE = Engine("cpu", NUMPY, CPU_KERNELS, passes=NUMPY_PASSES)
 
 
 @dataclass(frozen=True)
@@ -59,14 +62,13 @@ class Device:
         )
 
     def compile(self, graph: Graph) -> Plan:
-        engines = {node: engine for node, engine, _ in self.assign(graph)}
-        home = self.engine.backend
-
-        def bind(node: Node[Any]) -> Operation:
-            return engines[node].bind_from(home, node)
-
-        nodes = prune(list(engines), graph.outputs.values())
-        return Plan(Graph(graph.inputs, graph.outputs, nodes), home, bind)
+        assignments, home = self.assign(graph), self.engine.backend
+        nodes = prune([node for node, _, _ in assignments], graph.outputs.values())
+        graph = Graph(graph.inputs, graph.outputs, nodes)
+        for engine in {id(engine): engine for _, engine, _ in assignments}.values():
+            own = {node.index for node, other, _ in assignments if other is engine}
+            graph = rewrite(graph, engine.passes if engine.backend is home else (), own)
+        return Plan(graph, home, lambda node: assignments[node.index].engine.bind_from(home, node))
 
 
 CPU = Device(f"cpu: numpy {np.__version__}", CPU_ENGINE)

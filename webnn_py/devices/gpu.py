@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any
 
 from webnn_py.compiler.engine import Engine
+from webnn_py.compiler.rewrites import TORCH_PASSES
 from webnn_py.devices.device import Device
 from webnn_py.errors import NotSupportedError
 from webnn_py.extras import require
@@ -75,6 +76,6 @@ def _torch_device(name: str) -> Device:
     kernels = KernelTable(torch_native.KERNELS, SHARED_KERNELS)
     return (SinglePrecisionGpu if name == "mps" else Device)(
         f"gpu: torch {torch.__version__} on {place}",
-        Engine(f"gpu:{name}", TorchBackend(device), kernels),
+        Engine(f"gpu:{name}", TorchBackend(device), kernels, passes=TORCH_PASSES),
         accelerated=device.type in ("cuda", "mps"),
     )

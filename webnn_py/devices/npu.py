@@ -6,8 +6,9 @@ from typing import Any
 
 from webnn_py.backends.numpy_backend import NUMPY
 from webnn_py.compiler.engine import Engine
+from webnn_py.compiler.rewrites import NUMPY_PASSES
 from webnn_py.devices import npu_integers
-from webnn_py.devices.device import Assignment, Device
+from webnn_py.devices.device import CPU_KERNELS, Assignment, Device
 from webnn_py.devices.limits import ANY, Limits
 from webnn_py.devices.npu_arithmetic import Arithmetic, NpuEngine
 from webnn_py.devices.profile import SHIPPED, Profile, settings
@@ -18,7 +19,9 @@ from webnn_py.kernels import SHARED_KERNELS
 from webnn_py.kernels.base import KernelTable
 from webnn_py.operators.conversion import DequantizeLinear, QuantizeLinear
 
-_EXACT_ENGINE = Engine("npu", NUMPY, KernelTable(npu_integers.KERNELS, SHARED_KERNELS))
+_EXACT_ENGINE = Engine(
+    "npu", NUMPY, KernelTable(npu_integers.KERNELS, CPU_KERNELS), passes=NUMPY_PASSES
+)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,7 +13,7 @@ from webnn_py.backends.numpy_backend import NumpyBackend
 from webnn_py.compiler.engine import Conversion, Engine
 from webnn_py.graph.data_types import DATA_TYPES
 from webnn_py.graph.nodes import Node, Value
-from webnn_py.kernels.base import Width
+from webnn_py.kernels.base import Kernel, Width
 
 
 @dataclass(frozen=True)
@@ -89,5 +89,5 @@ class NpuEngine(Engine):
             return None
         return _storing(self.arithmetic, self.precision(data_type), width.value or data_type)
 
-    def rounding(self, value: Value) -> Conversion:
-        return self.widening(Width.STORED, value) or super().rounding(value)
+    def rounding(self, kernel: Kernel, value: Value) -> Conversion | None:
+        return self.widening(Width.STORED, value) or super().rounding(kernel, value)

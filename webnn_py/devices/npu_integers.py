@@ -85,9 +85,11 @@ def integer_product(xp: Backend, node: Node[IntegerProduct], *arrays: Array) -> 
         bias = spread(bias, channel, rank)
 
     # float64 holds these sums exactly, and has BLAS.
-    factors = x.astype(np.float64) - x_zero, weights.astype(np.float64) - weight_zero, None
+    factors = [x.astype(np.float64) - x_zero, weights.astype(np.float64) - weight_zero, None]
     kernel = SHARED_KERNELS.find(product)
     assert kernel is not None
+    if kernel.prepare:
+        factors[1] = kernel.prepare(xp, product)[1](factors[1])
     total = kernel.run(xp, product, *factors[: len(product.inputs)])
     remainder = 0.0
     if bias is not None:

@@ -29,6 +29,11 @@ class Kernel:
     run: KernelFunction
     width: Width
     applies: Callable[[Node[Any]], bool] | None = None
+    # From the back end and the node to a function for some inputs, by position, such as laying
+    # out weights. For a constant it runs at build.
+    prepare: Callable[..., dict[int, Callable[[Array], Array]]] | None = None
+    # Whether its floats come out rounded already.
+    rounds: bool = False
 
 
 class KernelTable:
@@ -52,9 +57,12 @@ class KernelTable:
         operator: type[Operator],
         width: Width,
         when: Callable[[Node[Any]], bool] | None = None,
+        *,
+        prepare: Callable[..., dict[int, Callable[[Array], Array]]] | None = None,
+        rounds: bool = False,
     ) -> Callable[[AnyKernelFunction], AnyKernelFunction]:
         def add(run: AnyKernelFunction) -> AnyKernelFunction:
-            self._add(operator, Kernel(run, width, when))
+            self._add(operator, Kernel(run, width, when, prepare, rounds or width is Width.STORED))
             return run
 
         return add

@@ -44,7 +44,7 @@ def cast(xp: Backend, node: Node[ops.Cast], x: Array) -> Array:
     if target.kind == "bool":
         return x != 0
     if target.kind == "complex" or (target.is_float and node.op.convention == "tflite"):
-        return xp.convert(x, "float32", source)
+        return xp.convert(xp.convert(x, "float32", source), target.name)
     if target.name == "bfloat16" and source in ("int64", "uint64"):
         # The libraries go through float64. Keep a trace of the bits that it would round away.
         is_long = (x >> 53 != 0) & (x >> 53 != -1)

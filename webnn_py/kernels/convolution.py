@@ -1,5 +1,6 @@
 """Kernels of convolution and its transpose, as matrix products with channels last."""
 
+from collections.abc import Callable
 from itertools import product
 
 from webnn_py.backends.base import Array, Backend
@@ -14,23 +15,54 @@ KERNELS = KernelTable()
 _PATCH_ELEMENTS = 1 << 22
 
 
+def padded(xp: Backend, op: ops.Convolution, x: Array) -> Array:
+    """An NHWC input with its border of zeros."""
+    if not any(op.padding):
+        return x
+    top, bottom, left, right = op.padding
+    batch, rows, columns, channels = x.shape
+    y = xp.full_like(x, (batch, top + rows + bottom, left + columns + right, channels), 0)
+    y[:, top : top + rows, left : left + columns] = x
+    return y
+
+
 def padded_windows(xp: Backend, op: ops.Convolution, x: Array, height: int, width: int) -> Array:
     """A view of an NHWC input by batch, row, column, channel, and place in the window."""
-    top, bottom, left, right = op.padding
-    if any(op.padding):
-        batch, rows, columns, channels = x.shape
-        padded = xp.full_like(x, (batch, top + rows + bottom, left + columns + right, channels), 0)
-        padded[:, top : top + rows, left : left + columns] = x
-        x = padded
+    x = padded(xp, op, x)
     x = xp.windows(x, 1, op.span(0, height), op.strides[0])
     x = xp.windows(x, 2, op.span(1, width), op.strides[1])
     return x[..., :: op.dilations[0], :: op.dilations[1]]
 
 
-@KERNELS.define(ops.Conv2d, Width.SINGLE)
+def lay_out_filter(xp: Backend, node: Node[ops.Conv2d]) -> dict[int, Callable[[Array], Array]]:
+    """To "hwio", such that it is a matrix of output channels without another copy."""
+
+    def lay_out(filter: Array) -> Array:
+        filter = relayout(xp, filter, node.op.filter_layout, "hwio")
+        is_pointwise = filter.shape[0] == filter.shape[1] == 1
+        return filter if is_pointwise else filter.reshape(-1).reshape(filter.shape)
+
+    return {1: lay_out}
+
+
+def _is_pointwise(node: Node[ops.Conv2d]) -> bool:
+    window = reorder(node.given_inputs[1].descriptor.shape, node.op.filter_layout, "hw")
+    return window == (1, 1) and node.op.groups == 1 and not any(node.op.padding)
+
+
+@KERNELS.define(ops.Conv2d, Width.SINGLE, when=_is_pointwise, prepare=lay_out_filter)
+def pointwise_conv2d(
+    xp: Backend, node: Node[ops.Conv2d], x: Array, filter: Array, bias: Array
+) -> Array:
+    op = node.op
+    x = relayout(xp, x, op.input_layout, "nhwc")[:, :: op.strides[0], :: op.strides[1]]
+    y = xp.matmul(x.reshape(-1, x.shape[3]), filter[0, 0]).reshape(*x.shape[:3], -1)
+    return relayout(xp, y if bias is None else y + bias, "nhwc", op.input_layout)
+
+
+@KERNELS.define(ops.Conv2d, Width.SINGLE, prepare=lay_out_filter)
 def conv2d(xp: Backend, node: Node[ops.Conv2d], x: Array, filter: Array, bias: Array) -> Array:
     op, groups = node.op, node.op.groups
-    filter = relayout(xp, filter, op.filter_layout, "hwio")
     height, width, inputs, outputs = filter.shape
     depth = height * width * inputs
     weights = xp.transpose(filter.reshape(depth, groups, outputs // groups), (1, 0, 2))

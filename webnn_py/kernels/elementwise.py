@@ -109,7 +109,7 @@ def reciprocal(xp: Backend, node: Node[ops.Reciprocal], x: Array) -> Array:
     return 1 / x
 
 
-@KERNELS.define(ops.Sign, Width.STORED)
+@KERNELS.define(ops.Sign, Width.SINGLE)
 def sign(xp: Backend, node: Node[ops.Sign], x: Array) -> Array:
     return xp.convert(x > 0, "int8") - xp.convert(x < 0, "int8")
 

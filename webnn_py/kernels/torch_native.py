@@ -1,12 +1,19 @@
 """torch's own kernels, which stand in for the shared ones under a stated condition."""
 
+from collections.abc import Callable
+from typing import Any
+
 import torch
+from torch.nn import functional
 
 from webnn_py.backends.base import Array
 from webnn_py.backends.torch_backend import TorchBackend
 from webnn_py.graph.nodes import Node
 from webnn_py.kernels.base import KernelTable, Width, relayout
+from webnn_py.operators import fused
 from webnn_py.operators.convolution import Conv2d
+from webnn_py.operators.layouts import Windowed
+from webnn_py.operators.pooling import MaxPool2d
 
 KERNELS = KernelTable()
 
@@ -14,17 +21,25 @@ KERNELS = KernelTable()
 _LARGEST_OPTION = 1024
 
 
-def _has_modest_options(node: Node[Conv2d]) -> bool:
+def has_modest_options(node: Node[Windowed]) -> bool:
     return max(*node.op.padding, *node.op.strides, *node.op.dilations) <= _LARGEST_OPTION
 
 
-@KERNELS.define(Conv2d, Width.SINGLE, when=_has_modest_options)
+def channels_last(xp: TorchBackend, x: Array, layout: str, order: str = "nchw") -> Array:
+    return relayout(xp, x, layout, order).contiguous(memory_format=torch.channels_last)
+
+
+def _lay_out_filter(xp: TorchBackend, node: Node[Conv2d]) -> dict[int, Callable[[Array], Array]]:
+    return {1: lambda filter: channels_last(xp, filter, node.op.filter_layout, "oihw")}
+
+
+@KERNELS.define(Conv2d, Width.SINGLE, when=has_modest_options, prepare=_lay_out_filter)
 def conv2d(xp: TorchBackend, node: Node[Conv2d], x: Array, filter: Array, bias: Array) -> Array:
     op = node.op
-    x = relayout(xp, x, op.input_layout, "nchw")
+    x = channels_last(xp, x, op.input_layout)
     top, bottom, left, right = op.padding
     if (top, left) != (bottom, right):
-        x = torch.nn.functional.pad(x, (left, right, top, bottom))
+        x = functional.pad(x, (left, right, top, bottom))
         top = left = 0
 
     def convolve(x: Array, filter: Array, bias: Array) -> Array:
@@ -35,5 +50,65 @@ def conv2d(xp: TorchBackend, node: Node[Conv2d], x: Array, filter: Array, bias: 
             benchmark=False, deterministic=True, cudnn_enabled=True, allow_tf32=False,
         )  # fmt: skip
 
-    y = xp.at_full_precision(convolve, x, relayout(xp, filter, op.filter_layout, "oihw"), bias)
+    y = xp.at_full_precision(convolve, x, filter, None if bias is None else bias.contiguous())
     return relayout(xp, y, "nchw", op.input_layout)
+
+
+def _pools_like_torch(node: Node[MaxPool2d]) -> bool:
+    """torch takes even padding of at most half a window, so that no window is padding alone."""
+    op, window = node.op, node.op.window(node.input)
+    top, bottom, left, right = op.padding
+    is_plain = op.output_sizes is None and op.output_shape_rounding == "floor"
+    is_padded_evenly = top == bottom <= window[0] // 2 and left == right <= window[1] // 2
+    is_dense = max(op.dilations) == 1 and has_modest_options(node)
+    return node.input.type.is_float and is_plain and is_padded_evenly and is_dense
+
+
+@KERNELS.define(MaxPool2d, Width.SINGLE, when=_pools_like_torch)
+def max_pool2d(xp: TorchBackend, node: Node[MaxPool2d], x: Array) -> Array:
+    op = node.op
+    x = channels_last(xp, x, op.layout)
+    y = functional.max_pool2d(x, [*op.window(node.input)], [*op.strides], [*op.padding[::2]])
+    return relayout(xp, y, "nchw", op.layout)
+
+
+@KERNELS.define(fused.Chain, Width.SINGLE)
+def chain(xp: TorchBackend, node: Node[fused.Chain], y: Array, *operands: Array) -> Array:
+    others, links = iter(operands), node.op.links
+    # The engine does the last rounding.
+    for kind, low, high in links[:-1] if links[-1].kind == "round" else links:
+        if kind == "clamp":
+            y.clamp_(low, high)
+        elif kind == "gelu":
+            y = functional.gelu(y)
+        elif kind == "round":
+            y.copy_(y.half())
+        elif kind in ("rsub", "rdiv"):
+            getattr(torch, kind[1:])(next(others), y, out=y)
+        else:
+            getattr(y, f"{kind}_")(next(others))
+    return y
+
+
+@KERNELS.define(fused.WrittenGelu, Width.SINGLE)
+def gelu(xp: TorchBackend, node: object, x: Array) -> Array:
+    return functional.gelu(x)
+
+
+@KERNELS.define(fused.WrittenLayerNorm, Width.SINGLE)
+def layer_norm(xp: TorchBackend, node: Node[Any], x: Array, scale: Array, bias: Array) -> Array:
+    return functional.layer_norm(x, x.shape[-1:], scale, bias, node.op.epsilon)
+
+
+@KERNELS.define(fused.Attention, Width.SINGLE)
+def attention(xp: TorchBackend, node: Node[fused.Attention], *arrays: Array) -> Array:
+    def attend(query: Array, keys: Array, values: Array, mask: Array) -> Array:
+        # torch's fused kernel gives 0 for a row that is masked out whole, where softmax gives NaN.
+        logits = query @ keys
+        scale = node.op.scale
+        logits = (
+            logits.mul_(scale) if mask is None else torch.add(mask, logits, alpha=scale, out=logits)
+        )
+        return logits.softmax(-1) @ values
+
+    return xp.at_full_precision(attend, *arrays)

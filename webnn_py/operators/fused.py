@@ -1,0 +1,56 @@
+"""Operators that only rewrites make. No builder takes them, and no file holds them."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from webnn_py.operators.base import Operator
+
+MAX_LINKS = 8
+MAX_CHAIN_OPERANDS = 4
+
+
+class Link(NamedTuple):
+    """One step of a chain. The first six take the chain's next operand; "r" puts it on the left."""
+
+    kind: Literal["add", "sub", "mul", "div", "rsub", "rdiv", "clamp", "gelu", "round"]
+    low: float | None = None
+    high: float | None = None
+
+    @property
+    def takes_operand(self) -> bool:
+        return self.kind not in ("clamp", "gelu", "round")
+
+
+@dataclass(frozen=True)
+class Chain(Operator):
+    """Element-wise steps in float32 that overwrite the first input, which nothing else reads.
+
+    "round" rounds to float16, so that each operator's rounding stays where it was.
+    """
+
+    links: tuple[Link, ...]
+
+
+class WrittenGelu(Operator):
+    """gelu as it was written out with erf. Like that, it may cancel in the negative tail."""
+
+
+@dataclass(frozen=True)
+class WrittenLayerNorm(Operator):
+    """Normalization over the last axis as it was written out in float32. Scale and bias may be
+    absent."""
+
+    epsilon: float
+
+
+@dataclass(frozen=True)
+class Attention(Operator):
+    """softmax(query @ keys * scale + mask) @ values, where the mask may be absent."""
+
+    scale: float
+
+
+@dataclass(frozen=True)
+class QuantizedProduct(Operator):
+    """a @ dequantize(weights).T, with the weights as a matrix of rows. It takes a, then the three
+    inputs of the dequantization, and never holds all the weights as floats."""
