@@ -2,6 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from webnn_py.backends import fast
+
 pytest_plugins = ["pytester"]
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
@@ -27,3 +29,14 @@ def minilm():
             pytest.skip(f"needs Xenova/all-MiniLM-L6-v2 from Hugging Face: {error}")
 
     return fetch
+
+
+@pytest.fixture(params=["numba", "numpy", "torch", "npu"])
+def forced(request, monkeypatch):
+    """The name of a device, with the kernels for large tensors forced on at every size."""
+    monkeypatch.setattr(fast, "MIN_ELEMENTS", 1)
+    if request.param == "numpy":
+        monkeypatch.setattr(fast, "_load", lambda: None)
+    else:
+        assert fast.loops(1)
+    return {"torch": "gpu", "npu": "npu"}.get(request.param, "cpu")

@@ -62,3 +62,9 @@ def test_within_tolerance_everywhere(name, data_type, device):
             gap = np.abs(actual.astype(float) - expected.astype(data_type))
         distance = np.where(distance == 0, 0, gap)
     assert distance.max() <= tolerances[data_type == "float16"]
+
+
+@pytest.mark.parametrize("name", ["erf", "gelu"])
+def test_with_and_without_numba(name, forced):
+    test_within_tolerance_everywhere(name, "float32", forced)
+    test_within_tolerance_everywhere(name, "float16", forced)

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 import torch
 
-from tests.support import apply, build
+from tests.support import apply, build, run
 from webnn_py import MLContext, MLGraphBuilder, NotSupportedError, ml
 from webnn_py.devices import open_device
-from webnn_py.devices.gpu import SinglePrecisionGpu
+from webnn_py.devices.gpu import ReplayingGpu, SinglePrecisionGpu
 
 HAS_GPU = torch.cuda.is_available() or torch.backends.mps.is_available()
 RANDOM = np.random.default_rng(0)
@@ -85,7 +85,9 @@ def product_errors():
         RANDOM.random((64, 64, 3, 3), np.float32),
     )
     exact = torch.conv2d(torch.tensor(x).double(), torch.tensor(filter).double()).numpy()
+    with_weights = run("gpu", lambda builder, a: builder.matmul(a, builder.constant(b)), a=a)
     return (
+        np.abs(with_weights / (a.astype(float) @ b) - 1).max(),
         np.abs(apply("gpu", "matmul", a, b) / (a.astype(float) @ b) - 1).max(),
         np.abs(apply("gpu", "conv2d", x, filter) / exact - 1).max(),
     )
@@ -129,3 +131,17 @@ def test_torchs_convolution_agrees_with_the_shared_kernel(groups):
     options |= {"input_layout": "nhwc", "filter_layout": "hwio"}
     native, shared = (apply(device, "conv2d", x, filter, **options) for device in ("gpu", "cpu"))
     np.testing.assert_array_equal(native, shared)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+def test_a_replayed_graph_takes_new_inputs_and_leaves_old_outputs():
+    context = MLContext(ReplayingGpu("replaying", open_device("gpu:cuda").engine))
+    builder = MLGraphBuilder(context)
+    x = builder.input("x", [2], "float32")
+    graph = builder.build({"y": builder.relu(builder.mul(x, x))})
+    source = context.create_tensor([2], "float32", writable=True)
+    targets = [context.create_tensor([2], "float32", readable=True) for _ in range(3)]
+    for value, target in enumerate(targets):
+        context.write_tensor(source, np.float32([value, -3]))
+        context.dispatch(graph, {"x": source}, {"y": target})
+    assert [context.read_tensor(y).tolist() for y in targets] == [[0, 9], [1, 9], [4, 9]]

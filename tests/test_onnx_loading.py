@@ -47,6 +47,21 @@ def test_free_dimensions_are_fixed_and_shapes_fold(saved):
         load(saved(FLATTEN), ml.create_context(), {"Batch": 2})
 
 
+def test_nodes_out_of_order_are_sorted_and_a_cycle_is_refused(saved):
+    model = "g (float[2] x) => (float[2] y) { y = Sub(a, b)  b = Add(a, a)  a = Neg(%s) }"
+    assert compute(saved(model % "x"), x=np.float32([1, 2])).tolist() == [1, 2]
+    with pytest.raises(DataError, match="read before"):
+        compute(saved(model % "b"), x=np.float32([1, 2]))
+
+
+def test_run_profiles_each_node(saved, capsys):
+    with pytest.raises(SystemExit) as exit:
+        main(["run", str(saved(FLATTEN)), "--dim", "batch=2", "--profile"])
+    rows = [line.split() for line in capsys.readouterr().out.splitlines()]
+    assert not exit.value.code
+    assert ["flatten", "reshape", "100%"] in [row[:2] + row[-1:] for row in rows]
+
+
 def test_all_that_is_unsupported_is_listed_at_once(saved):
     model = """g (float[2] x, int64[1] i) => (float[2] y) {
         [first] a = Asin(x)

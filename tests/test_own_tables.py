@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests import oracle
+from tests.harness_helpers import outcomes
 from tests.oracle.graphs import OPERATORS, evaluate, read_tensor
 from tests.oracle.scalars import FLOATS
 
@@ -115,3 +116,9 @@ def test_every_case_passes(device, tmp_path):
     assert [(row["name"], row["message"]) for row in results if row["status"] != "pass"] == []
     assert len(results) == len(read_cases(oracle.FOLDER))
     assert run.returncode == 0
+
+
+def test_every_case_passes_on_the_fused_kernels(forced):
+    found = [outcome for path in oracle.FOLDER.glob("*.json") for outcome in outcomes(path, forced)]
+    assert [outcome.message for outcome in found if outcome.status != "pass"] == []
+    assert len(found) == len(read_cases(oracle.FOLDER))

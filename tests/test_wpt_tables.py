@@ -38,6 +38,10 @@ def test_conformance_tables(tables, device):
     assert Counter(outcome.status for _, outcome in runs) == {"pass": 1828, "fail": 1, "skip": 1}
 
 
+def test_conformance_tables_on_the_fused_kernels(tables, forced):
+    test_conformance_tables(tables, forced)
+
+
 def test_the_one_failure_is_a_wrong_expected_value(tables, device):
     """WPT's value is further from the true one than its tolerance allows; ours is not."""
     (case,) = [case for case in tables["subgraph"].cases if case.name == MISCOMPUTED]

@@ -112,6 +112,9 @@ class Backend(ABC):
     def truncated_quotient(self, a: Array, b: Array, data_type: str) -> Array:
         """Integer division toward zero. `b` holds no 0, and for signed types no -1."""
 
+    def synchronize(self) -> None:  # noqa: B027
+        """Wait for the device to finish what it has been given."""
+
     def sortable(self, x: Array, data_type: str) -> Array:
         """An array that compares as the values of `x` do. Applying this twice gives `x` again."""
         return x

@@ -231,6 +231,47 @@ def depthwise(x: Any, filter: Any, strides: Any, dilations: Any, y: Any) -> None
                             total[place + c] += line[offset + c] * tap[c]
 
 
+@_compiled("contract", forceinline=True)
+def _three_taps(line: Any, start: Any, taps: Any, channel: Any) -> Any:
+    """Indices are unsigned, or numba's check for negative ones stops the loop from vectorizing."""
+    step, first = np.uint64(taps.shape[1]), start + channel
+    left, middle, right = line[first], line[first + step], line[first + step + step]
+    return left * taps[0, channel] + middle * taps[1, channel] + right * taps[2, channel]
+
+
+@_compiled("contract")
+def depthwise_3x3(x: Any, filter: Any, corner: Any, strides: Any, y: Any) -> None:
+    """Like `depthwise`, but `x` is padded here, three lines at a time. `corner` is the padding at
+    the top and left."""
+    rows, columns, channels = x.shape[1:]
+    lines = np.zeros((3, (corner[1] + columns + 2 + y.shape[2] * strides[1]) * channels), f32)
+    upper, middle, lower = filter[0], filter[1], filter[2]
+    for n in range(len(y)):
+        for row in range(y.shape[1]):
+            top = row * strides[0] - corner[0]
+            for r in range(top + (max(0, 3 - strides[0]) if row else 0), top + 3):
+                line = lines[r % 3, corner[1] * channels :][: columns * channels]
+                if 0 <= r < rows:
+                    source = x[n, r].reshape(-1)
+                    for i in range(len(line)):
+                        line[i] = source[i]
+                else:
+                    line[:] = 0
+            a, b, c = lines[top % 3], lines[(top + 1) % 3], lines[(top + 2) % 3]
+            total = y[n, row].reshape(-1)
+            for column in range(y.shape[2]):
+                place, start = (
+                    np.uint64(column * channels),
+                    np.uint64(column * strides[1] * channels),
+                )
+                for k in range(np.uint64(channels)):
+                    total[place + k] = (
+                        _three_taps(a, start, upper, k)
+                        + _three_taps(b, start, middle, k)
+                        + _three_taps(c, start, lower, k)
+                    )
+
+
 @_compiled()
 def dequantize(steps: Any, scale: Any, zero_point: Any, y: Any) -> None:
     """`steps` and `y` have one block a row; `steps` and `zero_point` are bytes."""

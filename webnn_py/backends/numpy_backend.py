@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from webnn_py.backends import fast
 from webnn_py.backends.base import Array, Backend, wrap
+from webnn_py.backends.halves import round_to_half
 from webnn_py.graph.data_types import DATA_TYPES, NDArray
 from webnn_py.graph.descriptors import Descriptor
 
@@ -28,17 +28,6 @@ def _carrier(data_type: str) -> np.dtype[Any]:
     if data_type == "bfloat16":  # numpy's own functions do not all take it.
         return np.dtype(np.float32)
     return np.dtype(np.float64) if data_type == "float64" else DATA_TYPES[data_type].dtype
-
-
-def _round_to_half(x: Array) -> Array:
-    """The result is carried in float32, as the next node will want it. numpy's float16 is slow."""
-    loops = fast.loops(x.size) if x.dtype == np.float32 else None
-    if loops is None:
-        return x.astype(np.float16).astype(np.float32)
-    y = np.array(x, order="K")
-    flat = y.ravel("K")
-    loops.round_to_half(flat)
-    return y
 
 
 class NumpyBackend(Backend):
@@ -82,7 +71,7 @@ class NumpyBackend(Backend):
 
     def convert(self, x: Array, data_type: str, source: str | None = None) -> Array:
         if data_type == "float16":
-            return _round_to_half(x)
+            return round_to_half(x)
         if data_type == "bfloat16":
             x = x if x.dtype.kind == "f" else x.astype(np.float64)
             x = x.astype(DATA_TYPES[data_type].dtype)

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 import torch
+from torch.utils.dlpack import from_dlpack
 
 from webnn_py.backends.base import Array, Backend, wrap
 from webnn_py.errors import NotSupportedError
@@ -52,17 +53,21 @@ class TorchBackend(Backend):
             return torch.autocast(kind, enabled=False)
         return nullcontext()
 
+    def synchronize(self) -> None:
+        if self.device.type in ("cuda", "mps"):
+            torch.accelerator.synchronize(self.device)
+
     def at_full_precision(self, product: Callable[..., Array], *arrays: Array) -> Array:
         """Run a matrix product or convolution without TF32 or bfloat16 in it.
 
         The switches are process-wide, so they are read and never set: where the caller has
         allowed a lower precision, float64 is the way round it.
         """
-        if arrays[0].dtype != torch.float32 or not self._lowers_precision():
+        if arrays[0].dtype != torch.float32 or not self.lowers_precision():
             return product(*arrays)
         return product(*(None if x is None else x.double() for x in arrays)).float()
 
-    def _lowers_precision(self) -> bool:
+    def lowers_precision(self) -> bool:
         if self.device.type == "cuda":
             return torch.backends.cuda.matmul.fp32_precision not in _FULL_PRECISION
         mkldnn: Array = torch.backends.mkldnn
@@ -77,10 +82,12 @@ class TorchBackend(Backend):
     def upload(self, array: NDArray, data_type: str) -> Array:
         if data_type == "bfloat16":
             return self.upload(array.view(np.int16), "int16").view(torch.bfloat16)
-        carried = np.require(array, _CARRIER_NAMES[data_type], ["C", "W", "A"])
+        carried = np.require(array, _CARRIER_NAMES[data_type], ["C", "A"])
         if any(stride < 0 for stride in carried.strides):  # A reversed axis of size 1 counts as C.
             carried = carried.copy()
-        return torch.from_numpy(carried).to(self.device)
+        # from_numpy warns of a read-only array, although nothing writes to what is uploaded.
+        share = torch.from_numpy if carried.flags.writeable else from_dlpack
+        return share(carried).to(self.device)
 
     def download(self, x: Array, data_type: str) -> NDArray:
         if x.is_meta:

@@ -20,7 +20,9 @@ from webnn_py.cli.models import (
 )
 from webnn_py.cli.output import progress, stdout
 from webnn_py.comparison.inputs import complete_inputs
+from webnn_py.comparison.timing import time_nodes
 from webnn_py.errors import ValidationError
+from webnn_py.reports.profile import print_profile
 from webnn_py.reports.terminal import plain, print_line
 
 
@@ -36,6 +38,9 @@ def run_model(
             "--output", "-o", dir_okay=False, help="Write F.npz, or F.npy for one output."
         ),
     ] = None,
+    profile: Annotated[
+        bool, typer.Option("--profile", help="Show which operators and nodes take the time.")
+    ] = False,
 ) -> None:
     """Run a model once."""
     graph = open_model(path, dimensions, device, extended)
@@ -56,6 +61,10 @@ def run_model(
         extremes = (f"{x:.6g}" for x in (values.min(initial=np.inf), values.max(initial=-np.inf)))
         table.add_row(plain(name), plain(str(graph.outputs[name])), *extremes)
     stdout.print(table)
+    if profile:
+        with progress(None, f"profiling {path.name}"):
+            timings = time_nodes(graph, arrays)
+        print_profile(stdout, timings)
     if random_inputs:
         print_line(stdout, "note:", "cyan", f"seeded random values for {', '.join(random_inputs)}")
     fell_back = sum(bool(node.reason) for node in graph.placement)

@@ -24,7 +24,7 @@ def complete_inputs(
     return check_inputs(given, graph.inputs), absent
 
 
-def _random(generator: np.random.Generator, descriptor: Descriptor) -> NDArray:
+def _random(generator: "np.random.Generator", descriptor: Descriptor) -> NDArray:
     info, shape = descriptor.type, descriptor.shape
     if info.kind in ("float", "complex"):
         values: NDArray = generator.standard_normal(shape, np.float32)

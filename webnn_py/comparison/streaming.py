@@ -14,7 +14,6 @@ from webnn_py.comparison.inputs import complete_inputs
 from webnn_py.comparison.judging import Judge
 from webnn_py.comparison.measures import Difference, combine, measure
 from webnn_py.comparison.replay import inputs_of, replay
-from webnn_py.comparison.suggestion import suggest
 from webnn_py.devices import open_device
 from webnn_py.errors import ValidationError
 from webnn_py.graph.data_types import NDArray
@@ -72,6 +71,8 @@ def build_report(
         warnings = _run_together(source, base, tracks, on_node)
         reports = {track.name: track.report(source, base) for track in tracks}
         if suggest_within is not None:
+            from webnn_py.comparison.suggestion import suggest  # It loads the npu.
+
             expected = [base.live[value] for value in source.outputs.values()]
             for track in tracks:
                 if found := suggest(track.device, source, arrays, expected, suggest_within):

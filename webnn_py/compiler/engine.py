@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
 
 from webnn_py.backends.base import Array, Backend
@@ -20,6 +20,7 @@ def conversion(backend: Backend, data_type: str) -> Conversion:
     return lambda x: convert(x, data_type)
 
 
+@lru_cache(1024)
 def _followed_by(first: Conversion | None, second: Conversion) -> Conversion:
     return second if first is None else lambda x: second(first(x))
 
@@ -73,9 +74,8 @@ class Engine:
             return [round_(x) if round_ else x for round_, x in zip(roundings, result, strict=True)]
 
         before = [self.widening(kernel.width, value) if value else None for value in node.inputs]
-        for position, prepare in (
-            kernel.prepare(self.backend, node) if kernel.prepare else {}
-        ).items():
+        preparations = kernel.prepare(self.backend, node) if kernel.prepare else {}
+        for position, prepare in preparations.items():
             before[position] = _followed_by(before[position], prepare)
         return Operation(before, run)
 

@@ -1,6 +1,8 @@
 """A compiled graph: a flat list of steps over numbered registers."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
+from time import perf_counter
 from typing import Any, NamedTuple
 
 from webnn_py.backends.base import Array, Backend
@@ -12,7 +14,7 @@ class Step(NamedTuple):
     node: Node[Any]
     run: Callable[..., Sequence[Array]]
     reads: tuple[int, ...]
-    writes: tuple[int, ...]
+    writes: slice
     frees: tuple[int, ...]
 
 
@@ -22,10 +24,10 @@ class Plan:
     def __init__(self, graph: Graph, backend: Backend, bind: Callable[[Node[Any]], Operation]):
         self.backend = backend
         self.steps: list[Step] = []
-        # What each register holds when a run starts. Register 0 stands for absent operands.
+        # What each register holds when a run starts. Register 0 stands for absent operands, and
+        # the inputs come next.
         self._initial: list[Array] = [None]
         registers = {value: self._allocate() for value in graph.inputs.values()}
-        self._inputs = list(registers.values())
         constants = _Constants(backend, self._allocate)
         with backend.running():
             for node, dying in zip(
@@ -61,24 +63,38 @@ class Plan:
                 before[index] = None
         registers.update({value: self._allocate() for value in node.outputs})
         run = Operation(before, operation.run).__call__ if any(before) else operation.run
-        writes = tuple(registers[value] for value in node.outputs)
+        writes = slice(registers[node.outputs[0]], len(self._initial))
         frees = tuple(registers[value] for value in dying if value in registers)
         self.steps.append(Step(node, run, tuple(reads), writes, frees))
 
     def run(self, inputs: Sequence[Array]) -> list[Array]:
         """From arrays in the order of the graph's inputs to those of its outputs."""
+        return self._run(self.steps, inputs)
+
+    def profile(self, inputs: Sequence[Array]) -> list[float]:
+        """The seconds that each step takes in one run."""
+        seconds = []
+
+        def timed(run: Callable[..., Sequence[Array]], *arrays: Array) -> Sequence[Array]:
+            start = perf_counter()
+            results = run(*arrays)
+            self.backend.synchronize()
+            seconds.append(perf_counter() - start)
+            return results
+
+        self._run([step._replace(run=partial(timed, step.run)) for step in self.steps], inputs)
+        return seconds
+
+    def _run(self, steps: Sequence[Step], inputs: Sequence[Array]) -> list[Array]:
         registers = self._initial.copy()
-        for register, array in zip(self._inputs, inputs, strict=True):
-            registers[register] = array
+        registers[1 : 1 + len(inputs)] = inputs
+        read = registers.__getitem__
         with self.backend.running():
-            for _, run, reads, writes, frees in self.steps:
-                for register, array in zip(
-                    writes, run(*[registers[i] for i in reads]), strict=True
-                ):
-                    registers[register] = array
+            for _, run, reads, writes, frees in steps:
+                registers[writes] = run(*map(read, reads))
                 for register in frees:
                     registers[register] = None
-        return [registers[register] for register in self._outputs]
+        return list(map(read, self._outputs))
 
 
 class _Constants:

@@ -4,11 +4,9 @@ from pathlib import Path
 
 from webnn_py.devices.device import CPU, REFERENCE, Device
 from webnn_py.devices.gpu import open_gpu
-from webnn_py.devices.npu import npu_with, shipped_npu
-from webnn_py.devices.profile import SHIPPED, read_profile
 from webnn_py.errors import ValidationError
 
-DEVICE_NAMES = ("cpu", "gpu", "gpu:cuda", "gpu:mps", "gpu:cpu", *SHIPPED, "reference")
+DEVICE_NAMES = ("cpu", "gpu", "gpu:cuda", "gpu:mps", "gpu:cpu", "npu", "npu:float16", "reference")
 
 
 def open_device(name: str) -> Device:
@@ -17,9 +15,12 @@ def open_device(name: str) -> Device:
         return CPU if name == "cpu" else REFERENCE
     if kind == "gpu" and name != "gpu:" and (device := open_gpu(variant)):
         return device
-    if name in SHIPPED:
-        return shipped_npu(name)
-    if kind == "npu" and variant.lower().endswith(".json"):
-        return npu_with(name, read_profile(Path(variant).expanduser()))
+    if kind == "npu":
+        from webnn_py.devices import npu, profile
+
+        if name in profile.SHIPPED:
+            return npu.shipped_npu(name)
+        if variant.lower().endswith(".json"):
+            return npu.npu_with(name, profile.read_profile(Path(variant).expanduser()))
     known = ", ".join(DEVICE_NAMES)
     raise ValidationError(f"there is no device {name!r}; the devices are {known} and npu:FILE.json")

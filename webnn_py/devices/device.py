@@ -1,12 +1,14 @@
 """What every device does: say where each node runs, and compile a graph accordingly."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from webnn_py.backends.base import Backend
 from webnn_py.backends.numpy_backend import NUMPY
-from webnn_py.compiler.engine import Engine, ReferenceEngine
+from webnn_py.compiler.engine import Engine, Operation, ReferenceEngine
 from webnn_py.compiler.plan import Plan
 from webnn_py.compiler.rewrites import NUMPY_PASSES, rewrite
 from webnn_py.devices.limits import Limits
@@ -62,13 +64,18 @@ class Device:
         )
 
     def compile(self, graph: Graph) -> Plan:
+        return Plan(*self._lowered(graph))
+
+    def _lowered(self, graph: Graph) -> tuple[Graph, Backend, Callable[[Node[Any]], Operation]]:
+        """The rewritten graph, the back end that holds its values, and how to run each node."""
         assignments, home = self.assign(graph), self.engine.backend
         nodes = prune([node for node, _, _ in assignments], graph.outputs.values())
         graph = Graph(graph.inputs, graph.outputs, nodes)
-        for engine in {id(engine): engine for _, engine, _ in assignments}.values():
-            own = {node.index for node, other, _ in assignments if other is engine}
-            graph = rewrite(graph, engine.passes if engine.backend is home else (), own)
-        return Plan(graph, home, lambda node: assignments[node.index].engine.bind_from(home, node))
+        # Engines with the same passes compute alike, so a rewrite may join their nodes.
+        for passes in {engine.passes for _, engine, _ in assignments if engine.backend is home}:
+            own = {node.index for node, engine, _ in assignments if engine.passes is passes}
+            graph = rewrite(graph, passes, own)
+        return graph, home, lambda node: assignments[node.index].engine.bind_from(home, node)
 
 
 CPU = Device(f"cpu: numpy {np.__version__}", CPU_ENGINE)

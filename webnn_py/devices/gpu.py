@@ -1,16 +1,19 @@
 """torch on CUDA, on MPS, or on the CPU where there is no GPU."""
 
+import os
+import platform
 import re
 import warnings
 from functools import cache
 from typing import Any
 
 from webnn_py.compiler.engine import Engine
+from webnn_py.compiler.plan import Plan
 from webnn_py.compiler.rewrites import TORCH_PASSES
 from webnn_py.devices.device import Device
 from webnn_py.errors import NotSupportedError
 from webnn_py.extras import require
-from webnn_py.graph.nodes import Node
+from webnn_py.graph.nodes import Graph, Node
 from webnn_py.kernels import SHARED_KERNELS
 from webnn_py.kernels.base import KernelTable, Width
 
@@ -25,6 +28,15 @@ class SinglePrecisionGpu(Device):
             if value.descriptor.data_type in ("uint64", "complex64"):
                 return f"MPS lacks operations on {value.descriptor.data_type}"
         return None
+
+
+class ReplayingGpu(Device):
+    """CUDA, where a dispatch replays the kernel launches that the first one recorded."""
+
+    def compile(self, graph: Graph) -> Plan:
+        from webnn_py.compiler.replay import ReplayedPlan
+
+        return ReplayedPlan(*self._lowered(graph))
 
 
 def real_gpu() -> str | None:
@@ -68,13 +80,17 @@ def _torch_device(name: str) -> Device:
     import torch
 
     from webnn_py.backends.torch_backend import TorchBackend
-    from webnn_py.kernels import torch_native
+    from webnn_py.kernels import onednn_native, torch_native
 
     device = torch.device(name)
     places = {"cpu": "the CPU", "mps": "MPS", "meta": "its meta device"}
     place = places.get(name) or f"{torch.cuda.get_device_name(device)} ({name})"
     kernels = KernelTable(torch_native.KERNELS, SHARED_KERNELS)
-    return (SinglePrecisionGpu if name == "mps" else Device)(
+    is_x86 = name == "cpu" and platform.machine() in ("x86_64", "AMD64")
+    if is_x86 and torch.backends.mkldnn.is_available():  # type: ignore[no-untyped-call]
+        kernels = KernelTable(onednn_native.KERNELS, kernels)
+    replays = device.type == "cuda" and os.environ.get("WEBNN_CUDA_GRAPHS") == "1"
+    return (SinglePrecisionGpu if name == "mps" else ReplayingGpu if replays else Device)(
         f"gpu: torch {torch.__version__} on {place}",
         Engine(f"gpu:{name}", TorchBackend(device), kernels, passes=TORCH_PASSES),
         accelerated=device.type in ("cuda", "mps"),

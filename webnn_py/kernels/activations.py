@@ -4,7 +4,7 @@ import math
 
 from webnn_py.backends.base import Array, Backend
 from webnn_py.graph.nodes import Node
-from webnn_py.kernels.base import KernelTable, Width
+from webnn_py.kernels.base import KernelTable, Width, on_halves
 from webnn_py.kernels.elementwise import primitive
 from webnn_py.operators import activations as ops
 
@@ -85,6 +85,7 @@ def clamp(xp: Backend, node: Node[ops.Clamp], x: Array) -> Array:
 
 
 @KERNELS.define(ops.Softmax, Width.DOUBLE)
+@KERNELS.define(ops.Softmax, Width.SINGLE, when=on_halves)
 def softmax(xp: Backend, node: Node[ops.Softmax], x: Array) -> Array:
     # In float32 the subtraction alone would cost up to 64 ULP across a gap of 100.
     axes = [node.op.axis]

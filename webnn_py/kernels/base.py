@@ -30,7 +30,8 @@ class Kernel:
     width: Width
     applies: Callable[[Node[Any]], bool] | None = None
     # From the back end and the node to a function for some inputs, by position, such as laying
-    # out weights. For a constant it runs at build.
+    # out weights. For a constant it runs at build, and nodes that give the same function share
+    # its result.
     prepare: Callable[..., dict[int, Callable[[Array], Array]]] | None = None
     # Whether its floats come out rounded already.
     rounds: bool = False
@@ -76,6 +77,11 @@ class KernelTable:
 
 def on_integers(node: Node[Any]) -> bool:
     return not node.input.type.is_float
+
+
+def on_halves(node: Node[Any]) -> bool:
+    """For 16-bit floats, float32 is as roomy as float64 is for float32."""
+    return node.input.type.is_float and node.input.type.bits == 16
 
 
 def relayout(xp: Backend, x: Array, source: str, target: str) -> Array:

@@ -1,6 +1,7 @@
 """Kernels of convolution and its transpose, as matrix products with channels last."""
 
 from collections.abc import Callable
+from functools import cache
 from itertools import product
 
 from webnn_py.backends.base import Array, Backend
@@ -36,13 +37,17 @@ def padded_windows(xp: Backend, op: ops.Convolution, x: Array, height: int, widt
 
 def lay_out_filter(xp: Backend, node: Node[ops.Conv2d]) -> dict[int, Callable[[Array], Array]]:
     """To "hwio", such that it is a matrix of output channels without another copy."""
+    return {1: _filter_layer(xp, node.op.filter_layout)}
 
+
+@cache
+def _filter_layer(xp: Backend, layout: str) -> Callable[[Array], Array]:
     def lay_out(filter: Array) -> Array:
-        filter = relayout(xp, filter, node.op.filter_layout, "hwio")
+        filter = relayout(xp, filter, layout, "hwio")
         is_pointwise = filter.shape[0] == filter.shape[1] == 1
         return filter if is_pointwise else filter.reshape(-1).reshape(filter.shape)
 
-    return {1: lay_out}
+    return lay_out
 
 
 def _is_pointwise(node: Node[ops.Conv2d]) -> bool:

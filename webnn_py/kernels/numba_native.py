@@ -131,9 +131,12 @@ def depthwise_conv2d(
     xp: Backend, node: Node[Conv2d], x: Array, filter: Array, bias: Array
 ) -> Array:
     op = node.op
-    x = padded(xp, op, relayout(xp, x, op.input_layout, "nhwc"))
+    x, filter = relayout(xp, x, op.input_layout, "nhwc"), _dense(filter[:, :, 0])
     y = np.empty(reorder(node.output.shape, op.input_layout, "nhwc"), np.float32)
-    _loops().depthwise(_dense(x), _dense(filter[:, :, 0]), op.strides, op.dilations, y)
+    if filter.shape[:2] == (3, 3) and max(op.dilations) == 1 and max(op.strides) <= 2:
+        _loops().depthwise_3x3(_dense(x), filter, op.padding[::2], op.strides, y)
+    else:
+        _loops().depthwise(_dense(padded(xp, op, x)), filter, op.strides, op.dilations, y)
     return relayout(xp, y if bias is None else y + bias, "nhwc", op.input_layout)
 
 

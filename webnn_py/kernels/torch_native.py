@@ -1,6 +1,7 @@
 """torch's own kernels, which stand in for the shared ones under a stated condition."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import torch
@@ -9,8 +10,9 @@ from torch.nn import functional
 from webnn_py.backends.base import Array
 from webnn_py.backends.torch_backend import TorchBackend
 from webnn_py.graph.nodes import Node
-from webnn_py.kernels.base import KernelTable, Width, relayout
+from webnn_py.kernels.base import KernelTable, Width, on_halves, relayout
 from webnn_py.operators import fused
+from webnn_py.operators.activations import Softmax
 from webnn_py.operators.convolution import Conv2d
 from webnn_py.operators.layouts import Windowed
 from webnn_py.operators.pooling import MaxPool2d
@@ -29,12 +31,17 @@ def channels_last(xp: TorchBackend, x: Array, layout: str, order: str = "nchw") 
     return relayout(xp, x, layout, order).contiguous(memory_format=torch.channels_last)
 
 
+@cache
+def _filter_layer(xp: TorchBackend, layout: str) -> Callable[[Array], Array]:
+    return lambda filter: channels_last(xp, filter, layout, "oihw")
+
+
 def _lay_out_filter(xp: TorchBackend, node: Node[Conv2d]) -> dict[int, Callable[[Array], Array]]:
-    return {1: lambda filter: channels_last(xp, filter, node.op.filter_layout, "oihw")}
+    return {1: _filter_layer(xp, node.op.filter_layout)}
 
 
 @KERNELS.define(Conv2d, Width.SINGLE, when=has_modest_options, prepare=_lay_out_filter)
-def conv2d(xp: TorchBackend, node: Node[Conv2d], x: Array, filter: Array, bias: Array) -> Array:
+def convolve(xp: TorchBackend, node: Node[Conv2d], x: Array, filter: Array, bias: Array) -> Array:
     op = node.op
     x = channels_last(xp, x, op.input_layout)
     top, bottom, left, right = op.padding
@@ -42,7 +49,7 @@ def conv2d(xp: TorchBackend, node: Node[Conv2d], x: Array, filter: Array, bias: 
         x = functional.pad(x, (left, right, top, bottom))
         top = left = 0
 
-    def convolve(x: Array, filter: Array, bias: Array) -> Array:
+    def run(x: Array, filter: Array, bias: Array) -> Array:
         # Only this entry point takes allow_tf32 as an argument, not from process-wide state.
         return torch._convolution(
             x, filter, bias, op.strides, (top, left), op.dilations,
@@ -50,7 +57,7 @@ def conv2d(xp: TorchBackend, node: Node[Conv2d], x: Array, filter: Array, bias: 
             benchmark=False, deterministic=True, cudnn_enabled=True, allow_tf32=False,
         )  # fmt: skip
 
-    y = xp.at_full_precision(convolve, x, filter, None if bias is None else bias.contiguous())
+    y = xp.at_full_precision(run, x, filter, None if bias is None else bias.contiguous())
     return relayout(xp, y, "nchw", op.input_layout)
 
 
@@ -72,6 +79,12 @@ def max_pool2d(xp: TorchBackend, node: Node[MaxPool2d], x: Array) -> Array:
     return relayout(xp, y, "nchw", op.layout)
 
 
+@KERNELS.define(Softmax, Width.DOUBLE, when=lambda node: not on_halves(node))
+@KERNELS.define(Softmax, Width.SINGLE, when=on_halves)
+def softmax(xp: TorchBackend, node: Node[Softmax], x: Array) -> Array:
+    return x.softmax(node.op.axis)
+
+
 @KERNELS.define(fused.Chain, Width.SINGLE)
 def chain(xp: TorchBackend, node: Node[fused.Chain], y: Array, *operands: Array) -> Array:
     others, links = iter(operands), node.op.links
@@ -88,6 +101,11 @@ def chain(xp: TorchBackend, node: Node[fused.Chain], y: Array, *operands: Array)
         else:
             getattr(y, f"{kind}_")(next(others))
     return y
+
+
+@KERNELS.define(fused.Dense, Width.SINGLE)
+def dense(xp: TorchBackend, node: object, a: Array, weights: Array, bias: Array) -> Array:
+    return xp.at_full_precision(functional.linear, a, weights.T, bias)
 
 
 @KERNELS.define(fused.WrittenGelu, Width.SINGLE)

@@ -54,6 +54,7 @@ class Operator:
 
     def __init_subclass__(cls) -> None:
         cls.name = cls.__name__[0].lower() + cls.__name__[1:]
+        cls.__doc__ = cls.__doc__ or cls.name  # Else dataclass makes one up, which is slow.
 
     @classmethod
     def result_slots(cls) -> tuple[Slot, ...]:

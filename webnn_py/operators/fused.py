@@ -50,6 +50,10 @@ class Attention(Operator):
     scale: float
 
 
+class Dense(Operator):
+    """a @ weights + bias, with a matrix of weights and a vector."""
+
+
 @dataclass(frozen=True)
 class QuantizedProduct(Operator):
     """a @ dequantize(weights).T, with the weights as a matrix of rows. It takes a, then the three

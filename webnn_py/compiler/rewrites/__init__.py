@@ -26,7 +26,7 @@ _COMMON: Passes = (
     ),
 )
 NUMPY_PASSES: Passes = (*_COMMON, (chaining.move_bias_into_chain, chaining.extend_chain))
-TORCH_PASSES: Passes = (*_COMMON, (chaining.extend_chain,))
+TORCH_PASSES: Passes = (*_COMMON, (weights.fold_bias, chaining.extend_chain))
 
 
 def rewrite(graph: Graph, passes: Passes, own: Set[int]) -> Graph:

@@ -16,7 +16,7 @@ Rule: TypeAlias = Callable[["Sweep", Node[Any]], Replacement]
 class Sweep:
     """What a rule may ask about the nodes before the present one.
 
-    Rules see only the nodes whose index is in `own`, which run on one engine.
+    Rules see only the nodes whose index is in `own`, which are computed alike.
     """
 
     def __init__(self, graph: Graph, own: Set[int]) -> None:

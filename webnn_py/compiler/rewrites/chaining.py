@@ -18,7 +18,7 @@ from webnn_py.operators.movement import Reshape
 # Every kernel of these gives a new array, which a chain may overwrite.
 _MAKE_A_BUFFER = (
     *(Add, Sub, Mul, Div, Erf, Exp, Sqrt, Gelu, Sigmoid, Softmax, Tanh, Conv2d, Gemm, Matmul),
-    *(Chain, fused.QuantizedProduct, fused.WrittenGelu, fused.WrittenLayerNorm),
+    *(Chain, fused.Dense, fused.QuantizedProduct, fused.WrittenGelu, fused.WrittenLayerNorm),
 )
 # The link when the chain is the left operand, and when it is the right one.
 _BINARY: dict[type[Operator], tuple[Link, Link]] = {

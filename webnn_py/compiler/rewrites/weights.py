@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from webnn_py.compiler.rewrites.base import Replacement, Sweep, rewritten
+from webnn_py.compiler.rewrites.base import Replacement, Sweep, either_way, rewritten
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.descriptors import Descriptor
 from webnn_py.graph.nodes import Node, Value
 from webnn_py.operators.conversion import DequantizeLinear
 from webnn_py.operators.convolution import Conv2d
 from webnn_py.operators.elementwise import Add
-from webnn_py.operators.fused import QuantizedProduct
+from webnn_py.operators.fused import Dense, QuantizedProduct
 from webnn_py.operators.matrices import Gemm, Matmul
 from webnn_py.operators.movement import Transpose
 from webnn_py.operators.normalization import BatchNormalization
@@ -50,6 +50,18 @@ def fold_batch_normalization(sweep: Sweep, node: Node[Any]) -> Replacement:
         return None
     op = replace(op, beta=1.0) if is_gemm else op
     return rewritten(node, op, product.inputs[0], _constant(folded), _constant(offset))
+
+
+def fold_bias(sweep: Sweep, node: Node[Any]) -> Replacement:
+    """A vector that is added to a product with a matrix joins that product."""
+    if not isinstance(node.op, Add) or node.output.data_type != "float32" or not node.output.size:
+        return None
+    for value, bias in either_way(node):
+        product = sweep.sole_producer(value, Matmul)
+        is_vector = bias.descriptor.shape == value.descriptor.shape[-1:]
+        if product and is_vector and product.given_inputs[1].descriptor.rank == 2:
+            return rewritten(node, Dense(), *product.inputs, bias)
+    return None
 
 
 def multiply_by_quantized_weights(sweep: Sweep, node: Node[Any]) -> Replacement:

@@ -12,6 +12,7 @@ from webnn_py.importers.onnx.bodies import bound_node, has_standard_body, standa
 from webnn_py.importers.onnx.folding import fold, inferred_outputs, settled
 from webnn_py.importers.onnx.handlers import HANDLERS
 from webnn_py.importers.onnx.node import NeedsConstant, OnnxNode, Result
+from webnn_py.importers.onnx.ordering import needed_nodes
 from webnn_py.importers.onnx.scope import Scope
 from webnn_py.importers.onnx.tensors import Tensor, Tensors
 
@@ -45,12 +46,8 @@ class Translator:
                 f"its functions and branches nest over {MAX_NESTING} deep, "
                 f"or come to over {MAX_NODES} nodes"
             )
-        wanted, live = set(outputs), []
-        for proto in reversed(nodes):
-            if any(name and name in wanted for name in proto.output):
-                live.append(proto)
-                wanted.update(_names_read(proto))
-        for proto in reversed(live):
+        wanted = set(outputs)
+        for proto in needed_nodes(nodes, wanted):
             self._visit(
                 bound_node(proto, scope), [bool(n) and n in wanted for n in proto.output], scope
             )
@@ -181,15 +178,6 @@ class Translator:
 
 def _name(proto: onnx.NodeProto) -> str:
     return f"{proto.domain}.{proto.op_type}" if proto.domain else str(proto.op_type)
-
-
-def _names_read(proto: onnx.NodeProto) -> list[str]:
-    """A subgraph can read any name of the graphs around it."""
-    names = list(proto.input)
-    for attribute in proto.attribute:
-        names += [name for inner in attribute.g.node for name in _names_read(inner)]
-        names += [info.name for info in attribute.g.output]
-    return names
 
 
 def _gives_bool(node: OnnxNode) -> bool:

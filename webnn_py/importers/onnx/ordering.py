@@ -1,0 +1,47 @@
+"""Which of a graph's nodes are needed, and in what order."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import onnx
+
+
+def needed_nodes(nodes: Sequence[onnx.NodeProto], wanted: set[str]) -> list[onnx.NodeProto]:
+    """The nodes that the wanted names depend on. Adds to `wanted` all that they read."""
+    live = []
+    for proto in reversed(_sorted(nodes)):
+        if any(name and name in wanted for name in proto.output):
+            live.append(proto)
+            wanted.update(_names_read(proto))
+    return live[::-1]
+
+
+def _sorted(nodes: Sequence[onnx.NodeProto]) -> list[onnx.NodeProto]:
+    """ONNX demands sorted nodes, but ONNX Runtime does not, and its float16 converter appends its
+    casts. Nodes in order stay so; those in a cycle come last, and fail when they are read."""
+    to_come = {name for proto in nodes for name in proto.output if name}
+    readers: defaultdict[str, list[int]] = defaultdict(list)
+    missing, order = [], []
+    for index, proto in enumerate(nodes):
+        awaited = to_come.intersection(_names_read(proto))
+        missing.append(len(awaited))
+        for name in awaited:
+            readers[name].append(index)
+        ready = [] if awaited else [index]
+        while ready:
+            order.append(nodes[ready.pop()])
+            to_come.difference_update(order[-1].output)
+            for reader in (r for name in order[-1].output for r in readers.pop(name, ())):
+                missing[reader] -= 1
+                if not missing[reader]:
+                    ready.append(reader)
+    return order + [proto for proto, count in zip(nodes, missing, strict=True) if count]
+
+
+def _names_read(proto: onnx.NodeProto) -> list[str]:
+    """A subgraph can read any name of the graphs around it."""
+    names = list(proto.input)
+    for attribute in proto.attribute:
+        names += [name for inner in attribute.g.node for name in _names_read(inner)]
+        names += [info.name for info in attribute.g.output]
+    return names
