@@ -13,7 +13,6 @@ from webnn_py.errors import InvalidStateError
 from webnn_py.graph.descriptors import Descriptor
 from webnn_py.graph.nodes import Graph
 from webnn_py.operators.arguments import refuse
-from webnn_py.saving.writer import save_graph
 
 
 class MLGraph:
@@ -45,6 +44,8 @@ class MLGraph:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the graph and its constants as one safetensors file, which `load` reads on any
         device. A failed save leaves an older file whole."""
+        from webnn_py.saving.writer import save_graph
+
         with Call("save"):
             if not isinstance(path, str | os.PathLike):
                 raise refuse("path", "a path", path)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,6 @@ from webnn_py.operators.matrices import Gemm, Matmul
 KERNELS = KernelTable()
 
 
-@dataclass(frozen=True)
 class IntegerProduct(Operator):
     """Stands in for the quantize node. Its inputs are the three of each dequantize node, the
     product's bias, and the quantize node's scale and zero point."""

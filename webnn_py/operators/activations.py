@@ -1,7 +1,7 @@
 """Activation functions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Self
 
 from webnn_py.errors import ValidationError
@@ -41,7 +41,6 @@ class Tanh(FloatUnary):
     absolute_tolerances = (2**-10, 2**-9)
 
 
-@dataclass(frozen=True)
 class Sloped(FloatUnary):
     alpha: float
 
@@ -57,7 +56,6 @@ class LeakyRelu(Sloped):
     ulps = (1, 2)
 
 
-@dataclass(frozen=True)
 class Affine(FloatUnary):
     ulps = (2, 2)
     alpha: float
@@ -73,7 +71,6 @@ class HardSigmoid(Affine): ...
 class Linear(Affine): ...
 
 
-@dataclass(frozen=True)
 class Clamp(Operator):
     operands = (Slot("input", NUMBERS),)
     min_value: Number | None
@@ -104,7 +101,6 @@ class Prelu(Operator):
         return input.with_shape(broadcast(input=input.shape, slope=slope.shape))
 
 
-@dataclass(frozen=True)
 class Softmax(Operator):
     operands = (Slot("input", FLOATS, min_rank=1),)
     axis: int

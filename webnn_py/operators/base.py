@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import ClassVar, Self, dataclass_transform
 
 from webnn_py.graph.data_types import DATA_TYPES
 from webnn_py.graph.descriptors import MAX_RANK, Descriptor
@@ -36,8 +36,27 @@ class Slot:
         return Slot(name, self.types, *ranks, self.name, optional)
 
 
-@dataclass(frozen=True)
-class Operator:
+@dataclass_transform(frozen_default=True)
+class _Options:
+    """Subclasses are frozen dataclasses that share the methods below. Generating those for each
+    one would slow the import of the package."""
+
+    def __init_subclass__(cls) -> None:
+        cls.__doc__ = cls.__doc__ or cls.__name__
+        if cls.__annotations__:
+            dataclass(frozen=True, eq=False, repr=False)(cls)
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __hash__(self) -> int:
+        return hash((type(self), *vars(self).values()))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({vars(self)})"
+
+
+class Operator(_Options):
     """An operator with its options, which are the fields. Its name comes from its class."""
 
     name: ClassVar[str]
@@ -53,8 +72,8 @@ class Operator:
     takes_empty: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
         cls.name = cls.__name__[0].lower() + cls.__name__[1:]
-        cls.__doc__ = cls.__doc__ or cls.name  # Else dataclass makes one up, which is slow.
 
     @classmethod
     def result_slots(cls) -> tuple[Slot, ...]:

@@ -1,7 +1,6 @@
 """Casts and quantization."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from webnn_py.errors import ValidationError
@@ -27,7 +26,6 @@ CastConvention: TypeAlias = Literal["webnn", "tflite"]
 QuantizeConvention: TypeAlias = Literal["webnn", "tflite", "shlo"]
 
 
-@dataclass(frozen=True)
 class Cast(Operator):
     operands = (Slot("input", STORABLE),)
     results = (Slot("output", STORABLE),)
@@ -39,7 +37,6 @@ class Cast(Operator):
         return Descriptor(self.data_type, input.shape)
 
 
-@dataclass(frozen=True)
 class QuantizeLinear(Operator):
     _input = Slot("input", FLOATS)
     _zero_point = Slot("zero_point", QUANTIZED)

@@ -1,7 +1,6 @@
 """Convolution and its transpose."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from webnn_py.errors import ValidationError
@@ -14,7 +13,6 @@ FilterLayout: TypeAlias = Literal["oihw", "hwio", "ohwi", "ihwo"]
 TransposedFilterLayout: TypeAlias = Literal["iohw", "hwoi", "ohwi"]
 
 
-@dataclass(frozen=True)
 class Convolution(Windowed):
     _input = Slot("input", FLOATS, 4, 4)
     operands = (
@@ -38,7 +36,6 @@ class Convolution(Windowed):
         return 2 * height * width * channels // self.groups
 
 
-@dataclass(frozen=True)
 class Conv2d(Convolution):
     filter_layout: FilterLayout
 
@@ -61,7 +58,6 @@ class Conv2d(Convolution):
         return input.with_shape(reorder((batch, outputs, *counts), "nchw", self.input_layout))
 
 
-@dataclass(frozen=True)
 class ConvTranspose2d(Convolution):
     filter_layout: TransposedFilterLayout
     output_padding: Sequence[int]

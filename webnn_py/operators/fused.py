@@ -1,6 +1,5 @@
 """Operators that only rewrites make. No builder takes them, and no file holds them."""
 
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from webnn_py.operators.base import Operator
@@ -21,7 +20,6 @@ class Link(NamedTuple):
         return self.kind not in ("clamp", "gelu", "round")
 
 
-@dataclass(frozen=True)
 class Chain(Operator):
     """Element-wise steps in float32 that overwrite the first input, which nothing else reads.
 
@@ -35,7 +33,6 @@ class WrittenGelu(Operator):
     """gelu as it was written out with erf. Like that, it may cancel in the negative tail."""
 
 
-@dataclass(frozen=True)
 class WrittenLayerNorm(Operator):
     """Normalization over the last axis as it was written out in float32. Scale and bias may be
     absent."""
@@ -43,7 +40,6 @@ class WrittenLayerNorm(Operator):
     epsilon: float
 
 
-@dataclass(frozen=True)
 class Attention(Operator):
     """softmax(query @ keys * scale + mask) @ values, where the mask may be absent."""
 
@@ -54,7 +50,6 @@ class Dense(Operator):
     """a @ weights + bias, with a matrix of weights and a vector."""
 
 
-@dataclass(frozen=True)
 class QuantizedProduct(Operator):
     """a @ dequantize(weights).T, with the weights as a matrix of rows. It takes a, then the three
     inputs of the dequantization, and never holds all the weights as floats."""

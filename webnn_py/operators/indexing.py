@@ -1,7 +1,5 @@
 """Gathers and scatters."""
 
-from dataclasses import dataclass
-
 from webnn_py.errors import ValidationError
 from webnn_py.graph.descriptors import Descriptor, Shape
 from webnn_py.operators.base import INDICES, STORABLE, Operator, Slot
@@ -12,7 +10,6 @@ _INDICES = Slot("indices", INDICES, min_rank=1)
 _ANY_RANK_OUTPUT = Slot("output", STORABLE, same_type_as="input")
 
 
-@dataclass(frozen=True)
 class Gather(Operator):
     operands = (_INPUT, Slot("indices", INDICES))
     results = (_ANY_RANK_OUTPUT,)
@@ -24,7 +21,6 @@ class Gather(Operator):
         return input.with_shape(before + indices.shape + after)
 
 
-@dataclass(frozen=True)
 class GatherElements(Operator):
     operands = (_INPUT, _INDICES)
     axis: int
@@ -42,7 +38,6 @@ class GatherND(Operator):
         return input.with_shape(_slices_shape(input, indices))
 
 
-@dataclass(frozen=True)
 class ScatterElements(Operator):
     takes_empty = True
     operands = (_INPUT, _INDICES, _INPUT.partner("updates"))

@@ -1,7 +1,6 @@
 """Layouts such as "nchw", which name each axis with a letter, and windows that slide over them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache
 from typing import Literal, TypeAlias
 
@@ -22,7 +21,6 @@ def reorder(shape: Shape, source: str, target: str) -> Shape:
     return tuple(shape[axis] for axis in permutation(source, target))
 
 
-@dataclass(frozen=True)
 class Windowed(Operator):
     """An operator that slides a window over height (axis 0 here) and width (axis 1)."""
 

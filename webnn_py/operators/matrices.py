@@ -1,7 +1,6 @@
 """Matrix products."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Self
 
 from webnn_py.errors import ValidationError
@@ -25,7 +24,6 @@ class Matmul(Operator):
         return 2 * inputs[0].shape[-1]
 
 
-@dataclass(frozen=True)
 class Gemm(Operator):
     takes_empty = True
     _a = Slot("a", FLOATS, 2, 2)

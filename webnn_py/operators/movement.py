@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal, Self, TypeAlias
 
 from webnn_py.errors import ValidationError
@@ -36,7 +35,6 @@ class Movement(Operator):
 class Identity(Movement): ...
 
 
-@dataclass(frozen=True)
 class Concat(Movement):
     takes_empty = True
     operands = (Slot("inputs", STORABLE, min_rank=1, variadic=True),)
@@ -57,7 +55,6 @@ class Concat(Movement):
         return first.with_shape(with_size(first.shape, self.axis, total))
 
 
-@dataclass(frozen=True)
 class Expand(Movement):
     new_shape: Sequence[int]
 
@@ -66,7 +63,6 @@ class Expand(Movement):
         return input.with_shape(tuple(self.new_shape))
 
 
-@dataclass(frozen=True)
 class Pad(Movement):
     takes_empty = True
     beginning_padding: Sequence[int]
@@ -91,7 +87,6 @@ class Pad(Movement):
         return input.with_shape(tuple(map(sum, axes)))
 
 
-@dataclass(frozen=True)
 class Reshape(Movement):
     new_shape: Sequence[int]
 
@@ -104,7 +99,6 @@ class Reshape(Movement):
         return input.with_shape(tuple(self.new_shape))
 
 
-@dataclass(frozen=True)
 class Reverse(Movement):
     axes: Sequence[int] | None
 
@@ -113,7 +107,6 @@ class Reverse(Movement):
         return input
 
 
-@dataclass(frozen=True)
 class Slice(Movement):
     starts: Sequence[int]
     sizes: Sequence[int]
@@ -138,7 +131,6 @@ class Slice(Movement):
         return input.with_shape(tuple(map(len, ranges)))
 
 
-@dataclass(frozen=True)
 class Split(Movement):
     operands = (Slot("input", STORABLE, min_rank=1),)
     results = (Slot("outputs", STORABLE, min_rank=1, variadic=True),)
@@ -161,7 +153,6 @@ class Split(Movement):
         return [input.with_shape(with_size(input.shape, self.axis, size)) for size in sizes]
 
 
-@dataclass(frozen=True)
 class Tile(Movement):
     repetitions: Sequence[int]
 
@@ -171,7 +162,6 @@ class Tile(Movement):
         return input.with_shape(tuple(size * times for size, times in axes))
 
 
-@dataclass(frozen=True)
 class Transpose(Movement):
     permutation: Sequence[int] | None
 
@@ -185,7 +175,6 @@ class Transpose(Movement):
         return input.with_shape(tuple(input.shape[axis] for axis in order))
 
 
-@dataclass(frozen=True)
 class Triangular(Movement):
     operands = (Slot("input", STORABLE, min_rank=2),)
     upper: bool

@@ -1,7 +1,6 @@
 """Batch, instance and layer normalization."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Self
 
 from webnn_py.graph.descriptors import Descriptor
@@ -10,7 +9,6 @@ from webnn_py.operators.layouts import InputLayout
 from webnn_py.operators.rules import cast_options, check_axes, check_axis, check_shape
 
 
-@dataclass(frozen=True)
 class Normalization(Operator):
     epsilon: float
 
@@ -28,7 +26,6 @@ class Normalization(Operator):
         return input
 
 
-@dataclass(frozen=True)
 class BatchNormalization(Normalization):
     _input = Slot("input", FLOATS, min_rank=1)
     operands = (
@@ -46,7 +43,6 @@ class BatchNormalization(Normalization):
         return (self.axis,)
 
 
-@dataclass(frozen=True)
 class InstanceNormalization(Normalization):
     _input = Slot("input", FLOATS, 4, 4)
     operands = (
@@ -61,7 +57,6 @@ class InstanceNormalization(Normalization):
         return (self.layout.index("c"),)
 
 
-@dataclass(frozen=True)
 class LayerNormalization(Normalization):
     _input = Slot("input", FLOATS)
     operands = (

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal, Self, TypeAlias
 
 from webnn_py.errors import ValidationError
@@ -17,7 +17,6 @@ Rounding: TypeAlias = Literal["floor", "ceil"]
 InterpolationMode: TypeAlias = Literal["nearest-neighbor", "linear"]
 
 
-@dataclass(frozen=True)
 class Pool2d(Windowed):
     operands = (Slot("input", FLOATS, 4, 4),)
     window_dimensions: Sequence[int] | None
@@ -63,7 +62,6 @@ class MaxPool2d(Pool2d):
     operands = (Slot("input", NUMBERS, 4, 4),)
 
 
-@dataclass(frozen=True)
 class Resample2d(Operator):
     operands = (Slot("input", (*FLOATS, "int8", "uint8"), 4, 4),)
     ulps = (84, 10)

@@ -1,7 +1,6 @@
 """GRU and LSTM networks and their cells."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import ClassVar, Literal, TypeAlias
 
 from webnn_py.errors import ValidationError
@@ -19,7 +18,6 @@ def _slots(rank: int, *names: str, optional: bool = False) -> tuple[Slot, ...]:
     return tuple(Slot(name, FLOATS, rank, rank, "input", optional) for name in names)
 
 
-@dataclass(frozen=True)
 class Recurrent(Operator):
     gates: ClassVar[int]
     hidden_size: int
@@ -49,7 +47,6 @@ class Recurrent(Operator):
         return input.with_shape(directions + state)
 
 
-@dataclass(frozen=True)
 class Network(Recurrent):
     states: ClassVar[int]
     steps: int
@@ -66,7 +63,6 @@ class Network(Recurrent):
         return [state] * self.states + sequence
 
 
-@dataclass(frozen=True)
 class Gru(Network):
     operands = (
         Slot("input", FLOATS, 3, 3),
@@ -82,7 +78,6 @@ class Gru(Network):
     layout: GruLayout
 
 
-@dataclass(frozen=True)
 class GruCell(Recurrent):
     operands = (
         Slot("input", FLOATS, 2, 2),
@@ -98,7 +93,6 @@ class GruCell(Recurrent):
         return self.check_operands(input, others)
 
 
-@dataclass(frozen=True)
 class Lstm(Network):
     operands = (
         *Gru.operands[:3],
@@ -112,7 +106,6 @@ class Lstm(Network):
     layout: LstmLayout
 
 
-@dataclass(frozen=True)
 class LstmCell(Recurrent):
     operands = (
         *GruCell.operands[:4],

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import ClassVar
 
 from webnn_py.graph.descriptors import Descriptor, Shape
@@ -11,7 +10,6 @@ from webnn_py.operators.base import FLOATS, NUMBERS, SUMMABLE, Operator, Slot
 from webnn_py.operators.rules import check_axes, check_axis
 
 
-@dataclass(frozen=True)
 class Reduction(Operator):
     takes_empty = True
     operands = (Slot("input", FLOATS),)
@@ -87,7 +85,6 @@ class ReduceSumSquare(Reduction):
     ulp_per_element = 2
 
 
-@dataclass(frozen=True)
 class ArgExtreme(Operator):
     operands = (Slot("input", NUMBERS, min_rank=1),)
     results = (Slot("output", ("int32", "int64")),)
@@ -107,7 +104,6 @@ class ArgMin(ArgExtreme): ...
 class ArgMax(ArgExtreme): ...
 
 
-@dataclass(frozen=True)
 class CumulativeSum(Operator):
     sums = True
     operands = (Slot("input", SUMMABLE, min_rank=1),)
