@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from webnn_py.backends import fast
+from webnn_py.cli import main
 
 pytest_plugins = ["pytester"]
 
@@ -40,3 +41,16 @@ def forced(request, monkeypatch):
     else:
         assert fast.loops(1)
     return {"torch": "gpu", "npu": "npu"}.get(request.param, "cpu")
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    """Runs a command in an empty folder. Gives its exit status, stdout and stderr."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main(list(map(str, arguments)))
+        return stop.value.code, *capsys.readouterr()
+
+    return run

@@ -9,22 +9,9 @@ import pytest
 
 from tests.harness_helpers import case, tensor, write_table
 from webnn_py import ml
-from webnn_py.cli import main
 
 RIGHT = case(tensor([1]), tensor([1]), name="right")
 WRONG = case(tensor([1]), tensor([1 + 2**-22]), name="wrong")
-
-
-@pytest.fixture
-def cli(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments):
-        with pytest.raises(SystemExit) as stop:
-            main(list(map(str, arguments)))
-        return stop.value.code, *capsys.readouterr()
-
-    return run
 
 
 def test_json_report_has_every_case_on_every_device(cli, tmp_path):

@@ -5,9 +5,9 @@ import json
 import pytest
 
 from tests.harness_helpers import case, outcomes, tensor
-from webnn_py.conformance.js.engine import Limits
-from webnn_py.conformance.scripts import read_script
+from webnn_py.conformance.suite import Settings, read_tests
 from webnn_py.errors import DataError
+from webnn_py.javascript.engine import Limits
 from webnn_py.operators.tolerance import Tolerance
 
 SIGMOID = json.dumps(case(tensor(0, [2, 3]), tensor(0.5, [2, 3]), "sigmoid", tolerance=None))
@@ -23,6 +23,10 @@ const getPrecisionTolerance = (graph, operands) =>
 const webnn_conformance_test = () => promise_test(async () => {});
 """
 conventions = pytest.mark.parametrize("convention", [TODAY, OLDER], ids=["today", "older"])
+
+
+def read_script(path, limits):
+    return read_tests(path, Settings(limits=limits))
 
 
 @pytest.fixture

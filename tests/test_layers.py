@@ -18,7 +18,7 @@ LAYERS = [
     ["compiler"],
     ["devices"],
     ["api"],
-    ["importers"],
+    ["importers", "javascript"],
     ["conformance", "comparison", "onnx_backend", "export"],
     ["reports"],
     ["cli", "pytest_plugin"],

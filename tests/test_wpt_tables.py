@@ -12,8 +12,9 @@ from tests.harness_helpers import outcomes
 from tests.support import ulps
 from webnn_py import ml
 from webnn_py.conformance.building import build_case
+from webnn_py.conformance.expectations import Expectations
 from webnn_py.conformance.running import run_case
-from webnn_py.conformance.suite import read_table
+from webnn_py.conformance.suite import Settings, find_tables, read_table, run_file
 
 MISCOMPUTED = "batchNormalization options.axis=0 + gelu"
 
@@ -90,3 +91,17 @@ def assert_same_tensors(copies, originals):
     for copy, original in zip(copies.values(), originals.values(), strict=True):
         assert (copy.descriptor, copy.constant) == (original.descriptor, original.constant)
         np.testing.assert_array_equal(copy.values, original.values)
+
+
+@pytest.mark.skipif("WPT_ROOT" not in os.environ, reason="needs a WPT checkout in WPT_ROOT")
+@pytest.mark.parametrize("device", ["cpu", "gpu", "npu"])
+def test_all_scripts_through_the_binding(device):
+    folder, contexts = (
+        Path(os.environ["WPT_ROOT"], "webnn"),
+        {device: ml.create_context(device_type=device)},
+    )
+    expected = Expectations(Path(__file__).parents[1] / "expectations/wpt-2025-05.json")
+    settings = Settings(as_script=True, expectations=expected)
+    paths = find_tables([folder / "conformance_tests", folder / "validation_tests"])
+    statuses = Counter(r.outcome.status for p in paths for r in run_file(p, contexts, settings))
+    assert statuses == {"pass": 2847, "xfail": 45}

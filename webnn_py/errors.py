@@ -17,6 +17,10 @@ class InvalidStateError(WebNNError):
     """The context is lost, the graph is destroyed, or the builder has already built."""
 
 
+class DestroyedTensorError(InvalidStateError, ValidationError):
+    """To read or write one: a TypeError in the specification, an InvalidStateError in WPT."""
+
+
 class NotSupportedError(WebNNError):
     """The device, or a library that it needs, cannot be had."""
 

@@ -1,5 +1,7 @@
 """Collects case tables as pytest tests. Every pytest run loads it, so it imports on demand."""
 
+from pathlib import Path
+
 import pytest
 
 
@@ -16,10 +18,14 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="DEVICE",
         help="a device to run the tables on; may be repeated (default: cpu)",
     )
+    group.addoption(
+        "--webnn-expectations", type=Path, metavar="F.json", help="what is expected to fail"
+    )
 
 
 def pytest_configure(config: pytest.Config) -> None:
     if config.getoption("webnn_tables"):
         from webnn_py.conformance.pytest_items import TablePlugin
 
-        config.pluginmanager.register(TablePlugin(config.getoption("webnn_device") or ["cpu"]))
+        devices = config.getoption("webnn_device") or ["cpu"]
+        config.pluginmanager.register(TablePlugin(devices, config.getoption("webnn_expectations")))

@@ -17,7 +17,7 @@ from webnn_py.compiler.plan import Plan
 from webnn_py.devices import open_device
 from webnn_py.devices.device import Device
 from webnn_py.devices.gpu import real_gpu
-from webnn_py.errors import InvalidStateError, ValidationError
+from webnn_py.errors import DestroyedTensorError, InvalidStateError, ValidationError
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.descriptors import Descriptor
 from webnn_py.operators.arguments import refuse, to_bool, to_choice, to_string
@@ -95,7 +95,7 @@ class MLContext:
     def write_tensor(self, tensor: MLTensor, input_data: Data) -> None:
         """Copy an array of the tensor's type, or its raw bytes, into a writable tensor."""
         with self._call("write_tensor"):
-            contents("tensor", tensor, self)
+            contents("tensor", tensor, self, DestroyedTensorError)
             if not tensor.writable:
                 raise ValidationError("tensor must have been created with writable=True")
             array = as_array("input_data", input_data, tensor._descriptor)
@@ -108,7 +108,7 @@ class MLContext:
     def read_tensor(self, tensor: MLTensor, output_data: Data | None = None) -> NDArray | None:
         """Copy a readable tensor to a new array, or into `output_data`."""
         with self._call("read_tensor"):
-            held = contents("tensor", tensor, self)
+            held = contents("tensor", tensor, self, DestroyedTensorError)
             if not tensor.readable:
                 raise ValidationError("tensor must have been created with readable=True")
             array = self._backend.download(held, tensor.data_type)

@@ -59,7 +59,12 @@ class MLTensor(Described):
         self._array = None
 
 
-def contents(name: str, tensor: MLTensor, context: object) -> Array:
+def contents(
+    name: str,
+    tensor: MLTensor,
+    context: object,
+    if_destroyed: type[ValidationError] = ValidationError,
+) -> Array:
     """The array of a live tensor of this context."""
     if not isinstance(tensor, MLTensor):
         raise ValidationError(f"{name} must be an MLTensor, not {type(tensor).__name__}")
@@ -67,5 +72,5 @@ def contents(name: str, tensor: MLTensor, context: object) -> Array:
         raise ValidationError(f"{name} belongs to another context")
     array = tensor._array
     if array is None:
-        raise ValidationError(f"{name} has been destroyed")
+        raise if_destroyed(f"{name} has been destroyed")
     return array

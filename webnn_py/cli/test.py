@@ -8,12 +8,15 @@ import typer
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from webnn_py.api.context import MLContext, ml
+from webnn_py.cli.js import MemoryLimit, TimeLimit
 from webnn_py.cli.output import BAD_INPUT, FAILURE_FOUND, print_error, stderr, stdout
 from webnn_py.conformance.cases import Result
+from webnn_py.conformance.expectations import Expectations
 from webnn_py.conformance.runs import Run
-from webnn_py.conformance.suite import find_tables, run_file
+from webnn_py.conformance.suite import Settings, find_tables, run_file
 from webnn_py.errors import printable
 from webnn_py.files import atomic_write
+from webnn_py.javascript.engine import Limits
 from webnn_py.reports.html import render_run
 from webnn_py.reports.json_report import render_json
 from webnn_py.reports.junit import render_junit
@@ -39,6 +42,14 @@ def run_tests(
     operator: Annotated[
         str | None, typer.Option(metavar="NAME", help="The ONNX operator that manifests test.")
     ] = None,
+    as_script: Annotated[
+        bool, typer.Option("--as-script", help="Send tables in scripts through the binding too.")
+    ] = False,
+    expectations: Annotated[
+        Path | None, typer.Option(metavar="F.json", help="What is expected to fail, and why.")
+    ] = None,
+    time_limit: TimeLimit = Limits.seconds,
+    memory_limit: MemoryLimit = Limits.mebibytes,
     json_file: Annotated[
         Path | None, typer.Option("--json", dir_okay=False, help="Write the results as JSON.")
     ] = None,
@@ -49,9 +60,11 @@ def run_tests(
         Path | None, typer.Option("--html", dir_okay=False, help="Write them as one HTML page.")
     ] = None,
 ) -> None:
-    """Run case tables on one or more devices."""
+    """Run case tables, WPT scripts and manifests on one or more devices."""
     contexts = {name: ml.create_context(device_type=name) for name in devices or ["cpu"]}
-    results = _run_files(find_tables(paths), contexts, keyword, operator)
+    limits = Limits(time_limit, memory_limit)
+    settings = Settings(keyword, operator, as_script, limits, Expectations(expectations))
+    results = _run_files(find_tables(paths), contexts, settings)
     run = Run({name: context.device for name, context in contexts.items()}, results)
     if any(result.name is not None or result.outcome.status == "skip" for result in results):
         print_run(run, stdout)
@@ -71,7 +84,7 @@ def run_tests(
 
 
 def _run_files(
-    files: Sequence[Path], contexts: Mapping[str, MLContext], keyword: str, operator: str | None
+    files: Sequence[Path], contexts: Mapping[str, MLContext], settings: Settings
 ) -> list[Result]:
     results: list[Result] = []
     name_column = TextColumn("{task.description}", markup=False)
@@ -80,9 +93,9 @@ def _run_files(
         task = bar.add_task("", total=len(files))
         for path in files:
             bar.update(task, description=printable(path.name))
-            batch = list(run_file(path, contexts, keyword, operator))
-            if batch and batch[0].name is None and batch[0].outcome.status == "error":
-                print_error(batch[0].outcome.message)
+            batch = list(run_file(path, contexts, settings))
+            for message in dict.fromkeys(r.outcome.message for r in batch if r.is_bad_file):
+                print_error(message)
             results += batch
             bar.advance(task)
     return results

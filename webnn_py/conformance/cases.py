@@ -98,11 +98,13 @@ CaseKind = TypeVar("CaseKind", bound=AnyCase, covariant=True)
 
 @dataclass(frozen=True)
 class Table(Generic[CaseKind]):
-    """The cases of one file, or the reason why it has none."""
+    """The cases of one file, or the reason why it has none. `is_partial` means that the file also
+    has subtests or a runner of its own."""
 
     cases: tuple[CaseKind, ...]
     notes: tuple[str, ...] = ()
     skip_reason: str = ""
+    is_partial: bool = False
 
 
 @dataclass(frozen=True)
@@ -126,3 +128,8 @@ class Result:
     device: str
     outcome: Outcome
     operators: tuple[str, ...] = ()
+    is_subtest: bool = False
+
+    @property
+    def is_bad_file(self) -> bool:
+        return self.name is None and self.outcome.status == "error"

@@ -1,26 +1,37 @@
 """Tables and cases as pytest's collectors and items."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pytest
 
 from webnn_py.api.context import MLContext, ml
-from webnn_py.conformance.cases import AnyCase
+from webnn_py.conformance.cases import AnyCase, Outcome, Result
+from webnn_py.conformance.expectations import Expectations
 from webnn_py.conformance.running import run_case
-from webnn_py.conformance.suite import is_collected, is_helper_folder, read_table
+from webnn_py.conformance.suite import (
+    Settings,
+    Subtests,
+    is_collected,
+    is_helper_folder,
+    read_tests,
+)
 from webnn_py.errors import WebNNError, printable
+
+_UNRUN = Outcome("skip")
 
 
 class TablePlugin:
     """The hooks that are registered when tables are asked for."""
 
-    def __init__(self, devices: Iterable[str]) -> None:
+    def __init__(self, devices: Iterable[str], expectations: Path | None) -> None:
         try:
             self._contexts = {name: ml.create_context(device_type=name) for name in devices}
+            self._settings = Settings(expectations=Expectations(expectations))
         except WebNNError as error:
-            raise pytest.UsageError(f"--webnn-device: {error}") from None
+            raise pytest.UsageError(f"webnn: {error}") from None
 
     def pytest_report_header(self) -> list[str]:
         return [f"webnn {name} = {context.device}" for name, context in self._contexts.items()]
@@ -28,27 +39,47 @@ class TablePlugin:
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.File | None:
         if not is_collected(file_path) or is_helper_folder(file_path.parent.name):
             return None
-        return TableFile.from_parent(parent, path=file_path, contexts=self._contexts)
+        return TableFile.from_parent(
+            parent, path=file_path, contexts=self._contexts, settings=self._settings
+        )
 
 
 class TableFile(pytest.File):
-    def __init__(self, *, contexts: Mapping[str, MLContext], **kwargs: Any) -> None:
+    def __init__(
+        self, *, contexts: Mapping[str, MLContext], settings: Settings, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
-        self._contexts = contexts
+        self._contexts, self._settings = contexts, settings
 
     def collect(self) -> Iterator[pytest.Item]:
         try:
-            table = read_table(self.path)
+            table = read_tests(self.path, self._settings)
         except WebNNError as error:
             # A collection error would keep the other files from running.
             yield BadFileItem.from_parent(self, name="table", message=str(error))
+            return
+        if isinstance(table, Subtests):
+            yield from self._collect_subtests(table)
             return
         if table.skip_reason:
             pytest.skip(table.skip_reason, allow_module_level=True)
         for case in table.cases:
             for device, context in self._contexts.items():
-                name = printable(f"{case.name}[{device}]")
-                yield CaseItem.from_parent(self, name=name, case=case, context=context)
+                yield self._item(Result(str(self.path), case.name, device, _UNRUN), context, case)
+
+    def _collect_subtests(self, subtests: Subtests) -> Iterator[pytest.Item]:
+        """Only running a script tells which subtests it has, so that happens here."""
+        for device, context in self._contexts.items():
+            for result in subtests.run(device, context, self._settings.limits):
+                yield self._item(result, context, None)
+
+    def _item(self, result: Result, context: MLContext, case: AnyCase | None) -> pytest.Item:
+        def finish() -> Outcome:
+            ran = replace(result, outcome=run_case(case, context)) if case else result
+            return self._settings.expectations.apply(ran).outcome
+
+        name = printable(f"{result.name or 'script'}[{result.device}]")
+        return CaseItem.from_parent(self, name=name, finish=finish, device=context.device)
 
 
 class _TableItem(pytest.Item):
@@ -66,15 +97,15 @@ class BadFileItem(_TableItem):
 
 
 class CaseItem(_TableItem):
-    def __init__(self, *, case: AnyCase, context: MLContext, **kwargs: Any) -> None:
+    def __init__(self, *, finish: Callable[[], Outcome], device: str, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self._case, self._context = case, context
-        if case.skip_reason:
-            self.add_marker(pytest.mark.skip(reason=case.skip_reason))
+        self._finish, self._device = finish, device
 
     def runtest(self) -> None:
-        outcome = run_case(self._case, self._context)
-        self.user_properties += [("ran on", self._context.device)]
+        outcome = self._finish()
+        self.user_properties += [("ran on", self._device)]
         self.user_properties += [("note", note) for note in outcome.notes]
+        if outcome.status in ("skip", "xfail"):
+            getattr(pytest, outcome.status)(printable(outcome.message))
         if outcome.status != "pass":
             pytest.fail(printable(outcome.message), pytrace=False)

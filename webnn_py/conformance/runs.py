@@ -20,7 +20,7 @@ class Run:
 
     @property
     def has_bad_files(self) -> bool:
-        return any(r.name is None and r.outcome.status == "error" for r in self.results)
+        return any(result.is_bad_file for result in self.results)
 
     @property
     def has_failures(self) -> bool:

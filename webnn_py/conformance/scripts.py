@@ -2,6 +2,8 @@
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,29 +11,32 @@ from typing import Any
 from webnn_py.api.context import MLContext, ml
 from webnn_py.conformance.building import build_case
 from webnn_py.conformance.cases import Case, Table
-from webnn_py.conformance.js.engine import Engine, Limits, ScriptError, start_engine
+from webnn_py.conformance.checkout import Script
 from webnn_py.conformance.running import built_in_tolerance
 from webnn_py.conformance.tables import parse_table
-from webnn_py.errors import DataError
+from webnn_py.errors import DataError, ValidationError
 from webnn_py.files import read_text
+from webnn_py.javascript.engine import Engine, Limits, ScriptError, start_engine
+from webnn_py.javascript.host import SCRIPTS, as_call
+from webnn_py.javascript.site import url_of
 from webnn_py.operators.tolerance import Tolerance
 
-_PRELUDES = [Path(__file__).with_name("js") / name for name in ("host.js", "tables.js")]
-_REGISTER = "webnn_conformance_test"
-_META_SCRIPT = "// META: script="
-_NO_TABLE = "the script has no case table, and subtests are not run"
+_PRELUDES = [Path(__file__).with_name("js") / name for name in ("stubs.js", "tables.js")]
+REGISTER = "webnn_conformance_test"
+_NO_TABLE = "the script has no case table, and its subtests need a WPT checkout around it"
+_STANDARD_RUNNER = "used the standard runner: the file's own needs a WPT checkout"
 _HOST_ERRORS = ("Error", "ReferenceError", "TypeError")
 
 
-def read_script(path: Path, limits: Limits) -> Table[Case]:
+def read_script(script: Script, limits: Limits) -> Table[Case]:
     """The cases that a script registers, each with the value of its tolerance function."""
-    source = read_text(path)
-    with start_engine(limits) as engine:
+    path, source = script.path, script.source
+    with start_engine("plain", limits) as engine:
         try:
-            _load(engine, source, path)
+            _load(engine, script)
         except ScriptError as error:
             # Other kinds of test need more of a browser than is there.
-            if _REGISTER not in source and error.cause.startswith(_HOST_ERRORS):
+            if REGISTER not in source and error.cause.startswith(_HOST_ERRORS):
                 return Table((), skip_reason=f"{_NO_TABLE} (it stopped at {error.cause:.200})")
             raise
         listing = _ask(engine, "list()", path)
@@ -44,29 +49,40 @@ def read_script(path: Path, limits: Limits) -> Table[Case]:
     cases = []
     for case, answer, own_runner in zip(table.cases, answers, listing["ownRunners"], strict=True):
         if own_runner:
-            case = replace(case, notes=(*case.notes, "used the standard runner, not the file's"))
+            case = replace(
+                case,
+                notes=(
+                    *case.notes,
+                    _STANDARD_RUNNER,
+                ),
+            )
         cases.append(case if answer is None else _with_tolerance(case, answer, path))
-    return replace(table, cases=tuple(cases))
+    is_partial = any(listing["ownRunners"]) or listing["subtests"] > 0
+    return replace(table, cases=tuple(cases), is_partial=is_partial)
 
 
-def _load(engine: Engine, source: str, path: Path) -> None:
-    for helper in (*_PRELUDES, *_helpers(source, path)):
+def _load(engine: Engine, script: Script) -> None:
+    path = script.path
+    engine.evaluate(as_call(SCRIPTS / "data.js"), path)
+    for helper in (*_PRELUDES, *_helpers(script)):
         try:
             engine.evaluate(read_text(helper), helper)
         except DataError as error:
-            raise DataError(f"{path}: its helper failed: {error}") from None
+            error.args = (f"{path}: its helper failed: {error}",)
+            raise
     # utils.js declares the function as a constant, so only a parameter can take its place.
-    before, after = f"(function ({_REGISTER}) {{", "\n})(webnnPyTables.register);"
-    engine.evaluate(source, path, before=before, after=after)
+    before, after = f"(function ({REGISTER}) {{", "\n})(webnnPyTables.register);"
+    engine.evaluate("webnnPySubtests = 0", path)  # A helper's own do not count.
+    engine.evaluate(script.source, path, before=before, after=after)
 
 
-def _helpers(source: str, path: Path) -> list[Path]:
-    """The META scripts that exist under the folder above the file's own, as utils.js does."""
-    folder = path.absolute().parent
-    lines = (line for line in source.splitlines() if line.startswith(_META_SCRIPT))
-    named = (folder / line.removeprefix(_META_SCRIPT).strip() for line in lines)
-    tree = folder.resolve().parent
-    return [p.resolve() for p in named if os.path.isfile(p) and p.resolve().is_relative_to(tree)]
+def _helpers(script: Script) -> Iterator[Path]:
+    """Those that exist: a file that comes alone gets stand-ins for utils.js."""
+    for name in script.helpers:
+        with suppress(ValidationError):
+            path = script.site.path(name, url_of(script.path))
+            if os.path.isfile(path):
+                yield path
 
 
 def _ask(engine: Engine, call: str, path: Path) -> Any:

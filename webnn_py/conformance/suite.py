@@ -2,18 +2,21 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from webnn_py.api.context import MLContext
 from webnn_py.conformance.cases import AnyCase, Outcome, Result, Table
-from webnn_py.conformance.js.engine import Limits
+from webnn_py.conformance.checkout import HARNESS, Script
+from webnn_py.conformance.expectations import Expectations
 from webnn_py.conformance.manifests.reading import is_manifest, parse_manifest
 from webnn_py.conformance.running import run_case
-from webnn_py.conformance.scripts import read_script
+from webnn_py.conformance.scripts import REGISTER, read_script
+from webnn_py.conformance.subtests import WHOLE_SCRIPT, run_subtests
 from webnn_py.conformance.tables import parse_table
-from webnn_py.errors import WebNNError
+from webnn_py.errors import DataError, WebNNError
 from webnn_py.files import read_json
+from webnn_py.javascript.engine import Limits, ScriptError
 
 _SUFFIXES = (".json", ".js")
 _HELPER_FOLDERS = ("resources", "node_modules")
@@ -51,33 +54,93 @@ def _files_under(root: Path) -> list[Path]:
     return sorted(files + [Path(error.filename) for error in unlisted])
 
 
+@dataclass(frozen=True)
+class Settings:
+    """`keyword` picks the cases whose name holds it, in any letter case."""
+
+    keyword: str = ""
+    operator: str | None = None
+    as_script: bool = False
+    limits: Limits = field(default_factory=Limits)
+    expectations: Expectations = field(default_factory=Expectations)
+
+
+@dataclass(frozen=True)
+class Subtests:
+    """A script that must run through the binding, with the names in its table if it has one."""
+
+    script: Script
+    cases: tuple[str, ...] = ()
+
+    def run(self, device: str, context: MLContext, limits: Limits) -> Iterator[Result]:
+        return run_subtests(self.script, self.cases, device, context, limits)
+
+
 def read_table(path: Path, operator: str | None = None) -> Table[AnyCase]:
     """The cases of a JSON table, a manifest or a WPT script. Raises DataError for a bad file."""
     if path.suffix.lower() == ".js":
-        return read_script(path, Limits())
+        return read_script(Script.read(path), Limits())
     document = read_json(path)
     if is_manifest(document):
         return parse_manifest(document, path, operator)
     return parse_table(document, path)
 
 
-def run_file(
-    path: Path, contexts: Mapping[str, MLContext], keyword: str = "", operator: str | None = None
-) -> Iterator[Result]:
-    """A result for each device and each case whose name holds `keyword`, in any letter case."""
-    whole_file = None
+def read_tests(path: Path, settings: Settings) -> Table[AnyCase] | Subtests:
+    """A file's table where that is all there is to run, and else its subtests."""
+    if path.suffix.lower() != ".js":
+        return read_table(path, settings.operator)
+    script = Script.read(path)
+    if not script.is_in_checkout:
+        if settings.as_script:
+            raise DataError(f"{path}: --as-script needs a folder above it that has {HARNESS}")
+        return read_script(script, settings.limits)
+    if REGISTER not in script.source:
+        return Subtests(script)
     try:
-        table = read_table(path, operator)
-        if table.skip_reason:
-            whole_file = Outcome("skip", table.skip_reason)
+        table = read_script(script, settings.limits)
+    except ScriptError:  # It may only need more of a browser than the reader of tables has.
+        return Subtests(script)
+    if table.cases and not table.is_partial and not settings.as_script:
+        return table
+    return Subtests(script, tuple(case.name for case in table.cases))
+
+
+def run_file(
+    path: Path, contexts: Mapping[str, MLContext], settings: Settings | None = None
+) -> Iterator[Result]:
+    """A result for each device and each case or subtest."""
+    settings = settings or Settings()
+    try:
+        tests = read_tests(path, settings)
     except WebNNError as error:
-        whole_file = Outcome("error", str(error))
-    if whole_file:
-        yield from (Result(str(path), None, device, whole_file) for device in contexts)
+        yield from _whole_file(path, contexts, Outcome("error", str(error)))
         return
+    keyword = settings.keyword.casefold()
+    if isinstance(tests, Subtests):
+        everything = (r for pair in contexts.items() for r in tests.run(*pair, settings.limits))
+        results = (
+            r
+            for r in everything
+            if r.name in (None, WHOLE_SCRIPT) or keyword in str(r.name).casefold()
+        )
+        yield from map(settings.expectations.apply, results)
+    elif tests.skip_reason:
+        yield from _whole_file(path, contexts, Outcome("skip", tests.skip_reason))
+    else:
+        yield from map(settings.expectations.apply, _run_table(path, tests, contexts, keyword))
+
+
+def _whole_file(path: Path, devices: Iterable[str], outcome: Outcome) -> list[Result]:
+    return [Result(str(path), None, device, outcome) for device in devices]
+
+
+def _run_table(
+    path: Path, table: Table[AnyCase], contexts: Mapping[str, MLContext], keyword: str
+) -> Iterator[Result]:
     file_notes = table.notes
     for case in table.cases:
-        if keyword.casefold() in case.name.casefold():
+        if keyword in case.name.casefold():
             # What was noted of the file is said once, with its first case.
             case, file_notes = replace(case, notes=(*file_notes, *case.notes)), ()
             for device, context in contexts.items():

@@ -84,8 +84,9 @@ def _print_cases(run: Run, console: Console) -> None:
     devices = defaultdict(list)
     for result in run.results:
         status = result.outcome.status
-        if status != "pass" and not (result.name is None and status == "error"):
+        if status != "pass" and not result.is_bad_file:
             devices[status, result.file, result.name, result.outcome.message].append(result.device)
     for (status, file, name, message), names in devices.items():
         subject = file if name is None else f"{file}: {name} [{', '.join(names)}]"
-        print_line(console, status.upper(), _STYLES[status], f"{subject}: {message}")
+        cause = message.removeprefix(f"{file}: ")
+        print_line(console, status.upper(), _STYLES[status], f"{subject}: {cause}")

@@ -26,6 +26,7 @@ const webnnPyTables = (() => {
   const list = () => JSON.stringify({
     tests: cases.map(({test}) => test && {name: test.name, graph: test.graph}),
     ownRunners: cases.filter(({test}) => test).map(({runner}) => runner !== buildAndExecuteGraph),
+    subtests: webnnPySubtests,
   }, encode);
 
   // `facts` has, for each case, its operands and built-in tolerances, or null if it has no graph.

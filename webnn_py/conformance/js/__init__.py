@@ -1,1 +1,0 @@
-"""The JavaScript engine, and the scripts that prepare it for WPT's files."""
