@@ -1,0 +1,157 @@
+"""Element-wise operators and activations: torch, scipy.special, numpy and Python's integers."""
+
+from fractions import Fraction
+
+import numpy as np
+import torch
+from scipy import special
+from torch.nn import functional
+
+from .numbers import is_float, with_torch
+
+
+def _torch(function):
+    return lambda input: with_torch(function, input)
+
+
+def _unary(on_floats, on_integers):
+    return lambda input: with_torch(on_floats, input) if is_float(input) else on_integers(input)
+
+
+def _binary(on_floats, on_integers):
+    return lambda a, b: with_torch(on_floats, a, b) if is_float(a) else on_integers(a, b)
+
+
+def _with_limits(function, low, high):
+    """At an infinity the libraries' formulas give NaN, and our answer is the function's limit."""
+    return lambda input: np.select(
+        [input == -np.inf, input == np.inf], [low, high], function(input)
+    )
+
+
+def _each(function):
+    return np.frompyfunc(function, 2, 1)
+
+
+def _predicate(function):
+    return lambda a, b: function(a, b)
+
+
+def _logical(function):
+    return lambda a, b: function(a.astype(bool), b.astype(bool))
+
+
+def _integer_quotient(a, b):
+    return int(Fraction(a, b)) if b else 0
+
+
+def _integer_power(a, b):
+    return pow(a, abs(b), 2**64) if b >= 0 or abs(a) == 1 else 0
+
+
+def clamp(input, min_value=-np.inf, max_value=np.inf):
+    return np.clip(input, np.array(min_value, input.dtype), np.array(max_value, input.dtype))
+
+
+def prelu(input, slope):
+    input, slope = np.broadcast_arrays(input, slope)
+    if not is_float(input):
+        return _each(lambda x, factor: max(0, x) + factor * min(0, x))(input, slope)
+    # torch has one slope a channel, so every element becomes a channel.
+    y = with_torch(functional.prelu, input.reshape(1, -1), slope.ravel())
+    return _keeping_zeros(input, y.reshape(input.shape))
+
+
+def elu(input, alpha):
+    return _keeping_zeros(input, with_torch(functional.elu, input, alpha=alpha))
+
+
+def _keeping_zeros(x, y):
+    """torch counts 0 as negative, which shows when the factor is not finite."""
+    return np.where(x == 0, x, y)
+
+
+def linear(input, alpha, beta):
+    return with_torch(torch.add, np.array(beta), input, alpha=alpha)
+
+
+def hard_sigmoid(input, alpha, beta):
+    return with_torch(functional.hardtanh, linear(input, alpha, beta), min_val=0, max_val=1)
+
+
+def _blocks(x, shape):
+    """Blockwise broadcasting."""
+    for axis, size in enumerate(shape):
+        x = np.repeat(x, size // x.shape[axis], axis)
+    return x
+
+
+def quantize_linear(input, scale, zero_point):
+    quotient = np.divide(input, _blocks(scale, input.shape), dtype=np.float32)
+    steps = np.rint(np.nan_to_num(quotient), dtype=np.float64)
+    return steps + _blocks(zero_point, input.shape).astype(np.float64)
+
+
+def dequantize_linear(input, scale, zero_point):
+    steps = np.asarray(input - _blocks(zero_point, input.shape), np.float64)
+    return steps * _blocks(scale, input.shape)
+
+
+PREDICATES = {
+    "equal": _predicate(np.equal),
+    "notEqual": _predicate(np.not_equal),
+    "greater": _predicate(np.greater),
+    "greaterOrEqual": _predicate(np.greater_equal),
+    "lesser": _predicate(np.less),
+    "lesserOrEqual": _predicate(np.less_equal),
+    "logicalAnd": _logical(np.logical_and),
+    "logicalOr": _logical(np.logical_or),
+    "logicalXor": _logical(np.logical_xor),
+    "logicalNot": lambda a: np.logical_not(a.astype(bool)),
+    "isNaN": lambda a: with_torch(torch.isnan, a),
+    "isInfinite": lambda a: with_torch(torch.isinf, a),
+}
+JUDGES = PREDICATES | {
+    "add": _binary(torch.add, np.add),
+    "sub": _binary(torch.sub, np.subtract),
+    "mul": _binary(torch.mul, np.multiply),
+    "div": _binary(torch.div, _each(_integer_quotient)),
+    "max": _binary(torch.maximum, np.maximum),
+    "min": _binary(torch.minimum, np.minimum),
+    "pow": _binary(torch.pow, _each(_integer_power)),
+    "abs": _unary(torch.abs, np.abs),
+    "neg": _unary(torch.neg, np.negative),
+    "sign": _unary(torch.sign, np.sign),
+    "relu": _unary(torch.relu, lambda x: np.maximum(x, 0)),
+    "ceil": _torch(torch.ceil),
+    "cos": _torch(torch.cos),
+    "erf": _torch(torch.erf),
+    "exp": _torch(torch.exp),
+    "floor": _torch(torch.floor),
+    "log": _torch(torch.log),
+    "reciprocal": _torch(torch.reciprocal),
+    "roundEven": _torch(torch.round),
+    "sin": _torch(torch.sin),
+    "sqrt": _torch(torch.sqrt),
+    "tan": _torch(torch.tan),
+    "tanh": _torch(torch.tanh),
+    "hardSwish": _with_limits(_torch(functional.hardswish), 0, np.inf),
+    "softsign": _with_limits(_torch(functional.softsign), -1, 1),
+    "sigmoid": lambda input: special.expit(input),
+    "softplus": lambda input: -special.log_expit(-input),
+    # torch's gelu goes through 1 + erf, which loses the negative tail.
+    "gelu": _with_limits(lambda x: x * special.ndtr(x), 0, np.inf),
+    "elu": elu,
+    "leakyRelu": lambda input, alpha: prelu(input, np.array(alpha)),
+    "hardSigmoid": hard_sigmoid,
+    "linear": linear,
+    "clamp": clamp,
+    "prelu": prelu,
+    "cast": lambda input: input,
+    "identity": lambda input: input,
+    "quantizeLinear": quantize_linear,
+    "dequantizeLinear": dequantize_linear,
+    "where": lambda condition, true_value, false_value: np.where(
+        condition.astype(bool), true_value, false_value
+    ),
+}
