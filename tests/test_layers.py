@@ -20,7 +20,7 @@ LAYERS = [
     ["api"],
     ["importers", "javascript"],
     ["conformance", "comparison", "onnx_backend", "export"],
-    ["reports"],
+    ["reports", "generation"],
     ["cli", "pytest_plugin"],
     ["__init__", "__main__"],
 ]

@@ -73,7 +73,7 @@ def export_graph(graph: MLGraph, module: Path) -> None:
     text = _MODULE.format(
         inputs=_members({name: _descriptor(d) for name, d in graph.inputs.items()}, "  "),
         outputs=_members({name: _descriptor(d) for name, d in graph.outputs.items()}, "  "),
-        url=_literal("./" + quote(os.fsencode(weights.name))),
+        url=js_literal("./" + quote(os.fsencode(weights.name))),
         size=size,
         statements="".join(f"  {line};\n" for line in _statements(source, ids, offsets)),
         results=_members({name: ids[value] for name, value in source.outputs.items()}, "    "),
@@ -90,7 +90,7 @@ def export_graph(graph: MLGraph, module: Path) -> None:
 
 def _statements(graph: Graph, ids: dict[Value, str], offsets: Mapping[Value, int]) -> Iterator[str]:
     for name, value in graph.inputs.items():
-        yield f"const {ids[value]} = builder.input({_literal(name)}, inputs[{_literal(name)}])"
+        yield f"const {ids[value]} = builder.input({js_literal(name)}, inputs[{js_literal(name)}])"
     pending = dict(offsets)
     for node in graph.nodes:
         for value in node.given_inputs:
@@ -111,10 +111,10 @@ def _call(node: Node[Any], ids: dict[Value, str]) -> str:
         if isinstance(value, float):  # the node holds it cast to the input's type
             default = None if default is None else cast_number(default, data_type)
         if repr(value) != repr(default):  # not ==, which takes -0 for 0
-            code[key] = _literal(_shortened(value) if data_type == "float32" else value)
+            code[key] = js_literal(_shortened(value) if data_type == "float32" else value)
     arguments = [code.pop(key) for key in signature.arguments]
     if code:
-        arguments.append(_object(code))
+        arguments.append(js_object(code))
     names = [ids[value] for value in node.outputs]
     target = _array(names) if signature.returns_list else names[0]
     return f"const {target} = builder.{node.op.name}({', '.join(arguments)})"
@@ -128,9 +128,9 @@ def _shortened(value: Any) -> Any:
     return short if cast_number(short, "float32") == value else value
 
 
-def _literal(value: Any) -> str:
+def js_literal(value: Any) -> str:
     if isinstance(value, tuple):
-        return _array(map(_literal, value))
+        return _array(map(js_literal, value))
     if isinstance(value, int) and abs(value) > LARGEST_SAFE_INTEGER:
         return f"{value}n"
     # Python's JSON is ASCII, and spells NaN, the infinities and -0.0 as JavaScript does.
@@ -139,15 +139,15 @@ def _literal(value: Any) -> str:
 
 def _key(name: str) -> str:
     if name == "__proto__":  # as a plain key, even in quotes, it would set the prototype
-        return f"[{_literal(name)}]"
-    return name if re.fullmatch("[A-Za-z_][A-Za-z0-9_]*", name) else _literal(name)
+        return f"[{js_literal(name)}]"
+    return name if re.fullmatch("[A-Za-z_][A-Za-z0-9_]*", name) else js_literal(name)
 
 
 def _array(items: Iterable[str]) -> str:
     return f"[{', '.join(items)}]"
 
 
-def _object(members: Mapping[str, str]) -> str:
+def js_object(members: Mapping[str, str]) -> str:
     return "{" + ", ".join(f"{_key(name)}: {code}" for name, code in members.items()) + "}"
 
 
@@ -156,5 +156,5 @@ def _members(members: Mapping[str, str], indent: str) -> str:
 
 
 def _descriptor(descriptor: Descriptor) -> str:
-    data_type, shape = _literal(descriptor.data_type), _literal(descriptor.shape)
-    return _object({"dataType": data_type, "shape": shape})
+    data_type, shape = js_literal(descriptor.data_type), js_literal(descriptor.shape)
+    return js_object({"dataType": data_type, "shape": shape})

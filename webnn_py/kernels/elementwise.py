@@ -88,7 +88,8 @@ def integer_power(xp: Backend, node: Node[ops.Pow], a: Array, b: Array) -> Array
 
 @KERNELS.define(ops.Pow, Width.SINGLE)
 def power(xp: Backend, node: Node[ops.Pow], a: Array, b: Array) -> Array:
-    return xp.power(a, b)
+    # pow(1, NaN) and pow(NaN, 0) are 1 only for a quiet NaN, and multiplying makes one quiet.
+    return xp.power(a * 1, b * 1)
 
 
 @KERNELS.define(ops.Max, Width.STORED)

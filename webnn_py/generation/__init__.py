@@ -1,0 +1,1 @@
+"""Random valid calls of each operator, and case tables made from them."""

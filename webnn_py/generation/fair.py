@@ -1,0 +1,177 @@
+"""Data for which any sound implementation meets WPT's tolerance.
+
+Sums have terms of one sign, functions stay where their plain formulas do not cancel, integers do
+not overflow, and recurrent networks compute exactly.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from webnn_py.comparison.hazards import hazards
+from webnn_py.generation.drafts import Draft
+from webnn_py.graph.data_types import DATA_TYPES, NDArray
+from webnn_py.graph.descriptors import Descriptor
+from webnn_py.graph.nodes import Node
+from webnn_py.operators import OPERATORS, activations, elementwise, pooling, reductions
+from webnn_py.operators.normalization import Normalization
+from webnn_py.operators.recurrent import Recurrent
+
+Ranges = Sequence[tuple[float, float]]
+
+_EITHER_SIGN: Ranges = ((-8, -0.25), (0.25, 8))
+_SMALL: Ranges = ((-0.125, -0.01), (0.01, 0.125))
+_POSITIVE: Ranges = ((0.5, 2),)
+# By operator and operand, or by either alone.
+_RANGES: dict[str, Ranges] = {
+    "gelu": ((-1, -0.25), (0.25, 6)),
+    "hardSwish": ((-6, -3.1), (-1.5, 6)),
+    "log": ((0.01, 100),),
+    "pow a": ((0.5, 4),),
+    "pow b": ((-3, 3),),
+    "reduceLogSum": ((2, 8),),
+    "reduceLogSumExp": ((1, 4),),
+    "reduceProduct": ((-1.5, -0.625), (0.625, 1.5)),
+    "softmax": ((-1, 1),),
+    "softplus": ((-0.5, 8),),
+    "sqrt": ((0.01, 100),),
+    "tan": ((-1.2, 1.2),),
+    "mean": _SMALL,
+    "scale": _POSITIVE,
+    "variance": _POSITIVE,
+}
+_INTEGER_RANGES: dict[str, tuple[int, int]] = {
+    "div a": (-100, 100),
+    "pow a": (-4, 4),
+    "pow b": (0, 3),
+    "reduceProduct": (-2, 3),
+    "sub a": (9, 100),
+}
+_SUMS_OF_WEIGHTS = ("averagePool2d", "resample2d")
+_ARITHMETIC = ("abs", "add", "div", "mul", "neg", "prelu", "sub", "dequantizeLinear")
+
+
+def give_fair_data(d: Draft) -> None:
+    """Put an array in place of each descriptor, and mend the options that would cancel."""
+    declared: Any = OPERATORS[d.operator]
+    if issubclass(declared, Recurrent):
+        d["activations"] = ["relu"] * (declared.gates - 1)
+    if d.operator == "gemm":
+        d.values.update({key: abs(d[key]) for key in ("alpha", "beta") if key in d.values})
+    sign = d.random.choice([1, -1])
+    for key in filter(d.values.__contains__, d.slots):
+        given = d.values[key]
+        arrays = [_array(d, key, x, sign) for x in (given if key == "inputs" else [given])]
+        d.values[key] = arrays if key == "inputs" else arrays[0]
+
+
+def _array(d: Draft, key: str, descriptor: Descriptor, sign: int) -> NDArray:
+    if key == "indices":
+        values = _indices(d, descriptor)
+    else:
+        draw = _floats(d, key, sign) if descriptor.type.is_float else _integers(d, key, descriptor)
+        values = np.array([draw() for _ in range(descriptor.size)], object)
+    if issubclass(OPERATORS[d.operator], Normalization) and key == "input":
+        # Signs in a checkerboard keep each mean far from every element.
+        values *= 1 - 2 * (np.indices(descriptor.shape).sum(0).ravel() % 2)
+    return np.array(values.tolist(), descriptor.type.dtype).reshape(descriptor.shape)
+
+
+def _lookup(table: dict[str, Any], d: Draft, key: str) -> Any:
+    return table.get(f"{d.operator} {key}") or table.get(d.operator) or table.get(key)
+
+
+def _floats(d: Draft, key: str, sign: int) -> Callable[[], float]:
+    declared, random = OPERATORS[d.operator], d.random
+    ranges = _lookup(_RANGES, d, key) or _EITHER_SIGN
+    if issubclass(declared, Recurrent):
+        return lambda: random.choice([-1, 0, 1, 1])
+    if issubclass(declared, elementwise.Comparison) or d.operator in ("roundEven", "sign"):
+        return lambda: random.randint(-6, 6) / 2
+    if issubclass(declared, elementwise.FloatTest):
+        return lambda: random.choice([math.nan, math.inf, -math.inf, 0, random.uniform(-8, 8)])
+    if issubclass(declared, Normalization):
+        ranges = {"input": ((2, 3),), "bias": _SMALL}.get(key, ranges)
+    elif declared.sums or d.operator in _SUMS_OF_WEIGHTS:
+        ranges = ((-2, -0.5),) if sign < 0 and key not in ("filter", "b") else _POSITIVE
+    elif d.operator == "cast" and DATA_TYPES[d["dataType"]].is_integer:
+        target = DATA_TYPES[d["dataType"]]
+        ranges = ((max(target.min, -1000), min(target.max, 1000)),)
+
+    def draw() -> float:
+        x = random.uniform(*random.choice(ranges))
+        if issubclass(declared, activations.Affine):
+            term, offset = d["alpha"] * x, d["beta"]
+            if abs(term + offset) < 0.75 * max(abs(term), abs(offset)):
+                return -x
+        return x
+
+    return draw
+
+
+def _integers(d: Draft, key: str, descriptor: Descriptor) -> Callable[[], int]:
+    declared, info = OPERATORS[d.operator], descriptor.type
+    low, high = _lookup(_INTEGER_RANGES, d, key) or (info.min, info.max)
+    if d.operator == "cast":
+        target = DATA_TYPES[d["dataType"]]
+        low, high = (-2048, 2048) if target.is_float else (target.min, target.max)
+    elif key == "condition" or d.operator.startswith("logical"):
+        return lambda: d.random.choice([0, 0, 1, d.random.randint(2, 255)])
+    elif issubclass(declared, elementwise.Comparison) or d.operator in ("clamp", "sign"):
+        low, high = -4, 4
+    elif declared.sums or d.operator in _ARITHMETIC or key == "zeroPoint":
+        low, high = _lookup(_INTEGER_RANGES, d, key) or (-9, 9)
+    low, high = max(low, info.min), min(high, info.max)
+    avoids_zero = d.operator == "reduceProduct" or (d.operator, key) == ("div", "b")
+    return lambda: d.random.randint(low, high) or int(avoids_zero)
+
+
+def _indices(d: Draft, descriptor: Descriptor) -> NDArray:
+    """In range, and for a scatter as distinct as there is room for."""
+    shape, is_scatter = d["input"].shape, "updates" in d.slots
+
+    def places(size: int, count: int) -> list[int]:
+        if is_scatter and count <= size:
+            return d.random.sample(range(size), count)
+        return d.random.choices(range(size), k=count)
+
+    sizes: Any
+    if d.operator.endswith("ND"):
+        sizes = shape[: descriptor.shape[-1]]
+        flat = places(math.prod(sizes), descriptor.size // len(sizes))
+        indices = np.stack(np.unravel_index(flat, sizes), -1)
+    elif is_scatter:
+        sizes, template = shape[d["axis"]], np.empty(descriptor.shape)
+        indices = np.apply_along_axis(lambda line: places(sizes, len(line)), d["axis"], template)
+    else:
+        sizes = shape[d["axis"]]
+        indices = np.array(places(sizes, descriptor.size))
+    is_negative = [descriptor.type.kind == "int" and d.chance(0.25) for _ in range(indices.size)]
+    return np.ravel(indices - np.reshape(is_negative, indices.shape) * sizes)
+
+
+def is_fair(node: Node[Any], inputs: Sequence[Any], outputs: Sequence[NDArray]) -> bool:
+    """Whether a case has none of the faults that its data could not be drawn to avoid."""
+    op, x, info = node.op, inputs[0], node.output.type
+    if any(hazards(node, inputs, outputs)):
+        return False
+    if info.is_float:
+        magnitudes = np.concatenate([np.abs(y.astype(np.float64)).ravel() for y in outputs])
+        largest = 256 if isinstance(op, Recurrent) else info.largest / 4
+        if not np.all(
+            (magnitudes == 0) | (info.smallest_normal <= magnitudes) & (magnitudes <= largest)
+        ):
+            return False
+    if isinstance(op, reductions.ArgExtreme):  # Ties are the implementation's choice.
+        return bool(np.all(np.diff(np.sort(x, op.axis), axis=op.axis) != 0))
+    if isinstance(op, reductions.ReduceProduct) and not info.is_float:
+        return bool(np.abs(x.astype(np.float64)).prod(op.reduced_axes(node.input)).max() < 2**31)
+    if isinstance(op, Normalization) and op.name != "batchNormalization":  # One element cancels.
+        count = math.prod(x.shape[axis] for axis in op.parameter_axes(node.input))
+        return (count if op.name == "layerNormalization" else x.size // len(x) // count) > 1
+    if isinstance(op, pooling.Resample2d) and op.mode != "linear":  # Rounding could break a tie.
+        pairs = [(x.shape[axis], node.output.shape[axis]) for axis in op.axes]
+        return all((2 * i + 1) * n % (2 * count) for n, count in pairs for i in range(count))
+    return True
