@@ -182,7 +182,7 @@ def document(entry):
     [
         (b"", "line 1, column 1: not valid JSON"),
         (b'{"tests": [\n,]}', "line 2, column 1: not valid JSON"),
-        ("{}".encode("utf-16"), "not UTF-8"),
+        ('"é"'.encode("cp1252"), "not UTF-8"),
         (b"[" * 200_000, "nested too deeply"),
         (b"1" * 5000, "too many digits"),
         (b"{}", "top level: 'tests' is a required property"),

@@ -1,10 +1,9 @@
 """The options and files that the commands on models share."""
 
 import zipfile
-import zlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 import typer
@@ -15,6 +14,7 @@ from webnn_py.errors import DataError, ValidationError
 from webnn_py.files import atomic_write
 from webnn_py.graph.data_types import DATA_TYPES, NDArray
 from webnn_py.importers import load
+from webnn_py.importers.arrays import read_arrays
 from webnn_py.importers.building import as_fed
 
 Model = Annotated[
@@ -62,7 +62,7 @@ def read_inputs(flags: list[str] | None, graph: MLGraph) -> dict[str, NDArray]:
         name, _, file = (
             ("", "", flag) if Path(flag).is_file() or "=" not in flag else flag.partition("=")
         )
-        content = _read_arrays(Path(file).expanduser())
+        content = read_arrays(Path(file).expanduser())
         if isinstance(content, dict) and not name:
             arrays.update(content)
         elif isinstance(content, dict):
@@ -77,21 +77,6 @@ def read_inputs(flags: list[str] | None, graph: MLGraph) -> dict[str, NDArray]:
         name: as_fed(name, array, graph.inputs[name].data_type) if name in graph.inputs else array
         for name, array in arrays.items()
     }
-
-
-def _read_arrays(path: Path) -> Any:
-    try:
-        with path.open("rb") as file:
-            content = np.load(file, allow_pickle=False)
-            return (
-                content
-                if isinstance(content, np.ndarray)
-                else {k: np.asarray(content[k]) for k in content}
-            )
-    except OSError as error:
-        raise DataError(f"{path}: cannot be read: {error.strerror or error}") from None
-    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error):
-        raise DataError(f"{path}: not a whole .npy or .npz file of numbers") from None
 
 
 def write_outputs(path: Path, outputs: Mapping[str, NDArray]) -> None:

@@ -1,7 +1,6 @@
 """From a case to a graph and its inputs, through the public builder."""
 
-import difflib
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +14,7 @@ from webnn_py.api.signatures import Signature, signature_of
 from webnn_py.conformance.cases import AnyCase, Call, Case, Tensor
 from webnn_py.conformance.values import revive_number
 from webnn_py.errors import DataError, ValidationError
+from webnn_py.files import suggestion
 from webnn_py.graph.data_types import EXTENDED_ONLY, NDArray
 from webnn_py.graph.descriptors import Shape, check_dimensions
 from webnn_py.operators import OPERATORS
@@ -49,23 +49,20 @@ def context_for(case: AnyCase, context: MLContext) -> MLContext:
     return MLContext(context._device, extended=True) if needs_other else context
 
 
-def _suggestion(name: str, known: Collection[str]) -> str:
-    close = difflib.get_close_matches(name[:100], known, n=1)
-    return f"; did you mean {close[0]!r}?" if close else ""
-
-
 def _checked_signature(call: Call) -> Signature:
     operator = call.operator
     if operator not in OPERATORS:
-        raise DataError(f"unknown operator {operator!r}{_suggestion(operator, OPERATORS)}")
+        raise DataError(f"unknown operator {operator!r}{suggestion(operator, OPERATORS)}")
     signature = signature_of(operator)
+    if any(isinstance(argument, dict) for argument in call.arguments):
+        raise _call_error(call, "an object among its arguments must have the key 'options'")
     if len(call.arguments) != len(signature.arguments):
         wanted = ", ".join(signature.arguments)
         raise _call_error(call, f"takes the arguments ({wanted}), but has {len(call.arguments)}")
     for name in call.options:
         if name not in signature.options:
             known = signature.options
-            hint = _suggestion(name, known) or f"; its options are {', '.join(sorted(known))}"
+            hint = suggestion(name, known) or f"; its options are {', '.join(sorted(known))}"
             raise _call_error(call, f"unknown option {name!r}{hint}")
     return signature
 
@@ -94,7 +91,7 @@ class _CaseBuilder:
             self._apply(call)
         for name in self._case.expected:
             if name not in self._results:
-                hint = _suggestion(name, self._results)
+                hint = suggestion(name, self._results)
                 raise DataError(f"no operator gives the expected output {name!r}{hint}")
         graph = self._builder.build({name: self._results[name] for name in self._case.expected})
         inputs = {name: _array(*self._feeds[name]) for name in graph.inputs}
@@ -125,7 +122,7 @@ class _CaseBuilder:
             shape = self._case.inputs[name].descriptor.shape
             return self._source(name, self._raise_rank(shape, least_rank))
         if name not in self._results:
-            hint = _suggestion(name, [*self._case.inputs, *self._results])
+            hint = suggestion(name, [*self._case.inputs, *self._results])
             raise _call_error(call, f"{key} {name!r} is no input or earlier output{hint}")
         operand = self._results[name]
         if len(operand.shape) < least_rank:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -16,6 +17,11 @@ def plain_name(name: str) -> str:
     return re.sub(r"^\[(required|optional)\] ", "", name)
 
 
+def _composed(text: str) -> str:
+    """macOS may store an accent apart from its letter."""
+    return unicodedata.normalize("NFC", text)
+
+
 class Expectations:
     def __init__(self, path: Path | None = None) -> None:
         self._entries: dict[str, list[dict[str, Any]]] = {}
@@ -24,11 +30,11 @@ class Expectations:
             check_schema(document, packaged_schema("expectations.schema.json"), path)
             for entry in document["xfail"]:
                 for name in entry["subtests"]:
-                    self._entries.setdefault(plain_name(name), []).append(entry)
+                    self._entries.setdefault(_composed(plain_name(name)), []).append(entry)
 
     def apply(self, result: Result) -> Result:
         """An expected failure becomes "xfail", and an unexpected pass "fail"."""
-        outcome, name = result.outcome, plain_name(result.name or "")
+        outcome, name = result.outcome, _composed(plain_name(result.name or ""))
         entry = next((e for e in self._entries.get(name, ()) if _covers(e, result)), None)
         if entry is None or outcome.status == "skip" or result.name is None:
             return result
@@ -39,9 +45,9 @@ class Expectations:
 
 
 def _covers(entry: dict[str, Any], result: Result) -> bool:
-    tail = PurePosixPath(entry["file"].replace("\\", "/")).parts
+    tail = PurePosixPath(_composed(entry["file"]).replace("\\", "/")).parts
     return (
-        Path(os.path.abspath(result.file)).parts[-len(tail) :] == tail
+        Path(_composed(os.path.abspath(result.file))).parts[-len(tail) :] == tail
         and result.device in entry.get("devices", [result.device])
         and (result.is_subtest or not entry.get("asScript"))
     )

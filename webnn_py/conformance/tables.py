@@ -11,7 +11,7 @@ from typing import Any
 from webnn_py.conformance.cases import Call, Case, Table, Tensor
 from webnn_py.conformance.upgrades import upgrade
 from webnn_py.conformance.values import ElementError, expected_values, input_values
-from webnn_py.files import check_schema, data_error
+from webnn_py.files import check_schema, data_error, suggestion
 from webnn_py.graph.descriptors import Descriptor
 from webnn_py.operators.tolerance import Tolerance
 
@@ -39,6 +39,12 @@ def parse_table(document: Any, path: Path) -> Table[Case]:
     return Table(cases, notes, "" if cases else "the table has no cases")
 
 
+def unknown_keys(entry: Mapping[str, Any], known: tuple[str, ...]) -> list[str]:
+    """A note for each. Such a key may be a remark, or an optional key misspelt."""
+    others = (key for key in entry if key not in known)
+    return [f"ignored the unknown key {key!r}{suggestion(key, known, 0.7)}" for key in others]
+
+
 class _CaseParser:
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -60,8 +66,7 @@ class _CaseParser:
         return Case(name, inputs, calls, expected, tolerance, notes, extended=entry["extended"])
 
     def _note_other_keys(self, entry: Mapping[str, Any], *known: str) -> None:
-        """Such a key may be a remark, or an optional key misspelt."""
-        self._notes += [f"ignored the unknown key {key!r}" for key in entry if key not in known]
+        self._notes += unknown_keys(entry, known)
 
     def _tolerance(self, entry: Mapping[str, Any], place: Place) -> Tolerance:
         if not entry["value"] < math.inf:

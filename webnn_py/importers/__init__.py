@@ -9,7 +9,10 @@ from webnn_py.api import MLContext, MLGraph
 from webnn_py.api.calls import Call
 from webnn_py.errors import DataError, ValidationError
 from webnn_py.extras import require
+from webnn_py.files import open_binary
 from webnn_py.operators.arguments import refuse, to_integer
+
+MAX_MODEL_BYTES = 64 * 2**30
 
 
 def load(
@@ -38,11 +41,8 @@ def has_int64(limits: Mapping[str, Any]) -> bool:
 
 def load_file(path: Path, context: MLContext, sizes: Mapping[str, int], int64: bool) -> MLGraph:
     """The file's first bytes tell its format, whatever its name."""
-    try:
-        with path.open("rb") as file:
-            head = file.read(64)
-    except OSError as error:
-        raise DataError(f"{path}: cannot be read: {error.strerror}") from None
+    with open_binary(path, MAX_MODEL_BYTES) as file:
+        head = file.read(64)
     if head.startswith(b"version https://git-lfs"):
         raise DataError(f"{path}: a Git LFS pointer, not the model; fetch it with `git lfs pull`")
     if head[8:9] == b"{" and head[5:8] == bytes(3):

@@ -1,7 +1,7 @@
 """A manifest's case as an ONNX model of one node, for the importer and for onnx's evaluator."""
 
 from collections.abc import Collection, Sequence
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import onnx
@@ -14,11 +14,14 @@ from webnn_py.conformance.cases import KernelCase, KernelOperator
 from webnn_py.conformance.manifests.naming import plain
 from webnn_py.conformance.values import converted, revive_number
 from webnn_py.errors import DataError
+from webnn_py.files import suggestion
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.descriptors import Descriptor
 from webnn_py.importers.onnx.baking import Baker
 
 Formal = OpSchema.FormalParameter
+
+_MAX_OVERHANG = 1024
 
 
 class CaseModel:
@@ -71,6 +74,7 @@ class CaseModel:
 
     def _evaluate(self, names: list[str]) -> dict[str, NDArray]:
         try:
+            self._check_windows()
             with np.errstate(all="ignore"):
                 results = ReferenceEvaluator(self._model).run(names, self._arrays)
         except Exception as error:  # The evaluator lets any type through.
@@ -79,6 +83,14 @@ class CaseModel:
                 f"onnx's reference evaluator fails on this case: {error!s:.200}"
             ) from None
         return {name: np.asarray(y) for name, y in zip(names, results, strict=True)}
+
+    def _check_windows(self) -> None:
+        """The evaluator pads its input and loops over every place of a window."""
+        longest = max((size for x in self._arrays.values() for size in x.shape), default=0)
+        for attribute in self._model.graph.node[0].attribute:
+            is_window = attribute.name in ("kernel_shape", "pads", "dilations", "strides")
+            if is_window and max(map(abs, attribute.ints), default=0) > longest + _MAX_OVERHANG:
+                raise ValueError(f"{attribute.name} reaches over {_MAX_OVERHANG} past the input")
 
     def _attributes(self) -> list[onnx.AttributeProto]:
         """An attribute that this opset takes as an input, such as `axes`, joins the inputs."""
@@ -93,12 +105,14 @@ class CaseModel:
                 elif name in formals and name not in self._arrays:
                     self._arrays[name] = self._as_input(value, formals[name], schema)
                 else:
-                    raise ValueError(f"{schema.name} has only {sorted(schema.attributes)}")
-            except (ArithmeticError, TypeError, ValueError) as error:
+                    hint = suggestion(name, [*schema.attributes, *formals])
+                    raise ValueError(f"{schema.name} has only {sorted(schema.attributes)}{hint}")
+            # onnx asserts that the items of a list have the attribute's type.
+            except (ArithmeticError, AssertionError, TypeError, ValueError) as error:
                 raise DataError(f"attrs.{name}: cannot be {value!r:.60}: {error}") from None
         return attributes
 
-    def _attribute(self, name: str, value: Any, kind: OpSchema.AttrType) -> onnx.AttributeProto:
+    def _attribute(self, name: str, value: Any, kind: Any) -> onnx.AttributeProto:
         kinds = OpSchema.AttrType
         if kind == kinds.FLOAT:
             value = float(value)
@@ -109,7 +123,9 @@ class CaseModel:
         elif kind == kinds.TENSOR:
             like = next(iter(self._case.outputs.values())).descriptor.type.dtype
             value = onnx.numpy_helper.from_array(np.array(revive_number(value), like, ndmin=1))
-        return helper.make_attribute(name, value, attr_type=cast(Any, kind).value)
+        if isinstance(value, dict) or isinstance(value, list) != kind.name.endswith("S"):
+            raise TypeError(f"its type is {kind.name}")
+        return helper.make_attribute(name, value, attr_type=kind.value)
 
     def _as_input(self, value: Any, formal: Formal, schema: OpSchema) -> NDArray:
         if "tensor(float)" not in formal.types:

@@ -19,7 +19,7 @@ _DESCRIPTION_SCHEMA = {
     "properties": {
         "domain": {"type": "string"},
         "name": {"type": "string"},
-        "sinceVersion": {"type": "integer", "minimum": 1, "maximum": 2**31},
+        "sinceVersion": {"type": "integer", "minimum": 1, "maximum": 2**31 - 1},
         "inputs": {"type": ["array", "object"]},
         "outputs": {"type": ["array", "object"]},
     },

@@ -9,11 +9,11 @@ from urllib.parse import unquote
 
 from webnn_py.conformance.cases import KernelCase, KernelOperator, KernelTensor, Table
 from webnn_py.conformance.manifests import fills
-from webnn_py.conformance.tables import Place, packaged_schema
+from webnn_py.conformance.tables import Place, packaged_schema, unknown_keys
 from webnn_py.conformance.values import ElementError, input_values
 from webnn_py.errors import ValidationError
 from webnn_py.extras import require
-from webnn_py.files import check_schema, data_error
+from webnn_py.files import check_schema, data_error, suggestion
 from webnn_py.graph.data_types import DATA_TYPES, NDArray
 from webnn_py.graph.descriptors import Descriptor, check_dimensions
 
@@ -28,7 +28,10 @@ _DATA_KEYS = ("kind", "values", "value", "start", "end", "nanStart", "nanCount",
 
 
 def is_manifest(document: Any) -> bool:
-    return isinstance(document, dict) and "cases" in document and "tests" not in document
+    """One whose key `cases` is misspelt counts too, so that the message names that."""
+    if not isinstance(document, dict) or "tests" in document:
+        return False
+    return any(suggestion(key, ["cases"], 0.8) for key in document)
 
 
 def parse_manifest(document: Any, path: Path, operator_name: str | None) -> Table[KernelCase]:
@@ -51,7 +54,7 @@ class _CaseParser:
         self._notes: list[str] = []
 
     def parse(self, entry: Mapping[str, Any], operator: KernelOperator, place: Place) -> KernelCase:
-        self._note_unknown(entry, _CASE_KEYS)
+        self._notes += unknown_keys(entry, _CASE_KEYS)
         limits = {key: self._number(entry, key, place, 0) for key in _LIMITS}
         inputs = {
             name: self._tensor({"data": {"kind": "fillFloat32"}, **x}, (*place, "inputs", name))
@@ -64,14 +67,11 @@ class _CaseParser:
         attributes, notes = entry.get("attrs", {}), tuple(dict.fromkeys(self._notes))
         return KernelCase(entry["name"], operator, attributes, inputs, outputs, notes)
 
-    def _note_unknown(self, entry: Mapping[str, Any], known: tuple[str, ...]) -> None:
-        self._notes += [f"ignored the unknown key {key!r}" for key in entry if key not in known]
-
     def _tensor(self, entry: Mapping[str, Any], place: Place) -> KernelTensor:
-        self._note_unknown(entry, _TENSOR_KEYS)
+        self._notes += unknown_keys(entry, _TENSOR_KEYS)
         if entry["dtype"] not in DATA_TYPES:
             cause = f"{entry['dtype']!r} is not one of {', '.join(DATA_TYPES)}"
-            raise self._error((*place, "dtype"), cause)
+            raise self._error((*place, "dtype"), cause + suggestion(entry["dtype"], DATA_TYPES))
         descriptor = Descriptor(entry["dtype"], tuple(map(int, entry["shape"])))
         try:
             check_dimensions(descriptor, "the tensor", extended=True)
@@ -84,7 +84,7 @@ class _CaseParser:
     def _maker(
         self, data: Mapping[str, Any], descriptor: Descriptor, place: Place
     ) -> Callable[[], NDArray]:
-        self._note_unknown(data, _DATA_KEYS)
+        self._notes += unknown_keys(data, _DATA_KEYS)
         first, count = int(data.get("nanStart", 0)), int(data.get("nanCount", 0))
         if (count or data["kind"] == "negativeInfinity") and not descriptor.type.is_float:
             raise self._error(place, f"{descriptor.data_type} has no NaN or infinity")

@@ -1,6 +1,7 @@
 """A whole ONNX model: its inputs with their free dimensions, and its outputs."""
 
 from collections.abc import Mapping
+from math import prod
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import onnx
 from webnn_py.api import MLContext, MLGraph, MLOperand
 from webnn_py.errors import DataError, NotSupportedError, ValidationError
 from webnn_py.graph.data_types import NDArray
+from webnn_py.graph.descriptors import MAX_DIMENSION, MAX_RANK
 from webnn_py.importers.building import LabellingBuilder, Unsupported
 from webnn_py.importers.onnx.reading import read_model
 from webnn_py.importers.onnx.scope import Scope
@@ -105,7 +107,11 @@ def _input(info: onnx.ValueInfoProto, shape: tuple[int, ...], tensors: Tensors) 
     if not info.type.HasField("tensor_type"):
         raise Unsupported("WebNN has tensors only, and no sequences, maps or optionals")
     name = type_name(info.type.tensor_type.elem_type)
-    builder, empty = tensors.builder, np.zeros(shape, name) if 0 in shape else None
+    builder, empty = tensors.builder, None
+    if 0 in shape:
+        if len(shape) > MAX_RANK or min(shape) < 0 or prod(filter(None, shape)) > MAX_DIMENSION:
+            raise Unsupported(f"no tensor can have the shape {list(shape[:9])}")
+        empty = np.zeros(shape, name)
     if empty is not None and not builder._extended:  # Such as an empty key cache: nothing to feed.
         return Tensor.of(empty)
     data_type = tensors.webnn_type(name)

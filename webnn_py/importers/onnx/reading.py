@@ -2,39 +2,81 @@
 
 import math
 import os
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
-from google.protobuf.message import DecodeError
+from google.protobuf.descriptor import FieldDescriptor
+from google.protobuf.message import DecodeError, Message
 
 from webnn_py.errors import DataError
+from webnn_py.files import open_binary
 from webnn_py.graph.data_types import NDArray
+from webnn_py.graph.descriptors import MAX_TENSOR_BYTES
+
+MAX_PROTOBUF_BYTES = 2 * 2**30
+_HOLD_TEXT = (FieldDescriptor.TYPE_STRING, FieldDescriptor.TYPE_MESSAGE)
 
 
 def read_model(path: Path) -> onnx.ModelProto:
     """The model, without its external data."""
     try:
-        model = onnx.load(path, "protobuf", load_external_data=False)
+        with open_binary(path, MAX_PROTOBUF_BYTES) as file:
+            model: onnx.ModelProto = onnx.ModelProto.FromString(file.read())
     except DecodeError:
         raise DataError(
             f"{path}: not a model, or an ONNX file that is truncated or corrupt"
         ) from None
     if not model.graph.output or not model.opset_import:
         raise DataError(f"{path}: holds no whole ONNX model; it may be empty or truncated")
+    _decode_names(model)
     return model
+
+
+def _decode_names(message: Message) -> None:
+    """protobuf gives bytes for a string that is not UTF-8, such as one in an older code page."""
+    if isinstance(message, onnx.TensorProto):  # Listing its fields would copy the weights.
+        fields: list[tuple[str, Any]] = [
+            ("name", message.name),
+            ("external_data", message.external_data),
+        ]
+    else:
+        fields = [(f.name, x) for f, x in message.ListFields() if f.type in _HOLD_TEXT]
+    for name, value in fields:
+        if isinstance(value, bytes):
+            setattr(message, name, value.decode(errors="backslashreplace"))
+        elif isinstance(value, Message):
+            _decode_names(value)
+        elif not isinstance(value, str):
+            for index, item in enumerate(value):
+                if isinstance(item, bytes):
+                    value[index] = item.decode(errors="backslashreplace")
+                elif isinstance(item, Message):
+                    _decode_names(item)
+
+
+def dense_length(dims: Sequence[int], dtype: np.dtype[Any]) -> int:
+    """The bytes of an array with that shape. Raises ValueError if no graph could hold it."""
+    length = math.prod(dims) * dtype.itemsize
+    # int64 may yet be narrowed to int32, and a 4-bit element takes a byte here.
+    if min(dims, default=0) < 0 or length > 2 * MAX_TENSOR_BYTES:
+        raise ValueError(f"its shape {list(dims[:9])} is negative or over the limit of 4 GiB")
+    return length
 
 
 def read_tensor(proto: onnx.TensorProto, path: Path | None) -> NDArray:
     """A tensor of the model at `path`, which is None for one held in memory."""
     try:
-        if min(proto.dims, default=0) < 0:
-            raise ValueError(f"its shape is {list(proto.dims)}")
+        if proto.data_type not in onnx.helper.get_all_tensor_dtypes():
+            raise ValueError(f"{proto.data_type} is not one of ONNX's data types")
+        dtype = onnx.helper.tensor_dtype_to_np_dtype(proto.data_type)
+        length = dense_length(proto.dims, dtype)
         if proto.data_location != onnx.TensorProto.EXTERNAL:
             return onnx.numpy_helper.to_array(proto)
-        raw = _external_bytes(proto, path)
-        dtype = onnx.helper.tensor_dtype_to_np_dtype(proto.data_type)
-        if len(raw) == math.prod(proto.dims) * dtype.itemsize:
+        raw = _external_bytes(proto, path, length)
+        if len(raw) == length:
             return np.frombuffer(raw, dtype).reshape(proto.dims)
         packed = onnx.TensorProto(data_type=proto.data_type, dims=proto.dims, raw_data=raw)
         return onnx.numpy_helper.to_array(packed)
@@ -44,7 +86,7 @@ def read_tensor(proto: onnx.TensorProto, path: Path | None) -> NDArray:
         ) from None
 
 
-def _external_bytes(proto: onnx.TensorProto, path: Path | None) -> bytes:
+def _external_bytes(proto: onnx.TensorProto, path: Path | None, most: int) -> bytes:
     if path is None:
         raise ValueError("its data is external, and the model was not loaded from a file")
     entries = {entry.key: entry.value for entry in proto.external_data}
@@ -64,6 +106,8 @@ def _external_bytes(proto: onnx.TensorProto, path: Path | None) -> bytes:
             f"it lies at bytes {offset} to {offset + length} of {location!r}, which has {size}; "
             "that file may be truncated or a Git LFS pointer"
         )
+    if length > most:
+        raise ValueError(f"it needs {most} bytes, but takes {length} of {location!r}")
     with file.open("rb") as stream:
         stream.seek(offset)
         return stream.read(length)

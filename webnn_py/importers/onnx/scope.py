@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 
 from webnn_py.errors import DataError
+from webnn_py.importers.onnx.reading import dense_length
 from webnn_py.importers.onnx.tensors import Tensor, Tensors
 
 
@@ -53,6 +54,7 @@ class Scope(dict[str, Tensor | None]):
     def _densify(self, proto: onnx.SparseTensorProto) -> np.ndarray:
         values, indices = self._tensors.read(proto.values), self._tensors.read(proto.indices)
         try:
+            dense_length(proto.dims, values.dtype)
             dense = np.zeros(proto.dims, values.dtype)
             flat = (
                 np.ravel_multi_index(tuple(indices.T), dense.shape)

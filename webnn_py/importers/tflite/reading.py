@@ -12,8 +12,10 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from webnn_py.errors import DataError, printable
+from webnn_py.files import open_binary
 from webnn_py.graph.data_types import DATA_TYPES, NDArray, from_bytes
 from webnn_py.graph.descriptors import Descriptor, Shape
+from webnn_py.importers import MAX_MODEL_BYTES
 from webnn_py.importers.building import MALFORMED
 
 # Tables may share a vector or a string, so without these a small file could unfold to a huge one.
@@ -86,13 +88,12 @@ def reading(place: str) -> Iterator[None]:
 
 
 def read_subgraph(path: Path) -> Subgraph:
-    try:
-        content = path.read_bytes()
-    except OSError as error:
-        raise DataError(f"{path}: cannot be read: {error.strerror}") from None
+    with open_binary(path, MAX_MODEL_BYTES) as file:
+        if file.read(8)[4:] != b"TFL3":
+            raise DataError(f"{path}: not a TFLite model: bytes 4 to 7 are not 'TFL3'")
+        file.seek(0)
+        content = file.read(path.stat().st_size)
     with reading(str(path)):
-        if content[4:8] != b"TFL3":
-            raise DataError("not a TFLite model: bytes 4 to 7 are not 'TFL3'")
         return _Reader(content).subgraph()
 
 

@@ -16,6 +16,8 @@ from webnn_py.importers.onnx.node import Handlers, OnnxNode
 HANDLERS = Handlers()
 
 # float32 holds every integer up to this one.
+# A long sum becomes many nodes, and a large window many masks.
+_MAX_TERMS, _MAX_WINDOW = 2**20, 2**14
 _MAX_EXACT = 1 << 24
 
 
@@ -48,8 +50,10 @@ def _reach(node: OnnxNode, index: int) -> int:
     return max(high - low_zero, high_zero - low, 1)
 
 
-def _exact_terms(node: OnnxNode) -> int:
+def _exact_terms(node: OnnxNode, needed: int) -> int:
     """How many products float32 can add up, in any order, without rounding."""
+    if needed > _MAX_TERMS:
+        raise Unsupported(f"a sum may have up to {_MAX_TERMS} terms, not {needed}")
     return _MAX_EXACT // (_reach(node, 0) * _reach(node, 1))
 
 
@@ -60,7 +64,7 @@ def _integer_sum(builder: LabellingBuilder, parts: Iterable[MLOperand]) -> MLOpe
 @HANDLERS.add("MatMulInteger")
 def matmul_integer(node: OnnxNode) -> MLOperand:
     builder, a, b = node.builder, _centred(node, 0, -2), _centred(node, 1, -1)
-    terms, b_axis = _exact_terms(node), max(len(b.shape) - 2, 0)
+    terms, b_axis = _exact_terms(node, a.shape[-1]), max(len(b.shape) - 2, 0)
     if a.shape[-1] != b.shape[b_axis]:
         raise Unsupported(f"the shapes {list(a.shape)} and {list(b.shape)} cannot be multiplied")
     parts = (
@@ -80,6 +84,8 @@ def _few_taps(builder: LabellingBuilder, weights: MLOperand, terms: int) -> Iter
     if math.prod(window) <= terms:
         yield weights
         return
+    if math.prod(window) > _MAX_WINDOW:
+        raise Unsupported(f"a window may have up to {_MAX_WINDOW} places, not {list(window)}")
     part_of_tap = np.arange(math.prod(window)).reshape(window) // terms
     for part in np.unique(part_of_tap):
         yield builder.mul(weights, builder.constant((part_of_tap == part).astype(np.float32)))
@@ -88,7 +94,8 @@ def _few_taps(builder: LabellingBuilder, weights: MLOperand, terms: int) -> Iter
 @HANDLERS.add("ConvInteger")
 def conv_integer(node: OnnxNode) -> MLOperand:
     builder, x, weights = node.builder, _centred(node, 0, 1), _centred(node, 1, 0)
-    terms, groups, channels = _exact_terms(node), node.attribute("group", 1), weights.shape[1]
+    terms = _exact_terms(node, math.prod(weights.shape[1:]))
+    groups, channels = node.attribute("group", 1), weights.shape[1]
     step = max(terms // math.prod(weights.shape[2:]), 1)
 
     def some_channels(start: int) -> MLOperand:

@@ -97,6 +97,8 @@ class Sampling:
         """For each element of the output, a row of indices and a row of their weights."""
         blur, a = self.blur(stretch), self.cubic_a
         reach = math.ceil((1 if self.mode == "linear" else 2) * blur)
+        if 2 * reach * stretch.length > 4 * _MAX_LENGTH:
+            raise Unsupported(f"antialiasing would need over {4 * _MAX_LENGTH} weights")
         places = stretch.sources(self.transform)[:, None]
         indices = np.floor(places) + np.arange(1 - reach, reach + 1)
         d = np.abs(indices - places) / blur

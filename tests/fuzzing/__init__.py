@@ -1,0 +1,1 @@
+"""A seeded mutation fuzzer for the readers: `python -m tests.fuzzing READER COUNT [SEED]`."""

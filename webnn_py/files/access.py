@@ -1,0 +1,87 @@
+"""Opening files within a limit on their size, and replacing them whole."""
+
+import io
+import json
+import os
+import select
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import BinaryIO
+
+from webnn_py.errors import DataError
+
+MAX_TEXT_BYTES = 256 * 2**20
+PIPE_WAIT_SECONDS = 5
+_PIECE = 2**20
+
+
+def too_large(path: Path, limit: int) -> DataError:
+    size = f"{limit >> 30} GiB" if limit >= 2**30 else f"{limit >> 20} MiB"
+    return DataError(f"{path}: larger than the limit of {size}")
+
+
+@contextmanager
+def open_binary(path: Path, limit: int, *, or_pipe: bool = False) -> Iterator[BinaryIO]:
+    """Open an ordinary file of at most `limit` bytes. Whoever takes a pipe must count its bytes."""
+    try:
+        is_pipe = path.is_fifo()
+        if path.is_char_device() or path.is_block_device() or (is_pipe and not or_pipe):
+            raise DataError(f"{path}: is a {'pipe' if is_pipe else 'device'}, not a file")
+        if path.stat().st_size > limit:
+            raise too_large(path, limit)
+        with open(path, "rb", opener=_open_pipe if is_pipe else None) as file:
+            if is_pipe:
+                _await_writer(file, path)
+            yield file
+    except OSError as error:
+        raise DataError(f"{path}: cannot be read: {error.strerror or error}") from None
+
+
+def _open_pipe(path: str, flags: int) -> int:
+    return os.open(path, flags | os.O_NONBLOCK)  # A plain open waits for a writer for ever.
+
+
+def _await_writer(pipe: io.BufferedReader, path: Path) -> None:
+    """A writer that has come may take as long as it needs."""
+    select.select([pipe], [], [], PIPE_WAIT_SECONDS)
+    os.set_blocking(pipe.fileno(), True)
+    if not pipe.peek(1):
+        raise DataError(f"{path}: is a pipe that nothing writes to")
+
+
+def read_text(path: Path) -> str:
+    """The text of a file in UTF-8, UTF-16 or UTF-32, with any kind of line end."""
+    with open_binary(path, MAX_TEXT_BYTES, or_pipe=True) as file:
+        # One read of the limit would reserve that much memory for the smallest file.
+        pieces = list(islice(iter(lambda: file.read(_PIECE), b""), MAX_TEXT_BYTES // _PIECE + 1))
+    if sum(map(len, pieces)) > MAX_TEXT_BYTES:
+        raise too_large(path, MAX_TEXT_BYTES)
+    content = b"".join(pieces)
+    try:
+        return io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content)).read()
+    except UnicodeDecodeError as error:
+        place = f"line {error.object.count(10, 0, error.start) + 1}"
+        raise DataError(f"{path}: {place}: not UTF-8; save the file as UTF-8") from None
+
+
+@contextmanager
+def atomic_write(path: Path) -> Iterator[BinaryIO]:
+    """Open a binary file that replaces `path` only once it is whole. Makes missing folders."""
+    try:
+        if path.exists() and not path.is_file():  # a pipe or /dev/stdout cannot be replaced
+            with path.open("wb") as file:
+                yield file
+            return
+        target = Path(os.path.realpath(path))
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft = target.with_name(f".{os.urandom(8).hex()}.part")
+        try:
+            with draft.open("xb") as file:
+                yield file
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise DataError(f"{path}: cannot be written: {error.strerror}") from None
