@@ -33,6 +33,11 @@ class DataError(WebNNError):
     """A file cannot be read or does not hold what it should."""
 
 
+def out_of_memory(error: BaseException) -> str:
+    """The message for a failed allocation. Python's own MemoryError has no text."""
+    return f"out of memory: {error}".removesuffix(": ")
+
+
 def printable(text: str) -> str:
     """Escape control and direction-changing characters, so that users' text stays text."""
     if text.isprintable():

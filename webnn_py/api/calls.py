@@ -1,8 +1,15 @@
 """How an error says which call it came from."""
 
+import re
+from traceback import clear_frames
 from types import TracebackType
 
-from webnn_py.errors import OperationError, ValidationError, printable
+from webnn_py.errors import OperationError, ValidationError, out_of_memory, printable
+
+# How numpy and torch refuse an allocation without raising MemoryError.
+_NO_MEMORY = re.compile(
+    "array is too big|can't allocate memory|bad_alloc|Storage size calculation overflowed"
+)
 
 
 class Call:
@@ -26,6 +33,11 @@ class Call:
         name = f"{self._name} [{self._label}]" if self._label else self._name
         if isinstance(error, ValidationError):
             error.args = (printable(f"{name}: {error}"),)
-        elif isinstance(error, self._failures):
-            cause = f"out of memory: {error}" if isinstance(error, MemoryError) else error
+            return
+        is_memory = isinstance(error, MemoryError) or (
+            isinstance(error, ValueError | RuntimeError) and _NO_MEMORY.search(str(error))
+        )
+        if is_memory or isinstance(error, self._failures):
+            clear_frames(traceback)  # Or whoever handles the error still holds the run's arrays.
+            cause = out_of_memory(error) if is_memory else error
             raise OperationError(f"{printable(name)}: {cause}") from error

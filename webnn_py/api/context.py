@@ -99,7 +99,7 @@ class MLContext:
             if not tensor.writable:
                 raise ValidationError("tensor must have been created with writable=True")
             array = as_array("input_data", input_data, tensor._descriptor)
-            tensor._array = self._backend.upload(array.copy(), tensor.data_type)
+            tensor._replace(self._backend.upload(array.copy(), tensor.data_type))
 
     @overload
     def read_tensor(self, tensor: MLTensor) -> NDArray: ...
@@ -128,7 +128,7 @@ class MLContext:
             if len({*inputs.values(), *outputs.values()}) != len(inputs) + len(outputs):
                 raise ValidationError("one tensor must not be given for two inputs or outputs")
             for name, array in zip(graph._outputs, plan.run(arrays), strict=True):
-                outputs[name]._array = array
+                outputs[name]._replace(array)
 
     def compute(self, graph: MLGraph, inputs: Mapping[str, Data]) -> dict[str, NDArray]:
         """Run the graph from numpy arrays to new numpy arrays."""
@@ -148,6 +148,8 @@ class MLContext:
 
     def _own(self, resource: Resource) -> Resource:
         with self._resources_lock:
+            if self._lost:  # Another thread destroyed the context during this call.
+                raise InvalidStateError(f"the context is lost: {self._lost.message}")
             self._resources.add(resource)
         return resource
 

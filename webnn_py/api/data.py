@@ -90,7 +90,9 @@ def copy_constant(
     if isinstance(data, int | float):
         descriptor = describe("the constant", () if shape is None else shape, data_type, extended)
         number = cast_number(data, descriptor.data_type)
-        return descriptor, np.full(descriptor.shape, number, descriptor.type.dtype)
+        one = np.full((), number, descriptor.type.dtype)
+        # A view, so that nothing is allocated before `build` has judged the graph's size.
+        return descriptor, np.broadcast_to(one, descriptor.shape) if descriptor.shape else one
     array = _view("data", data)
     descriptor = describe("the constant", shape, data_type, extended)
     array = as_array("data", array, descriptor)

@@ -38,8 +38,9 @@ class MLTensor(Described):
     ) -> None:
         self._context = context
         self._descriptor = descriptor
-        # Replaced whole and never written to, so it can share memory with other results.
-        self._array = array
+        # The array is replaced whole and never written to, so it can share memory with other
+        # results. Destroying drops the list, so a write under way cannot bring the tensor back.
+        self._held: list[Array] | None = [array]
         self._readable, self._writable, self._constant = readable, writable, constant
 
     @property
@@ -56,7 +57,11 @@ class MLTensor(Described):
 
     def destroy(self) -> None:
         """Release the memory. Calling this again does nothing."""
-        self._array = None
+        self._held = None
+
+    def _replace(self, array: Array) -> None:
+        if held := self._held:
+            held[0] = array
 
 
 def contents(
@@ -70,7 +75,7 @@ def contents(
         raise ValidationError(f"{name} must be an MLTensor, not {type(tensor).__name__}")
     if tensor._context is not context:
         raise ValidationError(f"{name} belongs to another context")
-    array = tensor._array
-    if array is None:
+    held = tensor._held
+    if held is None:
         raise if_destroyed(f"{name} has been destroyed")
-    return array
+    return held[0]

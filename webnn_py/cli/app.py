@@ -15,7 +15,7 @@ from webnn_py.cli.js import run_javascript
 from webnn_py.cli.output import BAD_INPUT, print_error, print_warning, stderr
 from webnn_py.cli.run import run_model
 from webnn_py.cli.test import run_tests
-from webnn_py.errors import NotSupportedError, WebNNError
+from webnn_py.errors import NotSupportedError, WebNNError, out_of_memory
 from webnn_py.reports.terminal import plain
 
 app = typer.Typer(
@@ -34,14 +34,16 @@ app.command("js")(run_javascript)
 app.command("devices")(list_devices)
 
 
-def main(arguments: Sequence[str] | None = None) -> None:
-    """Run a command and exit with its status."""
+def run_command(arguments: Sequence[str] | None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: print_warning(str(message))
         try:
             app(arguments, prog_name="webnn-py")
+        except MemoryError as error:
+            print_error(out_of_memory(error))
+            sys.exit(BAD_INPUT)
         except WebNNError as error:
             # Lines of a list of refusals are already made printable, one by one.
             is_list = isinstance(error, NotSupportedError)

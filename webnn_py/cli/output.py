@@ -1,5 +1,6 @@
 """The consoles and exit statuses of all commands."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -13,8 +14,16 @@ from webnn_py.reports.terminal import print_line
 FAILURE_FOUND = 1
 BAD_INPUT = 2
 
-stdout = Console(highlight=False)
-stderr = Console(highlight=False, stderr=True)
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """With no reader left, a command still writes its reports and gives its own status."""
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), self.file.fileno())
+
+
+stdout = _Console(highlight=False)
+stderr = _Console(highlight=False, stderr=True)
 
 
 def print_error(message: str) -> None:

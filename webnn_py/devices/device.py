@@ -12,6 +12,7 @@ from webnn_py.compiler.engine import Engine, Operation, ReferenceEngine
 from webnn_py.compiler.plan import Plan
 from webnn_py.compiler.rewrites import NUMPY_PASSES, rewrite
 from webnn_py.devices.limits import Limits
+from webnn_py.graph.budget import check_memory
 from webnn_py.graph.nodes import Graph, Node, prune
 from webnn_py.kernels import SHARED_KERNELS, numba_native, numpy_native
 from webnn_py.kernels.base import KernelTable
@@ -68,6 +69,7 @@ class Device:
 
     def _lowered(self, graph: Graph) -> tuple[Graph, Backend, Callable[[Node[Any]], Operation]]:
         """The rewritten graph, the back end that holds its values, and how to run each node."""
+        check_memory(graph, folded=False)  # Rewrites compute with constants already.
         assignments, home = self.assign(graph), self.engine.backend
         nodes = prune([node for node, _, _ in assignments], graph.outputs.values())
         graph = Graph(graph.inputs, graph.outputs, nodes)
@@ -75,6 +77,7 @@ class Device:
         for passes in {engine.passes for _, engine, _ in assignments if engine.backend is home}:
             own = {node.index for node, engine, _ in assignments if engine.passes is passes}
             graph = rewrite(graph, passes, own)
+        check_memory(graph, folded=True)  # Only now is it known which weights stay quantized.
         return graph, home, lambda node: assignments[node.index].engine.bind_from(home, node)
 
 

@@ -21,6 +21,8 @@ _FRAME_LINE = re.compile(r"<input>:(\d+)")
 # From a script's call (name, arguments, bytes) to the answer and its bytes.
 Server = Callable[[str, list[Any], bytes], tuple[Any, Any]]
 
+_processes: set["subprocess.Popen[bytes]"] = set()
+
 
 @dataclass(frozen=True)
 class Limits:
@@ -77,12 +79,11 @@ class Engine:
 
     def ask(self, request: list[Any], path: Path, serve: Server | None = None) -> tuple[str, str]:
         """A "value" or an "error", after serving the script's calls. Limits blame `path`."""
-        started, answer = time.monotonic(), None
+        started = time.monotonic()
         watchdog = threading.Timer(self._seconds_left, self._process.kill)
-        watchdog.start()
         try:
-            with suppress(BrokenPipeError, EOFError):
-                answer = self._converse(request, serve)
+            watchdog.start()
+            answer = self._converse(request, serve)
         finally:
             watchdog.cancel()
         self._seconds_left -= time.monotonic() - started
@@ -96,12 +97,16 @@ class Engine:
             raise memory_error(path, self._limits)
         return answer
 
-    def _converse(self, message: Any, serve: Server | None) -> tuple[str, str]:
+    def _converse(self, message: Any, serve: Server | None) -> tuple[str, str] | None:
+        """None if the engine has gone."""
         assert self._process.stdin and self._process.stdout
         data = b""
         while True:
-            frames.send(self._process.stdin, json.dumps(message).encode(), data)
-            text, data = frames.receive(self._process.stdout)
+            try:
+                frames.send(self._process.stdin, json.dumps(message).encode(), data)
+                text, data = frames.receive(self._process.stdout)
+            except (BrokenPipeError, EOFError):
+                return None
             kind, *arguments = json.loads(text)
             if serve is None or kind in ("value", "error"):
                 return kind, arguments[0]
@@ -121,8 +126,18 @@ def start_engine(worker: Literal["plain", "hosted"], limits: Limits) -> Iterator
     pipe = subprocess.PIPE
     process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
     try:
+        _processes.add(process)
         yield Engine(process, limits)
     finally:
         process.kill()
         with suppress(OSError):
             process.communicate()
+        _processes.discard(process)
+
+
+def stop_engines() -> None:
+    """For a process that is about to exit without leaving its blocks."""
+    for process in list(_processes):
+        process.kill()
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(1)

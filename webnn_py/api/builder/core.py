@@ -9,6 +9,7 @@ from webnn_py.api.data import Data, copy_constant, describe
 from webnn_py.api.graph import MLGraph
 from webnn_py.api.tensor import Described, MLTensor, contents
 from webnn_py.errors import InvalidStateError, ValidationError, printable
+from webnn_py.graph.budget import check_node_count
 from webnn_py.graph.nodes import Graph, Node, Value, prune
 from webnn_py.operators.arguments import refuse, to_string
 from webnn_py.operators.base import Operator, Slot
@@ -144,6 +145,7 @@ class BuilderCore:
             )
             node = Node(op, inputs, tuple(map(Value, descriptors)), label)
             self._context._device.limits.check(node)
+            check_node_count(len(self._nodes) + 1)
             self._nodes.append(node)
             return [MLOperand(self, value) for value in node.outputs]
 
