@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from tests.support import DEVICES, build, run
-from webnn_py import OperationError
 
 X = np.array([1, -2, 3], np.float32)
 
@@ -61,15 +60,3 @@ def test_intermediates_are_freed_after_their_last_use():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 4 * x.nbytes
-
-
-def test_running_out_of_memory_is_an_operation_error():
-    def make(builder, x):
-        far = 2**27
-        return builder.conv2d(x, x, padding=[far] * 4, strides=[far, far])
-
-    x = np.ones((1, 1, 2, 2), np.float32)
-    context, graph = build("cpu", make, x=x)
-    with pytest.raises(OperationError, match="out of memory"):
-        context.compute(graph, {"x": x})
-    assert context.lost is None

@@ -145,3 +145,26 @@ def test_a_replayed_graph_takes_new_inputs_and_leaves_old_outputs():
         context.write_tensor(source, np.float32([value, -3]))
         context.dispatch(graph, {"x": source}, {"y": target})
     assert [context.read_tensor(y).tolist() for y in targets] == [[0, 9], [1, 9], [4, 9]]
+
+
+def test_a_convolution_whose_windows_are_padding_alone(forced):
+    """oneDNN crashes if it is left to pad this."""
+    x = np.ones((1, 1, 20_000, 1), np.float32)
+    options = {"padding": [1] * 4, "strides": [1, 2], "dilations": [2, 3]}
+    y = apply(forced, "conv2d", x, np.ones((1, 1, 1, 1), np.float32), **options)
+    assert y.shape == (1, 1, 20_002, 2) and not y.any()
+
+
+@pytest.mark.parametrize("groups", [1, 2])
+def test_padding_that_no_window_sees_takes_no_memory(forced, groups):
+    x, far = np.float32([[[[1, 2], [3, 4]]] * 2]), 2**27
+    filter = np.ones((2, 2 // groups, 2, 2), np.float32)
+    y = apply(forced, "conv2d", x, filter, padding=[far] * 4, strides=[far, far], groups=groups)
+    assert y[0].tolist() == [[[0, 0, 0], [0, 20 // groups, 0], [0, 0, 0]]] * 2
+
+
+def test_the_axis_that_shrinks_goes_first():
+    x = np.arange(2**20, dtype=np.float32).reshape(1, 1, 1, -1)
+    assert (apply("cpu", "resample2d", x, sizes=[2**20, 1]) == 2**19 - 1).all()
+    options = {"window_dimensions": [1, 2**20], "padding": [2**20, 0, 0, 0]}
+    assert apply("cpu", "max_pool2d", x, **options).ravel()[-2:].tolist() == [0, 2**20 - 1]

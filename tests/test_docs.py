@@ -1,21 +1,88 @@
-"""The Python examples in the README and the docs run, and their links lead somewhere."""
+"""The examples in the README and the docs run, and their links lead somewhere."""
 
+import json
 import re
+import shlex
+import shutil
 from pathlib import Path
 
+import numpy as np
+import onnx
 import pytest
+
+from tests import operator_table
+from webnn_py import ml
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.S | re.M)
+BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.S | re.M)
+MODEL = """<ir_version: 10, opset_import: ["": 21]>
+g (float[batch_size, 2] x) => (float[batch_size, 2] y) { y = Relu(x) }"""
+# Files that only the reader has.
+ELSEWHERE = ("~/wpt", "trilu.json", "my_cases.json")
+
+pages = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_page(page, tmp_path, monkeypatch):
-    text = page.read_text(encoding="utf-8")
-    links = re.findall(r"\]\((?!https?:)([^)#]+)", EXAMPLE.sub("", text))
-    assert [link for link in links if not (page.parent / link).exists()] == []
-    monkeypatch.chdir(tmp_path)
+def blocks(page, language):
+    found = BLOCK.findall(page.read_text(encoding="utf-8"))
+    return [code for kind, code in found if kind == language]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.M)
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+@pages
+def test_links(page):
+    text = BLOCK.sub("", page.read_text(encoding="utf-8"))
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+        target = page.parent / file if file else page
+        assert target.exists()
+        assert not anchor or anchor in anchors(target)
+
+
+@pages
+def test_examples(page, cli):
     namespace = {}
-    for example in EXAMPLE.findall(text):
+    for example in blocks(page, "python"):
         exec(compile(example, page.name, "exec"), namespace)
+    shutil.copytree(ROOT / "wpt_cases", "wpt_cases")
+    onnx.save(onnx.parser.parse_model(MODEL), "model.onnx")
+    np.save("x.npy", np.ones((1, 2), np.float32))
+    np.savez("inputs.npz", x=np.load("x.npy"))
+    Path("chromium.json").write_text(json.dumps(ml.create_context().op_support_limits()))
+    Path("square.mjs").write_text("".join(blocks(page, "js")[:1]))
+    for line in "".join(blocks(page, "sh")).splitlines():
+        if line.startswith("webnn-py") and not any(name in line for name in ELSEWHERE):
+            _, command, *arguments = shlex.split(line, comments=True)
+            status, _, errors = cli(command, *arguments)
+            assert status == 0 or (status, command) == (1, "compare"), errors
+
+
+@pytest.mark.parametrize(
+    ("page", "place", "arguments"),
+    [
+        ("harness.md", 0, ["test", "example.json"]),
+        (
+            "harness.md",
+            1,
+            ["test", ROOT / "wpt_cases", "-k", "relu", "--expectations=example.json"],
+        ),
+        (
+            "devices.md",
+            0,
+            ["test", ROOT / "wpt_cases", "-k", "logical", "--device=npu:example.json"],
+        ),
+        ("manifests.md", 0, ["test", "example.json", "--operator", "Trilu"]),
+    ],
+)
+def test_json_examples(page, place, arguments, cli):
+    Path("example.json").write_text(blocks(ROOT / "docs" / page, "json")[place])
+    assert cli(*arguments)[0] == 0
+
+
+def test_the_operator_table_is_current():
+    written = operator_table.PAGE.read_text(encoding="utf-8")
+    assert written == operator_table.page(), "run `python -m tests.operator_table`"

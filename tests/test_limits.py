@@ -11,6 +11,7 @@ import pytest
 
 from tests.support import DEVICES, build, run
 from webnn_py import MLGraphBuilder, OperationError, ValidationError, compare, ml
+from webnn_py.backends.numpy_backend import NUMPY
 from webnn_py.graph import budget
 
 GIB = 2**28  # float32 elements
@@ -176,25 +177,16 @@ def test_running_out_of_memory_leaves_the_context_usable():
     in_child(run_out_of_memory)
 
 
-def far_convolution(builder, x, far=2**30 - 8):
-    return builder.conv2d(x, x, padding=[far] * 4, strides=[far, far])
-
-
-@pytest.mark.parametrize("device", DEVICES)
-def test_scratch_memory_beyond_any_address_is_an_operation_error(device):
-    with pytest.raises(OperationError, match="compute: out of memory"):
-        run(device, far_convolution, x=np.ones((1, 1, 2, 2), np.float32))
-
-
-def test_the_error_does_not_hold_the_arrays_of_the_failed_run():
+@pytest.mark.parametrize("allocate", [lambda x: bytes(2**60), lambda x: np.empty([2**40] * 2)])
+def test_a_kernel_that_fails_to_allocate_lets_go_of_the_run(monkeypatch, allocate):
     def make(builder, x):
-        wide = builder.tile(x, [1, 1, 2**10, 2**10])
-        return builder.add(builder.reduce_sum(far_convolution(builder, x)), wide)
+        return builder.abs(builder.tile(x, [1, 1, 2**10, 2**10]))
 
+    monkeypatch.setattr(NUMPY, "abs", allocate)
     x = np.ones((1, 1, 2, 2), np.float32)
     context, graph = build("cpu", make, x=x)
     tracemalloc.start()
-    with pytest.raises(OperationError) as held:
+    with pytest.raises(OperationError, match="compute: out of memory") as held:
         context.compute(graph, {"x": x})
     now, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()

@@ -30,6 +30,9 @@ def any_call(random, operator):
             values[key] = random.choice([math.nan, math.inf, 2**63 + 1]) * (-1) ** (
                 key == "minValue"
             )
+    if operator == "conv2d" and random.random() < 0.1:  # Mostly padding.
+        values["padding"] = [n + random.randint(8, 30) for n in draft["padding"]]
+        values["strides"] = [random.randint(3, 9) for _ in range(2)]
     return values
 
 

@@ -24,11 +24,12 @@ Ranges = Sequence[tuple[float, float]]
 _EITHER_SIGN: Ranges = ((-8, -0.25), (0.25, 8))
 _SMALL: Ranges = ((-0.125, -0.01), (0.01, 0.125))
 _POSITIVE: Ranges = ((0.5, 2),)
-# By operator and operand, or by either alone.
+# By operator with an operand or a type, by operator, or by operand.
 _RANGES: dict[str, Ranges] = {
     "gelu": ((-1, -0.25), (0.25, 6)),
     "hardSwish": ((-6, -3.1), (-1.5, 6)),
     "log": ((0.01, 100),),
+    "log float16": ((0.4, 2.7),),  # Further out, one ULP is more than the absolute tolerance.
     "pow a": ((0.5, 4),),
     "pow b": ((-3, 3),),
     "reduceLogSum": ((2, 8),),
@@ -80,7 +81,8 @@ def _array(d: Draft, key: str, descriptor: Descriptor, sign: int) -> NDArray:
 
 
 def _lookup(table: dict[str, Any], d: Draft, key: str) -> Any:
-    return table.get(f"{d.operator} {key}") or table.get(d.operator) or table.get(key)
+    names = f"{d.operator} {key}", f"{d.operator} {d.data_type}", d.operator, key
+    return next((table[name] for name in names if name in table), None)
 
 
 def _floats(d: Draft, key: str, sign: int) -> Callable[[], float]:

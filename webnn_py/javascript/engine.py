@@ -16,6 +16,8 @@ from typing import Any, Literal
 from webnn_py.errors import DataError, NotSupportedError
 from webnn_py.javascript.workers import frames
 
+# The second is how testharness.js reports the null.
+_OUT_OF_MEMORY = ("InternalError: out of memory", "rejection with value: null")
 _FRAME_LINE = re.compile(r"<input>:(\d+)")
 
 # From a script's call (name, arguments, bytes) to the answer and its bytes.
@@ -50,7 +52,7 @@ class Stopped(DataError):
 def is_out_of_memory(report: str) -> bool:
     """With no memory left for an error object, the engine throws null."""
     cause = report.partition("\n")[0]
-    return cause in ("null", "") or "InternalError: out of memory" in cause
+    return cause in ("null", "") or any(text in cause for text in _OUT_OF_MEMORY)
 
 
 def memory_error(path: Path, limits: Limits) -> Stopped:

@@ -1,12 +1,12 @@
 """Kernels of convolution and its transpose, as matrix products with channels last."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import product
 
 from webnn_py.backends.base import Array, Backend
 from webnn_py.graph.nodes import Node
-from webnn_py.kernels.base import KernelTable, Width, relayout, taps
+from webnn_py.kernels.base import KernelTable, Width, relayout, spread, taps
 from webnn_py.operators import convolution as ops
 from webnn_py.operators.layouts import reorder
 
@@ -27,8 +27,30 @@ def padded(xp: Backend, op: ops.Convolution, x: Array) -> Array:
     return y
 
 
+def is_mostly_padding(op: ops.Convolution, sizes: Sequence[int]) -> bool:
+    return any(op.total_padding(axis) > 16 + 2 * sizes[axis] for axis in (0, 1))
+
+
+def _gathered_windows(xp: Backend, op: ops.Convolution, x: Array, window: Sequence[int]) -> Array:
+    """Copies only what the windows see, which strides and dilations may make far less."""
+    is_inside, places = True, []
+    for axis, count in enumerate(op.positions(x.shape[1:3], window)):
+        starts = xp.arange(count).reshape(-1, 1) * op.strides[axis] - op.padding[2 * axis]
+        taken = starts + xp.arange(window[axis]) * op.dilations[axis]
+        taken, size = spread(taken, [axis, 2 + axis], 4), x.shape[1 + axis]
+        is_inside = is_inside & (taken >= 0) & (taken < size)
+        places.append(taken)
+    batch, rows, columns, channels = x.shape
+    pixels = [x.reshape(batch, rows * columns, channels), xp.full_like(x, (batch, 1, channels), 0)]
+    indices = xp.where(is_inside, places[0] * columns + places[1], rows * columns)
+    return relayout(xp, xp.take(xp.concatenate(pixels, 1), indices, 1), "nrchwi", "nrcihw")
+
+
 def padded_windows(xp: Backend, op: ops.Convolution, x: Array, height: int, width: int) -> Array:
-    """A view of an NHWC input by batch, row, column, channel, and place in the window."""
+    """An NHWC input by batch, row, column, channel, and place in the window."""
+    reach = max(*op.strides, *op.dilations)
+    if reach > max(height, width, 2) and is_mostly_padding(op, x.shape[1:3]):
+        return _gathered_windows(xp, op, x, (height, width))
     x = padded(xp, op, x)
     x = xp.windows(x, 1, op.span(0, height), op.strides[0])
     x = xp.windows(x, 2, op.span(1, width), op.strides[1])

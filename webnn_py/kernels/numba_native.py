@@ -12,7 +12,7 @@ from webnn_py.backends.base import Array, Backend
 from webnn_py.graph.nodes import Node
 from webnn_py.kernels import numpy_native
 from webnn_py.kernels.base import KernelTable, Width, relayout
-from webnn_py.kernels.convolution import lay_out_filter, padded
+from webnn_py.kernels.convolution import is_mostly_padding, lay_out_filter, padded
 from webnn_py.kernels.fused import BAND_ELEMENTS
 from webnn_py.operators import fused
 from webnn_py.operators.activations import Gelu, Softmax
@@ -124,9 +124,12 @@ def chain(xp: Backend, node: Node[fused.Chain], y: Array, *operands: Array) -> A
     return y
 
 
-@KERNELS.define(
-    Conv2d, Width.SINGLE, when=_large(numpy_native.is_depthwise), prepare=lay_out_filter
-)
+def _is_dense_depthwise(node: Node[Conv2d]) -> bool:
+    sizes = reorder(node.input.shape, node.op.input_layout, "hw")
+    return numpy_native.is_depthwise(node) and not is_mostly_padding(node.op, sizes)
+
+
+@KERNELS.define(Conv2d, Width.SINGLE, when=_large(_is_dense_depthwise), prepare=lay_out_filter)
 def depthwise_conv2d(
     xp: Backend, node: Node[Conv2d], x: Array, filter: Array, bias: Array
 ) -> Array:

@@ -12,7 +12,13 @@ from webnn_py.backends.base import Array
 from webnn_py.backends.torch_backend import TorchBackend
 from webnn_py.graph.nodes import Node
 from webnn_py.kernels.base import KernelTable, Width, relayout
-from webnn_py.kernels.torch_native import channels_last, convolve, dense, has_modest_options
+from webnn_py.kernels.torch_native import (
+    channels_last,
+    convolve,
+    dense,
+    has_modest_options,
+    pads_natively,
+)
 from webnn_py.operators.convolution import Conv2d
 from webnn_py.operators.fused import Dense
 from webnn_py.operators.layouts import reorder
@@ -25,15 +31,8 @@ _NO_ACTIVATION: tuple[Any, ...] = ("none", [], "")
 
 
 def _packs_filter(node: Node[Conv2d]) -> bool:
-    top, bottom, left, right = node.op.padding
-    filter = node.given_inputs[1].descriptor
-    is_large = max(node.output.size, filter.size) >= fast.MIN_ELEMENTS
-    return (
-        is_large
-        and node.input.size > 0
-        and (top, left) == (bottom, right)
-        and has_modest_options(node)
-    )
+    is_large = max(node.output.size, node.given_inputs[1].descriptor.size) >= fast.MIN_ELEMENTS
+    return is_large and node.input.size > 0 and pads_natively(node) and has_modest_options(node)
 
 
 def _geometry(op: Conv2d) -> tuple[Any, ...]:

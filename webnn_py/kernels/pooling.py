@@ -1,4 +1,4 @@
-"""Kernels of pooling and resampling. Both work one axis at a time."""
+"""Kernels of pooling and resampling. Both work one axis at a time, the one that shrinks first."""
 
 import math
 
@@ -16,7 +16,8 @@ def _pool(xp: Backend, node: Node[ops.Pool2d], x: Array, kind: str, empty: Array
     """The "sum" or "max" of the real elements in each window of an NHWC array."""
     op = node.op
     counts = reorder(node.output.shape, op.layout, "hw")
-    for index, (count, window) in enumerate(zip(counts, op.window(node.input), strict=True)):
+    for index in sorted((0, 1), key=lambda index: counts[index] / x.shape[index + 1]):
+        count, window = counts[index], op.window(node.input)[index]
         axis, start = index + 1, -op.padding[2 * index]
         size, stride, dilation = x.shape[axis], op.strides[index], op.dilations[index]
         before = (slice(None),) * axis
@@ -76,6 +77,10 @@ def max_pool2d(xp: Backend, node: Node[ops.Pool2d], x: Array) -> Array:
     return relayout(xp, xp.where(real_elements(xp, node) > 0, y, 0), "nhwc", node.op.layout)
 
 
+def _shrinking_first(node: Node[ops.Resample2d]) -> list[int]:
+    return sorted(node.op.axes, key=lambda axis: node.output.shape[axis] / node.input.shape[axis])
+
+
 def _source_coordinates(xp: Backend, size: int, count: int) -> tuple[Array, int]:
     """Where each output samples the input, as exact numerators over one denominator."""
     numerators = (2 * xp.arange(count) + 1) * size - count
@@ -84,7 +89,7 @@ def _source_coordinates(xp: Backend, size: int, count: int) -> tuple[Array, int]
 
 @KERNELS.define(ops.Resample2d, Width.STORED, when=lambda node: node.op.mode != "linear")
 def resample_nearest(xp: Backend, node: Node[ops.Resample2d], x: Array) -> Array:
-    for axis in node.op.axes:
+    for axis in _shrinking_first(node):
         numerators, denominator = _source_coordinates(xp, x.shape[axis], node.output.shape[axis])
         x = xp.take(x, (numerators + denominator // 2 - 1) // denominator, axis)
     return x
@@ -94,7 +99,7 @@ def resample_nearest(xp: Backend, node: Node[ops.Resample2d], x: Array) -> Array
 def resample_linear(xp: Backend, node: Node[ops.Resample2d], x: Array) -> Array:
     # Whole-number weights and one division at the end keep ties between integers exact.
     x, divisor = xp.convert(x, "float64"), 1
-    for axis in sorted(node.op.axes, key=lambda axis: node.output.shape[axis] / x.shape[axis]):
+    for axis in _shrinking_first(node):
         numerators, denominator = _source_coordinates(xp, x.shape[axis], node.output.shape[axis])
         below = xp.take(x, numerators // denominator, axis)
         above = xp.take(x, -(-numerators // denominator), axis)

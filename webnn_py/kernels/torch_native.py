@@ -14,7 +14,7 @@ from webnn_py.kernels.base import KernelTable, Width, on_halves, relayout
 from webnn_py.operators import fused
 from webnn_py.operators.activations import Softmax
 from webnn_py.operators.convolution import Conv2d
-from webnn_py.operators.layouts import Windowed
+from webnn_py.operators.layouts import Windowed, reorder
 from webnn_py.operators.pooling import MaxPool2d
 
 KERNELS = KernelTable()
@@ -25,6 +25,17 @@ _LARGEST_OPTION = 1024
 
 def has_modest_options(node: Node[Windowed]) -> bool:
     return max(*node.op.padding, *node.op.strides, *node.op.dilations) <= _LARGEST_OPTION
+
+
+def pads_natively(node: Node[Conv2d]) -> bool:
+    """torch takes even padding, and oneDNN can crash on a window of padding alone."""
+    op = node.op
+    sizes = reorder(node.input.shape, op.input_layout, "hw")
+    window = reorder(node.given_inputs[1].descriptor.shape, op.filter_layout, "hw")
+    return op.padding[::2] == op.padding[1::2] and all(
+        op.padding[2 * axis] < op.span(axis, window[axis]) and op.dilations[axis] <= sizes[axis]
+        for axis in (0, 1)
+    )
 
 
 def channels_last(xp: TorchBackend, x: Array, layout: str, order: str = "nchw") -> Array:
@@ -45,7 +56,7 @@ def convolve(xp: TorchBackend, node: Node[Conv2d], x: Array, filter: Array, bias
     op = node.op
     x = channels_last(xp, x, op.input_layout)
     top, bottom, left, right = op.padding
-    if (top, left) != (bottom, right):
+    if not pads_natively(node):
         x = functional.pad(x, (left, right, top, bottom))
         top = left = 0
 
