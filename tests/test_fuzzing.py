@@ -15,7 +15,8 @@ import onnx
 import pytest
 from onnx import helper
 
-from tests.harness_helpers import outcomes
+from tests.harness_helpers import case, outcomes, write_table
+from tests.harness_helpers import tensor as table_tensor
 from tests.onnx_support import make_model
 from tests.test_manifests import tensor, write
 from webnn_py import DataError, NotSupportedError, OperationError, WebNNError, load, ml
@@ -208,6 +209,27 @@ def test_a_manifests_attributes(tmp_path, attrs, cause):
     x = tensor([1, 1, 2, 2])
     (outcome,) = outcomes(write(tmp_path / "MaxPool.json", {"x": x}, {"y": x}, attrs=attrs))
     assert cause in outcome.message
+
+
+def cases_with_fills(folder, count, size):
+    """A table and a manifest, each with `count` inputs of `size` bytes."""
+    big, names = table_tensor(1, [size], "uint8", constant=True), [f"x{i}" for i in range(count)]
+    yield write_table(folder / "table.json", case(big, big, **dict.fromkeys(names[1:], big)))
+    big = tensor([size], "uint8")
+    yield write(folder / "Max.json", dict.fromkeys(names, big), {"y": big})
+
+
+def test_the_tensors_of_a_case_have_a_limit_together(tmp_path):
+    for path in cases_with_fills(tmp_path, 100, 2**30):
+        assert outcomes(path)[0].message.endswith("GiB, but the limit is 64 GiB")
+
+
+def test_a_fill_that_memory_has_no_room_for(tmp_path):
+    from tests.fuzzing import campaign, readers
+
+    for path in cases_with_fills(tmp_path, 1, 2**30):
+        read_table(path)  # onnx is imported here, and not under the cap.
+        assert campaign.verdict(readers.READERS["tables"].use, path, None) == "out of memory"
 
 
 def test_an_opset_beyond_int32(tmp_path):

@@ -12,11 +12,11 @@ from webnn_py.api.context import MLContext
 from webnn_py.api.graph import MLGraph
 from webnn_py.api.signatures import Signature, signature_of
 from webnn_py.conformance.cases import AnyCase, Call, Case, Tensor
-from webnn_py.conformance.values import revive_number
+from webnn_py.conformance.values import revive_number, room_for
 from webnn_py.errors import DataError, ValidationError
 from webnn_py.files import suggestion
 from webnn_py.graph.data_types import EXTENDED_ONLY, NDArray
-from webnn_py.graph.descriptors import Shape, check_dimensions
+from webnn_py.graph.descriptors import MAX_TENSOR_BYTES, Shape, check_dimensions
 from webnn_py.operators import OPERATORS
 
 _QUANTIZERS = ("quantizeLinear", "dequantizeLinear")
@@ -34,8 +34,11 @@ class BuiltCase:
 
 def build_case(case: Case, context: MLContext) -> BuiltCase:
     """Build a case's graph. A node without a label is labelled with its first output's name."""
+    # A single tensor over its own limit is left to the builder, whose message says so.
+    descriptors = [x.descriptor for x in case.inputs.values()]
     try:
-        return _CaseBuilder(case, context).build()
+        with room_for(d for d in descriptors if d.byte_length <= MAX_TENSOR_BYTES):
+            return _CaseBuilder(case, context).build()
     except ValidationError as error:
         if EXTENDED_ONLY not in str(error):
             raise

@@ -1,11 +1,16 @@
 """A table's numbers, as arrays."""
 
 import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
+from webnn_py.errors import OperationError, out_of_memory
+from webnn_py.graph.budget import MAX_GRAPH_BYTES
 from webnn_py.graph.data_types import DataType, NDArray
+from webnn_py.graph.descriptors import Descriptor
 
 _INTEGER = re.compile(r"-?[0-9]{1,400}")
 _SPECIAL = {"NaN": np.nan, "Infinity": np.inf, "-Infinity": -np.inf, "-0": -0.0}
@@ -51,6 +56,18 @@ def expected_values(data: list[Any], data_type: DataType) -> NDArray:
         if not lowest <= number <= highest:
             raise ElementError(index, f"{number} is outside the range of {data_type.name}")
     return np.array(integers, limits.dtype)
+
+
+@contextmanager
+def room_for(descriptors: Iterable[Descriptor]) -> Iterator[None]:
+    """Around the making of a case's arrays, which a few bytes of a file can ask for."""
+    if (total := sum(descriptor.byte_length for descriptor in descriptors)) > MAX_GRAPH_BYTES:
+        limit = f"the limit is {MAX_GRAPH_BYTES >> 30} GiB"
+        raise OperationError(f"the case's tensors take {total >> 30:,} GiB, but {limit}")
+    try:
+        yield
+    except MemoryError as error:
+        raise OperationError(out_of_memory(error)) from None
 
 
 def converted(values: NDArray, data_type: DataType) -> NDArray:

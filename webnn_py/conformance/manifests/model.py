@@ -12,7 +12,7 @@ from onnx.reference import ReferenceEvaluator
 from webnn_py.api import MLContext, MLGraph
 from webnn_py.conformance.cases import KernelCase, KernelOperator
 from webnn_py.conformance.manifests.naming import plain
-from webnn_py.conformance.values import converted, revive_number
+from webnn_py.conformance.values import converted, revive_number, room_for
 from webnn_py.errors import DataError
 from webnn_py.files import suggestion
 from webnn_py.graph.data_types import NDArray
@@ -28,7 +28,13 @@ class CaseModel:
     """`outputs` has the descriptor that each of the case's outputs must have."""
 
     def __init__(self, case: KernelCase) -> None:
-        self._case, operator = case, case.operator
+        self._case = case
+        self._descriptors = [x.descriptor for x in (*case.inputs.values(), *case.outputs.values())]
+        with room_for(self._descriptors):
+            self._make_model()
+
+    def _make_model(self) -> None:
+        case, operator = self._case, self._case.operator
         self._schema = schema = _schema(operator)
         formal_inputs, formal_outputs = (schema.inputs, schema.outputs) if schema else ([], [])
         self._arrays = {name: x.make() for name, x in case.inputs.items() if x.make}
@@ -59,11 +65,13 @@ class CaseModel:
 
     def build(self, context: MLContext) -> tuple[MLGraph, dict[str, NDArray]]:
         """The graph, and the inputs that are not baked into it."""
-        return Baker(self._model, context, "the case").build(self._arrays)
+        with room_for(self._descriptors):
+            return Baker(self._model, context, "the case").build(self._arrays)
 
     def expected(self) -> dict[str, NDArray]:
         """The stored outputs, and those of onnx's evaluator for the rest."""
-        stored = {name: y.make() for name, y in self._case.outputs.items() if y.make}
+        with room_for(self._descriptors):
+            stored = {name: y.make() for name, y in self._case.outputs.items() if y.make}
         missing = [name for name in self.outputs if name not in stored]
         arrays = stored | (self._evaluate(missing) if missing else {})
         for name, y in self.outputs.items():
