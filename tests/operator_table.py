@@ -14,7 +14,7 @@ PAGE = Path(__file__).parents[1] / "docs/operators.md"
 HEAD = """# Operators
 
 The 95 methods of `MLGraphBuilder`, with the types and ranks that an ordinary context takes. Each
-also takes `label=`. Operands that share a row have one type. `f32` is float32, `i8` int8, `u4` uint4,
+also takes `label=`. Operands listed together have one type. `f32` is float32, `i8` int8, `u4` uint4
 and so on. `python -m tests.operator_table` writes this page from the declarations.
 """
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -63,7 +64,7 @@ def test_a_script_runs_in_a_wpt_checkout(cli):
         shutil.copy(Path(os.environ["WPT_ROOT"], name), name)
     cli("generate", "--count", 2, "-o", "webnn/conformance_tests/all.https.any.js")
     status, out, _ = cli("test", "webnn/conformance_tests", "--as-script")
-    assert status == 0 and "970 passed" in out
+    assert status == 0 and re.search(r"cpu: 96\d passed \(", out)
 
 
 def test_filling_in_a_table(cli):

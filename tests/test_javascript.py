@@ -55,6 +55,11 @@ def js(cli):
         ("value(builder.constant('uint64', 2n ** 64n - 3n), BigUint64Array)", str(2**64 - 3)),
         ("value(builder.constant('uint64', 2 ** 63), BigUint64Array)", str(2**63)),
         ("value(builder.reciprocal(builder.constant('float32', -0)))", "-Infinity"),
+        ("value(builder.constant('int8', -(10n ** 5000n)), Int8Array)", "-128"),
+        (
+            "[...new URLSearchParams('a=100%&b=%C3%A9'), ...new URLSearchParams({c: 1})]",
+            "a,100%,b,é,c,1",
+        ),
         ("value(builder.constant('float16', NaN), Float16Array)", "NaN"),
         ("value(builder.constant(f32(2), Float32Array.of(1, 2, 3).subarray(1)))", "2,3"),
         ("value(builder.constant(f32(1), new SharedArrayBuffer(4)))", "0"),
@@ -153,6 +158,7 @@ def test_nothing_outside_the_folder_is_reached(js, call, url):
         ("setTimeout(() => nothing());", "ReferenceError"),
         ("queueMicrotask(() => nothing());", "ReferenceError"),
         ("Promise.reject(42);", "42"),
+        ("Promise.reject(null);", "null"),
         ("navigator.ml.createContext().then((c) => new MLGraphBuilder(c).relu(1));", "TypeError"),
         ("const f = () => f() + 1; f();", "RangeError"),
     ],
@@ -161,6 +167,11 @@ def test_a_failure_shows_its_file_and_line(js, name, source, cause):
     status, _, errors = js(f"// one\n{source}", name=name)
     assert status == 1
     assert errors.startswith(f"error: my site/{name}: line 2: {cause}")
+
+
+def test_a_missing_export_is_named(js):
+    Path("my site/lib.mjs").write_text("export const a = 1;")
+    assert "SyntaxError: Could not find export 'b'" in js("import {b} from './lib.mjs';")[2]
 
 
 def test_a_rejection_that_is_handled_in_time_is_no_failure(js):
@@ -178,6 +189,7 @@ def test_an_await_that_never_ends_is_a_failure(js):
         ("for (;;) try { for (;;); } catch {}", "time limit of 2 s"),
         ("setInterval(() => {}, 1);", "time limit of 2 s"),
         ("for (;;) context.opSupportLimits(), await context.readTensor(tensor);", "time limit"),
+        ("for (let a; ; ) a = [a];", "memory limit of 64 MiB"),
         ("for (const a = []; ; ) a.push({}, new Array(1e4).fill(1));", "memory limit of 64 MiB"),
         ("for (const a = []; ; ) a.push(await context.createTensor(f32(1e6)));", "memory limit"),
         ("for (;;) try { builder.constant(f32(1e6), new Float32Array(1e6)); } catch {}", "memory"),

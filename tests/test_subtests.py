@@ -84,7 +84,22 @@ def test_a_runner_of_its_own_and_subtests_beside_a_table_are_run(wpt):
     assert wpt(a=beside)[1]["beside"]["status"] == "pass"
 
 
-@pytest.mark.parametrize("fault", ["nothing();", "(async () => nothing())();"])
+@pytest.mark.parametrize("extra", ["Promise.resolve();", "location.search;"])
+def test_a_table_whose_code_waits_or_reads_the_variant_runs_as_a_script(wpt, extra):
+    assert "[required] kept" in wpt(a=TABLE % "buildAndExecuteGraph" + extra)[1]
+
+
+def test_the_table_path_skips_what_todays_helper_drops(wpt):
+    rows = wpt(
+        a=TABLE.replace("float32", "uint8").replace("identity", "sqrt") % "buildAndExecuteGraph"
+    )[1]
+    assert statuses(rows) == {"kept": "skip", "odd": "skip"}
+
+
+LATE = "add_completion_callback(async () => nothing());"
+
+
+@pytest.mark.parametrize("fault", ["nothing();", "(async () => nothing())();", LATE])
 def test_what_nothing_catches_fails_the_run(wpt, fault):
     status, rows, _ = wpt("-k", "fine", a=f"promise_test(async () => {{}}, 'fine');\n{fault}")
     assert status == 1

@@ -9,6 +9,10 @@ class ValidationError(WebNNError, TypeError):
     """A call broke one of the specification's rules."""
 
 
+class OperandError(ValidationError):
+    """An operator does not take an operand of this type or rank."""
+
+
 class LimitError(ValidationError):
     """A call is valid WebNN, but outside the limits of a device that refuses such calls."""
 

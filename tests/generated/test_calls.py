@@ -23,6 +23,10 @@ CANCELLING = {
 
 
 def allowance(operator, values):
+    if operator == "reduceLogSum":  # The sum's relative error, or infinity where it has no digits.
+        with np.errstate(all="ignore"):
+            error = allowance("reduceSum", values) / np.abs(judge("reduceSum", values)[0])
+        return np.where(error >= 1, np.inf, error)
     if operator not in CANCELLING:
         return 0
     positive = {
@@ -44,7 +48,7 @@ def assert_agrees(actual, exact, tolerance, unit):
     if metric == "ATOL":
         is_close = (gap <= allowed) | (ulps(actual, exact) == 0)
     else:
-        is_close = (ulps(actual, exact) <= allowed) | (gap <= unit * allowed)
+        is_close = (ulps(actual, exact) <= allowed) | (gap <= unit * allowed) | np.isinf(unit)
     assert np.all(is_close), f"{actual[~is_close]} for {exact[~is_close]}, {tolerance}"
 
 

@@ -118,7 +118,8 @@ JUDGES = PREDICATES | {
     "div": _binary(torch.div, _each(_integer_quotient)),
     "max": _binary(torch.maximum, np.maximum),
     "min": _binary(torch.minimum, np.minimum),
-    "pow": _binary(torch.pow, _each(_integer_power)),
+    # Multiplying makes a signalling NaN quiet, which torch's pow tells apart in short arrays.
+    "pow": _binary(lambda a, b: torch.pow(a * 1, b * 1), _each(_integer_power)),
     "abs": _unary(torch.abs, np.abs),
     "neg": _unary(torch.neg, np.negative),
     "sign": _unary(torch.sign, np.sign),

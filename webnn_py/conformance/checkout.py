@@ -5,10 +5,14 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from webnn_py.errors import ValidationError
 from webnn_py.files import read_text
-from webnn_py.javascript.site import Site
+from webnn_py.javascript.site import Site, url_of
 
 HARNESS = "/resources/testharness.js"
+DROPPED = "the helper drops it, as outside both the device's limits and the required ones"
+_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
+_LIVE = re.compile(r"\b(location|variant|contextOptions|searchParams|Promise|async|setTimeout)\b")
 _META = re.compile(r"^//\s*META:\s*(\w+)=(.*?)\s*$", re.MULTILINE)
 _DEVICE = re.compile(r"(?:^\?|[?&]device=)(cpu|gpu|npu)(?=&|$)")
 # WPT's server offers this file under another name.
@@ -38,6 +42,15 @@ class Script:
     @property
     def helpers(self) -> list[str]:
         return [_REWRITES.get(name, name) for name in self.meta("script")]
+
+    @property
+    def may_be_only_a_table(self) -> bool:
+        """The reader of tables knows no variant, sees no rejection, and lets helpers be missing."""
+        try:
+            paths = [self.site.path(name, url_of(self.path)) for name in self.helpers]
+        except ValidationError:
+            return False
+        return all(map(os.path.isfile, paths)) and not _LIVE.search(_COMMENT.sub("", self.source))
 
     def variants(self, device: str) -> list[str]:
         """The queries that name the device's kind, or no device. `reference` counts as cpu."""

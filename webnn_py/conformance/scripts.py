@@ -11,10 +11,10 @@ from typing import Any
 from webnn_py.api.context import MLContext, ml
 from webnn_py.conformance.building import build_case
 from webnn_py.conformance.cases import Case, Table
-from webnn_py.conformance.checkout import Script
+from webnn_py.conformance.checkout import DROPPED, Script
 from webnn_py.conformance.running import built_in_tolerance
 from webnn_py.conformance.tables import parse_table
-from webnn_py.errors import DataError, ValidationError
+from webnn_py.errors import DataError, OperandError, ValidationError
 from webnn_py.files import read_text
 from webnn_py.javascript.engine import Engine, Limits, ScriptError, start_engine
 from webnn_py.javascript.host import SCRIPTS, as_call
@@ -48,6 +48,8 @@ def read_script(script: Script, limits: Limits) -> Table[Case]:
         answers = _ask(engine, f"tolerances(JSON.parse({json.dumps(facts)}))", path)
     cases = []
     for case, answer, own_runner in zip(table.cases, answers, listing["ownRunners"], strict=True):
+        if answer is None and listing["isWhole"] and _is_dropped(case, context):
+            case = replace(case, skip_reason=DROPPED)
         if own_runner:
             case = replace(
                 case,
@@ -113,6 +115,14 @@ def _facts(case: Case, context: MLContext) -> dict[str, Any] | None:
         "whole": tolerance(),
         "shares": [tolerance(call.label) for call in case.calls],
     }
+
+
+def _is_dropped(case: Case, context: MLContext) -> bool:
+    try:
+        build_case(case, context)
+    except Exception as error:
+        return isinstance(error, OperandError)
+    return False
 
 
 def _with_tolerance(case: Case, answer: dict[str, Any], path: Path) -> Case:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from webnn_py.api import MLContext
 from webnn_py.conformance.cases import Outcome, Result, Status
-from webnn_py.conformance.checkout import HARNESS, Script, without_device
+from webnn_py.conformance.checkout import DROPPED, HARNESS, Script, without_device
 from webnn_py.conformance.expectations import plain_name
 from webnn_py.errors import WebNNError
 from webnn_py.javascript.engine import Limits, Stopped
@@ -23,7 +23,6 @@ _SUBTEST: list[tuple[Status, str]] = [
     ("skip", ""),
 ]
 _FILE: list[tuple[Status, str]] = [_SUBTEST[i] for i in (0, 3, 2, 4)]
-_DROPPED = "the helper dropped it, as outside both the device's limits and the required ones"
 
 
 def run_subtests(
@@ -40,7 +39,8 @@ def run_subtests(
             run.start(context, limits)
         except WebNNError as error:
             is_named = str(error).startswith(file)
-            stop = Outcome("error", str(error) if is_named else f"{file}: {error}")
+            where = f" (in {variant}; later variants were not run)" if len(variants) > 1 else ""
+            stop = Outcome("error", f"{error if is_named else f'{file}: {error}'}{where}")
         rows += [(without_device(variant), *row) for _, row in sorted(run.rows.items())]
         if stop:
             break
@@ -53,7 +53,7 @@ def run_subtests(
     elif WHOLE_SCRIPT not in variants_with:
         reported = set(map(plain_name, variants_with))
         for name in (name for name in cases if name not in reported):
-            yield Result(file, name, device, Outcome("skip", _DROPPED), is_subtest=True)
+            yield Result(file, name, device, Outcome("skip", DROPPED), is_subtest=True)
         if not rows and not cases:
             yield Result(file, None, device, Outcome("skip", "the script has no subtests"))
 

@@ -101,7 +101,7 @@ def read_tests(path: Path, settings: Settings) -> Table[AnyCase] | Subtests:
         table = read_script(script, settings.limits)
     except ScriptError:  # It may only need more of a browser than the reader of tables has.
         return Subtests(script)
-    if table.cases and not table.is_partial and not settings.as_script:
+    if table.cases and script.may_be_only_a_table and not (table.is_partial or settings.as_script):
         return table
     return Subtests(script, tuple(case.name for case in table.cases))
 

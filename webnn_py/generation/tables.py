@@ -1,6 +1,7 @@
 """Case tables as JSON documents, with expected values from `reference` and WPT's tolerances."""
 
 import math
+import warnings
 from collections.abc import Iterator, Mapping
 from itertools import count
 from pathlib import Path
@@ -42,7 +43,8 @@ def _tensor(array: NDArray) -> Entry:
 
 
 def _tolerance(graph: MLGraph) -> Entry:
-    first = next(iter(graph.outputs.values()))
+    """One tolerance serves all outputs, so a float among them decides."""
+    first = min(graph.outputs.values(), key=lambda output: not output.type.is_float)
     metric, value = graph_tolerance(graph._source.nodes, first.data_type)
     return {"metricType": metric, "value": value}
 
@@ -112,7 +114,10 @@ def fill_table(path: Path) -> Entry:
                 expected[name] = found | expected[name]
         except WebNNError as error:
             raise data_error(path, ["tests", f"{case.name!r}"], str(error)) from None
-        entry.setdefault("tolerance", _tolerance(built.graph))
+        is_absolute = entry.setdefault("tolerance", _tolerance(built.graph))["metricType"] == "ATOL"
+        if is_absolute and "NaN" in _strings(expected):
+            message = f"{path}: {case.name!r} expects NaN, which ATOL never accepts; give it ULP"
+            warnings.warn(message, stacklevel=2)
     table: Entry = document
     return table
 

@@ -30,7 +30,11 @@ const getGeneratedTolerance = (graph) =>
 if (typeof isMinimumTest === 'function') {
   webnn_conformance_test(generatedTests, buildAndExecuteGraph, getGeneratedTolerance);
 } else {
+  // Some of those turn a float16 NaN into infinity, so such cases cannot run on them.
+  const isLost = ({data, descriptor}) => descriptor.dataType === 'float16' &&
+      toHalf(NaN) === toHalf(Infinity) && [data].flat().some(Number.isNaN);
   for (const test of generatedTests) {
+    if (Object.values(test.graph.inputs).some(isLost)) continue;
     webnn_conformance_test(buildAndExecuteGraph, getGeneratedTolerance, test);
   }
 }

@@ -16,8 +16,7 @@ from typing import Any, Literal
 from webnn_py.errors import DataError, NotSupportedError
 from webnn_py.javascript.workers import frames
 
-# The second is how testharness.js reports the null.
-_OUT_OF_MEMORY = ("InternalError: out of memory", "rejection with value: null")
+OUT_OF_MEMORY = "InternalError: out of memory"
 _FRAME_LINE = re.compile(r"<input>:(\d+)")
 
 # From a script's call (name, arguments, bytes) to the answer and its bytes.
@@ -47,12 +46,6 @@ class ScriptError(DataError):
 
 class Stopped(DataError):
     """The host has ended the script, which cannot catch this."""
-
-
-def is_out_of_memory(report: str) -> bool:
-    """With no memory left for an error object, the engine throws null."""
-    cause = report.partition("\n")[0]
-    return cause in ("null", "") or any(text in cause for text in _OUT_OF_MEMORY)
 
 
 def memory_error(path: Path, limits: Limits) -> Stopped:
@@ -95,7 +88,8 @@ class Engine:
         if answer is None:
             self._process.kill()
             raise DataError(f"{path}: the JavaScript engine died (status {self._process.wait()})")
-        if answer[0] == "error" and is_out_of_memory(answer[1]):
+        # With no memory left for an error object, the engine throws null.
+        if answer[0] == "error" and answer[1].partition("\n")[0] in (OUT_OF_MEMORY, "null", ""):
             raise memory_error(path, self._limits)
         return answer
 

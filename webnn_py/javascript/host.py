@@ -20,10 +20,10 @@ from webnn_py.errors import (
 from webnn_py.files import read_text
 from webnn_py.javascript.binding import Binding
 from webnn_py.javascript.engine import (
+    OUT_OF_MEMORY,
     Engine,
     Limits,
     Stopped,
-    is_out_of_memory,
     memory_error,
     start_engine,
 )
@@ -79,7 +79,7 @@ class Host:
     def locate(self, report: str, helper: str = "") -> str:
         """An exception's text, behind the file and line that it came from, outside the helper."""
         cause, _, stack = report.partition("\n    at ")
-        if is_out_of_memory(cause):
+        if OUT_OF_MEMORY in cause:
             raise memory_error(self._path, self._limits)
         found = [place for place in places(stack) if not helper or helper not in place]
         return f"{found[0] if found else self._path}: {cause.strip()}"
@@ -93,6 +93,8 @@ class Host:
             # The rest are TypeErrors, as a file that cannot be had is on the web.
             kind = next((kind for kind in _DOM_EXCEPTIONS if isinstance(error, kind)), TypeError)
             return [kind.__name__, str(error)], b""
+        except (LookupError, TypeError, ValueError) as error:  # It changed a built-in that we use.
+            raise Stopped(f"{self._path}: a garbled call of {name}: {error!r}") from None
         if self.binding.bytes_held > self._limits.mebibytes << 20:
             raise memory_error(self._path, self._limits)
         value, raw = result if isinstance(result, tuple) else (result, b"")

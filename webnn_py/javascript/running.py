@@ -50,4 +50,6 @@ def run_script(
         if not reports:
             host.run_tasks()
         failure = host.locate(reports[0]) if reports else None
+        if failure and failure.endswith("await is not defined"):
+            failure += "; for top-level await, name the file .mjs"
         return Ending(failure, host.binding.last_graph, host.binding.graphs_built)

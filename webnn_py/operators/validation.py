@@ -3,7 +3,7 @@
 import reprlib
 from collections.abc import Sequence
 
-from webnn_py.errors import ValidationError
+from webnn_py.errors import OperandError, ValidationError
 from webnn_py.graph.data_types import EXTENDED_ONLY, WEBNN_TYPES
 from webnn_py.graph.descriptors import Descriptor, check_dimensions
 from webnn_py.operators.arguments import option_converters
@@ -47,11 +47,11 @@ def validate(
         for slot, output in zip(fill_slots(op.result_slots(), len(outputs)), outputs, strict=True):
             check_dimensions(output, slot.name, extended)
             if rule := violation(slot, output):
-                raise ValidationError(rule)
+                raise OperandError(rule)
     except ValidationError as error:
         # The caller never wrote the output down, so show what it came from.
         options = "".join(f", {name}={reprlib.repr(getattr(op, name))}" for name in converters)
-        raise ValidationError(f"{error} (from {first}{options})") from None
+        raise type(error)(f"{error} (from {first}{options})") from None
     if extended and not op.takes_empty and any(output.size for output in outputs):
         for slot, operand in zip(fill_slots(op.operands, len(inputs)), inputs, strict=True):
             if operand and not operand.size:
@@ -73,4 +73,4 @@ def _check_operands(slots: Sequence[Slot], inputs: Sequence[Descriptor | None]) 
                 f"{types[slot.same_type_as]}, not {descriptor.data_type}"
             )
         if rule := violation(slot, descriptor):
-            raise ValidationError(rule)
+            raise OperandError(rule)

@@ -8,7 +8,8 @@
   delete globalThis.port;
 
   const stacks = new WeakMap();
-  const text = (test) => `${test.message ?? ''}\n    at ${stacks.get(test) ?? test.stack ?? ''}`;
+  const text = (test) => (/(^|: )null$/.test(test.message ?? '') && port.outOfMemory()) ||
+      `${test.message ?? ''}\n    at ${stacks.get(test) ?? test.stack ?? ''}`;
   const send = (test) => port.call('result', test.index, test.name, test.status, text(test));
 
   // testharness.js keeps the text of what a promise_test rejects with, but not its stack.
@@ -22,8 +23,13 @@
   add_result_callback(send);
   add_completion_callback((tests, harness) => {
     tests.forEach(send);
-    port.call('complete', harness.status, port.firstUncaught ?? text(harness));
-    port.isStopped = true;
+    if (!harness.status) port.firstUncaught = undefined;
+    // The harness no longer listens, but the last subtest may have left a rejection behind.
+    port.later(() => {
+      const status = harness.status || (port.firstUncaught ? 1 : 0);
+      port.call('complete', status, port.firstUncaught ?? text(harness));
+      port.isStopped = true;
+    });
   });
   port.goesOnAfterErrors = true;  // testharness.js listens for them.
   port.onIdle = timeout;  // Nothing is left that could end a subtest.

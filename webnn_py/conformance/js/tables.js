@@ -4,11 +4,13 @@
 
 const webnnPyTables = (() => {
   const cases = [];
+  let isWhole = false;  // Whether the file is for the helper that takes whole tables.
   let builtIn;  // The built-in tolerances of the case in hand.
 
   // Today: (cases, runner, tolerance). Before: (runner, tolerance, case), once a case.
   const register = (...args) => {
-    const [tests, runner, tolerance] = Array.isArray(args[0]) ? args : [[args[2]], ...args];
+    isWhole = Array.isArray(args[0]);
+    const [tests, runner, tolerance] = isWhole ? args : [[args[2]], ...args];
     for (const test of tests) cases.push({test, runner, tolerance});
   };
 
@@ -26,6 +28,7 @@ const webnnPyTables = (() => {
   const list = () => JSON.stringify({
     tests: cases.map(({test}) => test && {name: test.name, graph: test.graph}),
     ownRunners: cases.filter(({test}) => test).map(({runner}) => runner !== buildAndExecuteGraph),
+    isWhole,
     subtests: webnnPySubtests,
   }, encode);
 

@@ -12,6 +12,7 @@
       const keep = (copy) => copies.set(value, copy).get(value);
       if (value instanceof ArrayBuffer) return keep(value.slice());
       if (value instanceof Date || value instanceof RegExp) return keep(new value.constructor(value));
+      if (value instanceof Error) return keep(new value.constructor(value.message));
       if (ArrayBuffer.isView(value)) {
         const length = value.length ?? value.byteLength;
         return keep(new value.constructor(clone(value.buffer), value.byteOffset, length));
@@ -32,7 +33,13 @@
   class URLSearchParams {
     #pairs;
     constructor(query = '') {
-      const decode = (text) => decodeURIComponent(text.replaceAll('+', ' '));
+      if (typeof query === 'object') {
+        const pairs = query[Symbol.iterator] ? query : Object.entries(query);
+        this.#pairs = Array.from(pairs, (pair) => pair.map(String));
+        return;
+      }
+      const decode = (text) =>
+        text.replaceAll('+', ' ').replace(/(%[0-9a-f]{2})+/gi, decodeURIComponent);
       this.#pairs = String(query).replace(/^\?/, '').split('&').filter(Boolean)
           .map((pair) => pair.match(/([^=]*)=?(.*)/s).slice(1).map(decode));
     }

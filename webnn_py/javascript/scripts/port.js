@@ -9,7 +9,8 @@
   // As Python reads JSON: it has NaN and the infinities, and tells integers from doubles.
   const encode = (value) => {
     if (Array.isArray(value)) return `[${value.map(encode).join()}]`;
-    if (typeof value === 'bigint') return String(value);
+    // Python refuses thousands of digits, and every type saturates long before.
+    if (typeof value === 'bigint') return String(value).slice(0, 400);
     if (typeof value !== 'number') return stringify(value ?? null);
     if (Object.is(value, -0)) return '-0.0';
     return Number.isSafeInteger(value) ? String(value) : value.toExponential();
@@ -29,9 +30,13 @@
   port.resolveModule = (name, base) => port.call('resolveModule', name, base);
   port.readModule = (url) => port.call('readModule', url);
 
+  // With no memory left for an error object, the engine throws null.
+  port.outOfMemory = () => port.signal(1) && 'InternalError: out of memory';
+
   port.describe = (error, stack = '') => {
     try {
-      const text = error instanceof Object && !error.stack ? stringify(error) : String(error);
+      const isData = error instanceof Object && !(error instanceof Error) && !error.stack;
+      const text = (error === null && port.outOfMemory()) || (isData ? stringify : String)(error);
       return `${text}\n${error?.stack ?? ''}${stack}`;
     } catch {
       return `an exception that has no text\n${stack}`;

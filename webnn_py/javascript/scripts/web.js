@@ -18,7 +18,8 @@
     constructor(encoding = 'utf-8') {
       if (!/^utf-?8$/i.test(encoding)) throw new RangeError('only UTF-8 can be decoded');
     }
-    decode(source = new ArrayBuffer()) {
+    decode(source = new ArrayBuffer(), {stream} = {}) {
+      if (stream) throw new DOMException('streams cannot be decoded', 'NotSupportedError');
       return port.exchange(['decode'], port.idl.buffer(source, 'source').bytes())[0];
     }
   }

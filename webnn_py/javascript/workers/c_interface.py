@@ -31,6 +31,7 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "JS_FreeCString": (None, c_void_p),
     "JS_FreeValue": (None, Value),
     "JS_GetException": (Value,),
+    "JS_GetGCThreshold": (c_size_t,),
     "JS_GetImportMeta": (Value, c_void_p),
     "JS_GetPropertyStr": (Value, Value, c_char_p),
     "JS_GetUint8Array": (c_void_p, POINTER(c_size_t), Value),

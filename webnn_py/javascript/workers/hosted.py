@@ -36,7 +36,7 @@ class Engine:
         js.JS_SetMemoryLimit(self.runtime, memory)
         # C holds no reference to these.
         self.hooks = (
-            c.Signal(self.call_parent),
+            c.Signal(lambda question: self.was_full(memory) if question else self.call_parent()),
             c.Normalizer(self.resolve_module),
             c.Loader(self.load_module),
             c.Tracker(self.track_rejection),
@@ -75,7 +75,11 @@ class Engine:
             js.JS_FreeValue(self.context, value)
         return self.take_text(checked(result))
 
-    def call_parent(self, _: float) -> float:
+    def was_full(self, memory: int) -> bool:
+        """The collector's threshold follows the heap up, and stays when an exception empties it."""
+        return bool(js.JS_GetGCThreshold(self.runtime) >= 0.9 * memory)
+
+    def call_parent(self) -> float:
         """Send `text` and `data`, and put the answer in their place. 0 means out of memory."""
         data, length = js.JS_GetPropertyStr(self.context, self.port, b"data"), c_size_t()
         try:

@@ -15,6 +15,8 @@ def serve(seconds: float, memory: int) -> None:
         source, _ = json.loads(frames.receive(sys.stdin.buffer)[0])
         try:
             value = context.eval(source)
+            while context.execute_pending_job():
+                pass
             answer = ["value", value if isinstance(value, str) else ""]
         except (quickjs.JSException, MemoryError, ValueError) as error:
             answer = ["error", str(error)]
