@@ -240,3 +240,44 @@ def test_weights_that_many_nodes_share_are_laid_out_once(forced):
 def test_some_devices_run_nodes_as_written(device):
     steps, _ = compiled(device, written_gelu, x=normal(4))
     assert steps == ["div", "erf", "add", "mul", "mul"]
+
+
+def test_a_grouped_convolution_whose_filter_is_a_view(forced):
+    x, w = normal(2, 6, 7, 7), normal(10, 3, 1, 3)
+
+    def make(b, x):
+        return b.conv2d(x, b.transpose(b.constant(w), permutation=[0, 3, 2, 1]), groups=2)
+
+    windows = np.lib.stride_tricks.sliding_window_view(x.reshape(2, 2, 3, 7, 7), 3, 4)
+    expected = np.einsum("ngirck,goki->ngorc", windows, w.reshape(2, 5, 3, 3))
+    assert_close(compiled(forced, make, x=x)[1], expected.reshape(2, 10, 7, 5))
+
+
+@pytest.mark.parametrize(
+    ("x", "weight", "mean", "variance", "scale", "expected"),
+    [(1000 + 2**-13, 1, 1000, 1e-4, 1, 2**-13 / 1.1e-4**0.5), (1e30, 1e-30, 0, 1, 1e-20, 1e-20)],
+)
+def test_batch_normalization_that_would_cancel_or_underflow_is_not_folded(
+    x, weight, mean, variance, scale, expected
+):
+    def make(b, x):
+        w, m, v, s = (b.constant(np.float32(c)) for c in ([[weight]], [mean], [variance], [scale]))
+        return b.batch_normalization(b.gemm(x, w), m, v, scale=s)
+
+    np.testing.assert_allclose(compiled("cpu", make, x=np.float32([[x]]))[1], expected, rtol=1e-5)
+
+
+def test_written_layer_normalization_of_a_large_mean(forced):
+    x = np.float32([[1e20] * 768, [2**20 + 1, 2**20 - 1] * 384])
+    y = compiled(forced, written_layer_norm, x=x)[1]
+    assert_close(y, [[0] * 768, [1.25**-0.5, -(1.25**-0.5)] * 384])
+
+
+def test_four_bit_weights_that_many_nodes_share_are_held_once(forced):
+    def make(b, x):
+        steps, zero = (b.constant(1, shape, "int4") for shape in ([4, 4], [1, 1]))
+        weights = b.dequantize_linear(steps, b.constant(normal(1, 1)), zero)
+        return b.matmul(b.matmul(x, weights), weights)
+
+    first, second = build(forced, make, x=normal(1, 4))[1]._plan.steps
+    assert first.reads[1:] == second.reads[1:]

@@ -80,7 +80,11 @@ class RandomGraph:
                 values[key] = self.shaped(self.whole(x) if operator in SUMS else x, value.shape)
             elif isinstance(value, Descriptor):
                 choices = (-1, 0, 1, 2) if value.type.kind != "uint" else (0, 1)
-                values[key] = self.source(value.shape, value.data_type, choices)
+                order = self.random.sample(range(value.rank), value.rank)
+                stored = self.source(
+                    [value.shape[axis] for axis in order], value.data_type, choices
+                )
+                values[key] = self.builder.transpose(stored, permutation=np.argsort(order))
         return self.random.choice(signature_of(operator).call(self.builder, values))
 
     def arithmetic(self, x):

@@ -16,7 +16,7 @@ _MODULE_SYNTAX = re.compile(r"^\s*(import|export)\b|\bawait\b|\bimport\.meta\b",
 _IMPORT = """{
   const own = port;
   delete globalThis.port;
-  own.onIdle = () => own.onThrown("its top-level await never finished");
+  own.onIdle = () => own.onThrown(own.outOfMemory() || "its top-level await never finished");
   import(location.href).then(() => { own.onIdle = null; }, own.onThrown);
 }"""
 

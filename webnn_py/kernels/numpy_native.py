@@ -70,7 +70,7 @@ def layer_norm(
     xp: Backend, node: Node[fused.WrittenLayerNorm], x: Array, scale: Array, bias: Array
 ) -> Array:
     y = x - x.mean(-1, np.float64, keepdims=True).astype(np.float32)
-    y /= np.sqrt(np.vecdot(y, y)[..., None] / x.shape[-1] + node.op.epsilon)
+    y /= np.sqrt(np.vecdot(y / x.shape[-1], y)[..., None] + node.op.epsilon)
     if scale is not None:
         y *= scale
     if bias is not None:

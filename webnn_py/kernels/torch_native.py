@@ -39,7 +39,11 @@ def pads_natively(node: Node[Conv2d]) -> bool:
 
 
 def channels_last(xp: TorchBackend, x: Array, layout: str, order: str = "nchw") -> Array:
-    return relayout(xp, x, layout, order).contiguous(memory_format=torch.channels_last)
+    """A tensor counts as contiguous whatever the strides of its axes of size 1, but torch's grouped
+    convolution goes by them. Viewing it flat resets them."""
+    in_memory = order[0] + order[2:] + order[1]
+    x = relayout(xp, x, layout, in_memory).contiguous()
+    return relayout(xp, x.view(-1).view(x.shape) if 1 in x.shape else x, in_memory, order)
 
 
 @cache
@@ -126,6 +130,7 @@ def gelu(xp: TorchBackend, node: object, x: Array) -> Array:
 
 @KERNELS.define(fused.WrittenLayerNorm, Width.SINGLE)
 def layer_norm(xp: TorchBackend, node: Node[Any], x: Array, scale: Array, bias: Array) -> Array:
+    x = x - x.mean(-1, keepdim=True)  # torch's kernel loses a small spread beside a large mean.
     return functional.layer_norm(x, x.shape[-1:], scale, bias, node.op.epsilon)
 
 

@@ -26,7 +26,7 @@ class Sweep:
         self._producers: dict[Value | None, Node[Any]] = {}
         self._varying = set(graph.inputs.values())
         # For a rule that must remember what it has met.
-        self.seen: dict[object, Node[Any]] = {}
+        self.seen: dict[object, Any] = {}
 
     def producer(self, value: Value | None, *kinds: type[Operator]) -> Node[Any] | None:
         node = self._producers.get(value)

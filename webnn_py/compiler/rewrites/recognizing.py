@@ -113,7 +113,8 @@ def recognize_attention(sweep: Sweep, node: Node[Any]) -> Replacement:
             1.0,
         )
         product = sweep.sole_producer(unscaled, Matmul)
-        if product and product.output == softmax.input and 0 < scale < math.inf:
+        # The kernels may scale the query first, which must not overflow.
+        if product and product.output == softmax.input and 2**-20 <= scale <= 1:
             tensors = [*product.given_inputs, node.given_inputs[1]]
             if all(
                 v.descriptor.shape[:-2] == node.output.shape[:-2] and v.descriptor.size

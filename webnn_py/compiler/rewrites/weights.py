@@ -17,6 +17,9 @@ from webnn_py.operators.matrices import Gemm, Matmul
 from webnn_py.operators.movement import Transpose
 from webnn_py.operators.normalization import BatchNormalization
 
+# A mean further from zero than this would cancel against the folded product.
+_MAX_DEVIATIONS = 16
+
 
 def _constant(array: NDArray) -> Value:
     return Value(Descriptor(array.dtype.name, array.shape), array)
@@ -46,7 +49,9 @@ def fold_batch_normalization(sweep: Sweep, node: Node[Any]) -> Replacement:
         along_channels = np.expand_dims(factor, [i for i in range(weights.ndim) if i != channel])
         folded = (weights * along_channels).astype(np.float32)
         offset = ((bias * (op.beta if is_gemm else 1) - mean) * factor + shift).astype(np.float32)
-    if not (np.isfinite(folded).all() and np.isfinite(offset).all()):
+        cancels = np.abs(mean) > _MAX_DEVIATIONS * np.sqrt(variance + node.op.epsilon)
+    underflows = (np.abs(folded) < node.output.type.smallest_normal) & (weights != 0)
+    if cancels.any() or underflows.any() or not all(np.isfinite(x).all() for x in (folded, offset)):
         return None
     op = replace(op, beta=1.0) if is_gemm else op
     return rewritten(node, op, product.inputs[0], _constant(folded), _constant(offset))
@@ -82,6 +87,7 @@ def multiply_by_quantized_weights(sweep: Sweep, node: Node[Any]) -> Replacement:
     if addend and node.output.data_type != "float32":  # A separate addition would round twice.
         return None
     parts = [v if by_rows or v.data is None else _constant(v.data.T) for v in source.given_inputs]
+    parts = sweep.seen.setdefault((source, by_rows), parts)  # All its readers share one copy.
     product = rewritten(node, QuantizedProduct(), a, *parts)
     if not addend:
         return product

@@ -34,6 +34,7 @@ class Engine:
         self.runtime = js.JS_NewRuntime()
         self.context = js.JS_NewContext(self.runtime)
         js.JS_SetMemoryLimit(self.runtime, memory)
+        self.lost_a_rejection = False
         # C holds no reference to these.
         self.hooks = (
             c.Signal(lambda question: self.was_full(memory) if question else self.call_parent()),
@@ -114,7 +115,10 @@ class Engine:
             return None
 
     def track_rejection(self, _: int, promise: Value, why: Value, handled: bool, __: None) -> None:
-        self.call(b"onHandled" if handled else b"onRejected", promise, why)
+        try:
+            self.call(b"onHandled" if handled else b"onRejected", promise, why)
+        except Thrown:
+            self.lost_a_rejection = True
 
     def run_script(self, source: bytes, name: bytes, flags: int) -> bytes:
         """When only compiling, gives the description of a syntax error."""
@@ -131,6 +135,8 @@ class Engine:
             while state := js.JS_ExecutePendingJob(self.runtime, c_void_p()):
                 if state < 0:
                     self.call(b"onThrown", js.JS_GetException(self.context))
+            if self.lost_a_rejection:
+                raise Thrown
             milliseconds = float(self.call(b"nextTask"))
             if milliseconds == math.inf:
                 return
