@@ -190,6 +190,7 @@ def test_an_await_that_never_ends_is_a_failure(js):
         ("setInterval(() => {}, 1);", "time limit of 2 s"),
         ("for (;;) context.opSupportLimits(), await context.readTensor(tensor);", "time limit"),
         ("for (let a; ; ) a = [a];", "memory limit of 64 MiB"),
+        ("let a; (async () => { await 0; for (;;) a = {a}; })().then(() => 1);", "memory limit"),
         ("(async () => { await 0; for (let a; ; ) a = [a]; })();", "memory limit of 64 MiB"),
         ("for (const a = []; ; ) a.push({}, new Array(1e4).fill(1));", "memory limit of 64 MiB"),
         ("for (const a = []; ; ) a.push(await context.createTensor(f32(1e6)));", "memory limit"),

@@ -139,6 +139,8 @@ class Engine:
                 raise Thrown
             milliseconds = float(self.call(b"nextTask"))
             if milliseconds == math.inf:
+                # In a full heap the engine drops jobs without a word, so that none seem to be left.
+                js.JS_FreeValue(self.context, self.string(bytes(1 << 16)))
                 return
             if milliseconds:
                 time.sleep(milliseconds / 1000)
