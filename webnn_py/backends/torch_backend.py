@@ -100,6 +100,8 @@ class TorchBackend(Backend):
     def convert(self, x: Array, data_type: str, source: str | None = None) -> Array:
         carrier = _CARRIERS[data_type]
         if carrier.is_floating_point:
+            if x.dtype is carrier:
+                return x
             if source == "uint64":
                 x = x.view(torch.uint64)
             if carrier == torch.bfloat16 and not x.is_floating_point():

@@ -9,7 +9,6 @@ from webnn_py.api import MLContext, MLGraph
 from webnn_py.api.calls import Call
 from webnn_py.errors import DataError, ValidationError
 from webnn_py.extras import require
-from webnn_py.files import open_binary
 from webnn_py.operators.arguments import refuse, to_integer
 
 MAX_MODEL_BYTES = 64 * 2**30
@@ -41,6 +40,8 @@ def has_int64(limits: Mapping[str, Any]) -> bool:
 
 def load_file(path: Path, context: MLContext, sizes: Mapping[str, int], int64: bool) -> MLGraph:
     """The file's first bytes tell its format, whatever its name."""
+    from webnn_py.files import open_binary
+
     with open_binary(path, MAX_MODEL_BYTES) as file:
         head = file.read(64)
     if head.startswith(b"version https://git-lfs"):

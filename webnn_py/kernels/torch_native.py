@@ -41,9 +41,12 @@ def pads_natively(node: Node[Conv2d]) -> bool:
 def channels_last(xp: TorchBackend, x: Array, layout: str, order: str = "nchw") -> Array:
     """A tensor counts as contiguous whatever the strides of its axes of size 1, but torch's grouped
     convolution goes by them. Viewing it flat resets them."""
-    in_memory = order[0] + order[2:] + order[1]
-    x = relayout(xp, x, layout, in_memory).contiguous()
-    return relayout(xp, x.view(-1).view(x.shape) if 1 in x.shape else x, in_memory, order)
+    x = relayout(xp, x, layout, order)
+    count, channels, rows, columns = x.shape
+    if x.stride() == (rows * columns * channels, 1, columns * channels, channels):
+        return x
+    flat = x.permute(0, 2, 3, 1).contiguous().view(-1)
+    return flat.view(count, rows, columns, channels).permute(0, 3, 1, 2)
 
 
 @cache
