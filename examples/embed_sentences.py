@@ -1,6 +1,6 @@
 """Embed sentences with MiniLM, check it against a browser's limits, and compare devices.
 
-pip install ".[all]" huggingface_hub tokenizers
+pip install ".[all]" huggingface_hub "tokenizers<1"
 python examples/embed_sentences.py [LIMITS.json]
 """
 
