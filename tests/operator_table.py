@@ -5,7 +5,6 @@ from itertools import groupby
 from pathlib import Path
 
 from webnn_py import MLGraphBuilder
-from webnn_py.generation.drafts import webnn_types
 from webnn_py.graph.data_types import WEBNN_TYPES
 from webnn_py.graph.names import snake_case
 from webnn_py.operators import OPERATORS
@@ -27,7 +26,7 @@ def call(name):
 
 
 def types(slot):
-    names = webnn_types(slot)
+    names = slot.offered_types()
     short = " ".join(name[0] + name.lstrip("floatuin") for name in names)
     return "any type" if len(names) == len(WEBNN_TYPES) else short
 

@@ -10,7 +10,7 @@ import numpy as np
 from webnn_py import MLGraphBuilder, ml
 from webnn_py.api.signatures import signature_of
 from webnn_py.backends import fast
-from webnn_py.generation.drafts import main_slot, webnn_types
+from webnn_py.generation.drafts import main_slot
 from webnn_py.generation.recipes import draft_call
 from webnn_py.graph.descriptors import Descriptor
 from webnn_py.operators import OPERATORS
@@ -23,7 +23,7 @@ PRODUCTS = ("conv2d", "convTranspose2d", "gemm", "matmul")
 def any_call(random, operator):
     """The arguments and options of a valid call, with an array for each operand."""
     random = Random(f"{operator} {random.random()}")
-    draft = draft_call(random, operator, random.choice(webnn_types(main_slot(operator))), 8)
+    draft = draft_call(random, operator, random.choice(main_slot(operator).offered_types()), 8)
     values = {key: filled(random, operator, key, x) for key, x in draft.values.items()}
     for key in values.keys() & {"minValue", "maxValue", "value"}:
         if random.random() < 0.2:

@@ -10,7 +10,7 @@ import typer
 from webnn_py.cli.output import progress, stdout
 from webnn_py.errors import ValidationError
 from webnn_py.files import atomic_write
-from webnn_py.generation.drafts import main_slot, webnn_types
+from webnn_py.generation.drafts import main_slot
 from webnn_py.generation.tables import fill_table, generate_case
 from webnn_py.generation.writing import render_json, render_script
 from webnn_py.graph.data_types import WEBNN_TYPES
@@ -68,7 +68,7 @@ def _pairs(names: list[str], types: list[str]) -> list[tuple[str, str]]:
     wanted = [to_choice("--type", name, WEBNN_TYPES) for name in types] or WEBNN_TYPES
     pairs = []
     for operator in dict.fromkeys(map(_operator, names or OPERATORS)):
-        taken = webnn_types(main_slot(operator))
+        taken = main_slot(operator).offered_types()
         if names and set(taken).isdisjoint(wanted):
             raise ValidationError(f"{operator} takes {', '.join(taken)}, and no {', '.join(types)}")
         pairs += [(operator, data_type) for data_type in taken if data_type in wanted]

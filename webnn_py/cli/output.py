@@ -34,10 +34,15 @@ def print_warning(message: str) -> None:
     print_line(stderr, "warning:", "yellow", message)
 
 
-@contextmanager
-def progress(total: int | None, description: str) -> Iterator[Callable[[], None]]:
-    """Show a bar, on a terminal only. Gives the function that advances it by one."""
+def progress_bar() -> Progress:
+    """One that shows on a terminal only."""
     name_column = TextColumn("{task.description}", markup=False)
     columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), name_column)
-    with Progress(*columns, console=stderr, transient=True, disable=not stderr.is_terminal) as bar:
+    return Progress(*columns, console=stderr, transient=True, disable=not stderr.is_terminal)
+
+
+@contextmanager
+def progress(total: int | None, description: str) -> Iterator[Callable[[], None]]:
+    """Show a bar. Gives the function that advances it by one."""
+    with progress_bar() as bar:
         yield partial(bar.advance, bar.add_task(printable(description), total=total))

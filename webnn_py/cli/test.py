@@ -5,11 +5,10 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from webnn_py.api.context import MLContext, ml
 from webnn_py.cli.js import MemoryLimit, TimeLimit
-from webnn_py.cli.output import BAD_INPUT, FAILURE_FOUND, print_error, stderr, stdout
+from webnn_py.cli.output import BAD_INPUT, FAILURE_FOUND, print_error, progress_bar, stdout
 from webnn_py.conformance.cases import Result
 from webnn_py.conformance.expectations import Expectations
 from webnn_py.conformance.runs import Run
@@ -87,9 +86,7 @@ def _run_files(
     files: Sequence[Path], contexts: Mapping[str, MLContext], settings: Settings
 ) -> list[Result]:
     results: list[Result] = []
-    name_column = TextColumn("{task.description}", markup=False)
-    columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), name_column)
-    with Progress(*columns, console=stderr, transient=True, disable=not stderr.is_terminal) as bar:
+    with progress_bar() as bar:
         task = bar.add_task("", total=len(files))
         for path in files:
             bar.update(task, description=printable(path.name))

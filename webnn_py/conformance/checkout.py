@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -43,14 +44,19 @@ class Script:
     def helpers(self) -> list[str]:
         return [_REWRITES.get(name, name) for name in self.meta("script")]
 
+    def found_helpers(self) -> list[Path]:
+        """Those that exist within the site."""
+        paths = []
+        for name in self.helpers:
+            with suppress(ValidationError):
+                paths.append(self.site.path(name, url_of(self.path)))
+        return list(filter(os.path.isfile, paths))
+
     @property
     def may_be_only_a_table(self) -> bool:
         """The reader of tables knows no variant, sees no rejection, and lets helpers be missing."""
-        try:
-            paths = [self.site.path(name, url_of(self.path)) for name in self.helpers]
-        except ValidationError:
-            return False
-        return all(map(os.path.isfile, paths)) and not _LIVE.search(_COMMENT.sub("", self.source))
+        has_helpers = len(self.found_helpers()) == len(self.helpers)
+        return has_helpers and not _LIVE.search(_COMMENT.sub("", self.source))
 
     def variants(self, device: str) -> list[str]:
         """The queries that name the device's kind, or no device. `reference` counts as cpu."""

@@ -1,9 +1,6 @@
 """The table in one of WPT's JavaScript files, found by evaluating the file."""
 
 import json
-import os
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,11 +11,10 @@ from webnn_py.conformance.cases import Case, Table
 from webnn_py.conformance.checkout import DROPPED, Script
 from webnn_py.conformance.running import built_in_tolerance
 from webnn_py.conformance.tables import parse_table
-from webnn_py.errors import DataError, OperandError, ValidationError
+from webnn_py.errors import DataError, OperandError
 from webnn_py.files import read_text
 from webnn_py.javascript.engine import Engine, Limits, ScriptError, start_engine
 from webnn_py.javascript.host import SCRIPTS, as_call
-from webnn_py.javascript.site import url_of
 from webnn_py.operators.tolerance import Tolerance
 
 _PRELUDES = [Path(__file__).with_name("js") / name for name in ("stubs.js", "tables.js")]
@@ -51,13 +47,7 @@ def read_script(script: Script, limits: Limits) -> Table[Case]:
         if answer is None and listing["isWhole"] and _is_dropped(case, context):
             case = replace(case, skip_reason=DROPPED)
         if own_runner:
-            case = replace(
-                case,
-                notes=(
-                    *case.notes,
-                    _STANDARD_RUNNER,
-                ),
-            )
+            case = replace(case, notes=(*case.notes, _STANDARD_RUNNER))
         cases.append(case if answer is None else _with_tolerance(case, answer, path))
     is_partial = any(listing["ownRunners"]) or listing["subtests"] > 0
     return replace(table, cases=tuple(cases), is_partial=is_partial)
@@ -66,7 +56,8 @@ def read_script(script: Script, limits: Limits) -> Table[Case]:
 def _load(engine: Engine, script: Script) -> None:
     path = script.path
     engine.evaluate(as_call(SCRIPTS / "data.js"), path)
-    for helper in (*_PRELUDES, *_helpers(script)):
+    # A file that comes without utils.js is left with the preludes' stand-ins.
+    for helper in (*_PRELUDES, *script.found_helpers()):
         try:
             engine.evaluate(read_text(helper), helper)
         except DataError as error:
@@ -76,15 +67,6 @@ def _load(engine: Engine, script: Script) -> None:
     before, after = f"(function ({REGISTER}) {{", "\n})(webnnPyTables.register);"
     engine.evaluate("webnnPySubtests = 0", path)  # A helper's own do not count.
     engine.evaluate(script.source, path, before=before, after=after)
-
-
-def _helpers(script: Script) -> Iterator[Path]:
-    """Those that exist: a file that comes alone gets stand-ins for utils.js."""
-    for name in script.helpers:
-        with suppress(ValidationError):
-            path = script.site.path(name, url_of(script.path))
-            if os.path.isfile(path):
-                yield path
 
 
 def _ask(engine: Engine, call: str, path: Path) -> Any:

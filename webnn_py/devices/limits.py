@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from webnn_py.errors import LimitError
-from webnn_py.graph.data_types import WEBNN_TYPES
 from webnn_py.graph.descriptors import MAX_RANK, MAX_TENSOR_BYTES, Descriptor
 from webnn_py.graph.names import camel_case
 from webnn_py.graph.nodes import Node
@@ -112,6 +111,6 @@ class Limits:
 
 def _row(slot: Slot, extended: bool) -> dict[str, Any]:
     return {
-        "dataTypes": [name for name in slot.types if extended or name in WEBNN_TYPES],
+        "dataTypes": slot.offered_types(extended),
         "rankRange": {"min": slot.min_rank, "max": slot.max_rank},
     }

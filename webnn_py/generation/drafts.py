@@ -6,7 +6,6 @@ from random import Random
 from typing import Any, Literal, get_args, get_origin
 
 from webnn_py.api.signatures import signature_of
-from webnn_py.graph.data_types import WEBNN_TYPES
 from webnn_py.graph.descriptors import Descriptor, Shape
 from webnn_py.graph.names import camel_case
 from webnn_py.operators import OPERATORS
@@ -14,10 +13,6 @@ from webnn_py.operators.arguments import option_kinds
 from webnn_py.operators.base import Slot
 
 MAX_ELEMENTS = 96
-
-
-def webnn_types(slot: Slot) -> list[str]:
-    return [name for name in slot.types if name in WEBNN_TYPES]
 
 
 def main_slot(operator: str) -> Slot:
@@ -59,7 +54,7 @@ class Draft:
         slot = self.slots[key]
         if slot.name not in self._types:
             partner = self._types.get(slot.same_type_as or "")
-            self._types[slot.name] = partner or self.random.choice(webnn_types(slot))
+            self._types[slot.name] = partner or self.random.choice(slot.offered_types())
         if not slot.optional or self.chance(0.6):
             self.values[key] = Descriptor(self._types[slot.name], tuple(shape))
 

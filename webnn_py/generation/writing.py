@@ -23,8 +23,8 @@ const generatedTests = [
 %s
 ];
 
-const getGeneratedTolerance = (graph) =>
-    generatedTests.find((test) => test.graph === graph).tolerance;
+const generatedTolerances = new Map(generatedTests.map((test) => [test.graph, test.tolerance]));
+const getGeneratedTolerance = (graph) => generatedTolerances.get(graph);
 
 // The helper that has isMinimumTest takes the whole table; older ones take a case at a time.
 if (typeof isMinimumTest === 'function') {

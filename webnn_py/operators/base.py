@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Self, dataclass_transform
 
-from webnn_py.graph.data_types import DATA_TYPES
+from webnn_py.graph.data_types import DATA_TYPES, WEBNN_TYPES
 from webnn_py.graph.descriptors import MAX_RANK, Descriptor
 
 STORABLE = tuple(DATA_TYPES)
@@ -29,6 +29,10 @@ class Slot:
     same_type_as: str | None = None
     optional: bool = False
     variadic: bool = False
+
+    def offered_types(self, extended: bool = False) -> list[str]:
+        """Its types on an ordinary context, or on an extended one."""
+        return [name for name in self.types if extended or name in WEBNN_TYPES]
 
     def partner(self, name: str, rank: int | None = None, *, optional: bool = False) -> "Slot":
         """A slot of the same data type as this one, and of the same ranks unless one is given."""

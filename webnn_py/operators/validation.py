@@ -4,7 +4,7 @@ import reprlib
 from collections.abc import Sequence
 
 from webnn_py.errors import OperandError, ValidationError
-from webnn_py.graph.data_types import EXTENDED_ONLY, WEBNN_TYPES
+from webnn_py.graph.data_types import EXTENDED_ONLY
 from webnn_py.graph.descriptors import Descriptor, check_dimensions
 from webnn_py.operators.arguments import option_converters
 from webnn_py.operators.base import Operator, Slot
@@ -18,7 +18,7 @@ def fill_slots(slots: Sequence[Slot], count: int) -> Sequence[Slot]:
 def violation(slot: Slot, descriptor: Descriptor) -> str | None:
     """The rule of the slot that the descriptor breaks, if any."""
     if descriptor.data_type not in slot.types:
-        names = [name for name in slot.types if descriptor.type.extended or name in WEBNN_TYPES]
+        names = slot.offered_types(descriptor.type.extended)
         allowed = f"one of {', '.join(names)}" if names else "supported"
         return f"the data type of {slot.name} must be {allowed}, not {descriptor.data_type}"
     if not slot.min_rank <= descriptor.rank <= slot.max_rank:

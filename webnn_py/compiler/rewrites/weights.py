@@ -45,11 +45,12 @@ def fold_batch_normalization(sweep: Sweep, node: Node[Any]) -> Replacement:
     assert weights is not None
     channel = int(not op.b_transpose) if is_gemm else op.filter_layout.index("o")
     with np.errstate(all="ignore"):
-        factor = scale / np.sqrt(variance + node.op.epsilon)
+        deviation = np.sqrt(variance + node.op.epsilon)
+        factor = scale / deviation
         along_channels = np.expand_dims(factor, [i for i in range(weights.ndim) if i != channel])
         folded = (weights * along_channels).astype(np.float32)
         offset = ((bias * (op.beta if is_gemm else 1) - mean) * factor + shift).astype(np.float32)
-        cancels = np.abs(mean) > _MAX_DEVIATIONS * np.sqrt(variance + node.op.epsilon)
+        cancels = np.abs(mean) > _MAX_DEVIATIONS * deviation
     underflows = (np.abs(folded) < node.output.type.smallest_normal) & (weights != 0)
     if cancels.any() or underflows.any() or not all(np.isfinite(x).all() for x in (folded, offset)):
         return None
