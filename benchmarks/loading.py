@@ -15,34 +15,69 @@ import onnx
 import webnn_py
 import webnn_py.importers.onnx.model
 from benchmarks.memory import PeakMemory
+from webnn_py.backends import fast
+
+MODELS = [
+    ("float32", 25, 1024, "inline"),
+    ("float32", 50, 1024, "inline"),
+    ("float32", 1, 8192, "inline"),
+    *(
+        (kind, 100, width, storage)
+        for kind, width in [("float32", 1024), ("float16", 1024), ("int8", 1024), ("uint4", 2048)]
+        for storage in ("inline", "external", "saved")
+    ),
+]
 
 
-def write_model(path, layers, width, external):
-    helper, weight = onnx.helper, np.ones((width, width), np.float32)
-    nodes = [helper.make_node("MatMul", [f"x{i}", f"w{i}"], [f"x{i + 1}"]) for i in range(layers)]
-    ends = [[helper.make_tensor_value_info(f"x{i}", 1, [1, width])] for i in (0, layers)]
-    weights = [onnx.numpy_helper.from_array(weight, f"w{i}") for i in range(layers)]
+def layer(kind, index, width):
+    """The nodes from x{index} to the next x, and their weights by name."""
+    node, (x, w, scale, real) = onnx.helper.make_node, (f"{name}{index}" for name in "xwsr")
+    y = [f"x{index + 1}"]
+    if kind == "uint4":
+        sizes = {"K": width, "N": width, "bits": 4, "block_size": 32}
+        return [node("MatMulNBits", [x, w, scale], y, domain="com.microsoft", **sizes)], {
+            w: np.ones((width, width // 32, 16), np.uint8),
+            scale: np.ones(width * width // 32, np.float32),
+        }
+    weights = {w: np.ones((width, width), kind)}
+    if kind == "int8":
+        nodes = [node("DequantizeLinear", [w, scale], [real]), node("MatMul", [x, real], y)]
+        return nodes, weights | {scale: np.ones(width, np.float32)}
+    return [node("MatMul", [x, w], y)], weights
+
+
+def write_model(folder, kind, layers, width, storage):
+    """The model's path, and the bytes of its weights."""
+    helper, path, nodes, weights = onnx.helper, Path(folder, "model.onnx"), [], []
+    for index in range(layers):
+        own, arrays = layer(kind, index, width)
+        nodes += own
+        weights += [onnx.numpy_helper.from_array(x, name) for name, x in arrays.items()]
+    element = onnx.TensorProto.FLOAT16 if kind == "float16" else onnx.TensorProto.FLOAT
+    ends = [[helper.make_tensor_value_info(f"x{i}", element, [1, width])] for i in (0, layers)]
     model = helper.make_model(helper.make_graph(nodes, "chain", *ends, weights))
-    onnx.save(model, path, save_as_external_data=external, location=f"{path.name}.data")
-    return layers * weight.nbytes
+    onnx.save(model, path, save_as_external_data=storage == "external", location="model.data")
+    if storage == "saved":
+        graph = webnn_py.load(path, webnn_py.ml.create_context())
+        graph.save(path := path.with_suffix(".safetensors"))
+    return path, sum(len(weight.raw_data) for weight in weights)
 
 
 def main():
-    print("layers  weights  external  seconds  ms/MB  peak/weights")
-    shapes = [(25, 1024, False), (50, 1024, False), (100, 1024, False), (1, 8192, False)]
-    for layers, width, external in [*shapes, (100, 1024, True)]:
+    print("type     layers  weights  storage   seconds  ms/MB  peak/weights")
+    for kind, layers, width, storage in MODELS:
         with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "model.onnx")
-            size = write_model(path, layers, width, external)
+            path, size = write_model(folder, kind, layers, width, storage)
             answer = subprocess.check_output([sys.executable, "-m", __spec__.name, path])
         seconds, peak = map(float, answer.split())
-        row = f"{layers:6}  {size / 1e6:4.0f} MB  {external!s:8}  {seconds:7.2f}"
+        row = f"{kind:7}  {layers:6}  {size / 1e6:4.0f} MB  {storage:8}  {seconds:7.2f}"
         print(f"{row}  {seconds / size * 1e9:5.1f}  {peak / size:12.2f}")
 
 
 if __name__ == "__main__" and len(sys.argv) == 1:
     main()
 elif __name__ == "__main__":
+    fast.loops(fast.MIN_ELEMENTS)  # numba is among the imports.
     memory, start = PeakMemory(), time.perf_counter()
     webnn_py.load(sys.argv[1], webnn_py.ml.create_context())
     print(time.perf_counter() - start, memory.since_start())

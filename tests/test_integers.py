@@ -2,10 +2,11 @@
 
 import itertools
 
+import ml_dtypes
 import numpy as np
 import pytest
 
-from tests.support import DEVICES, apply
+from tests.support import DEVICES, apply, run
 
 TYPES = ["int8", "uint8", "int32", "uint32", "int64", "uint64"]
 
@@ -72,3 +73,20 @@ def test_floats_truncate_and_saturate(target, device):
     info = np.iinfo(target)
     expected = [0 if v != v else int(min(max(v, info.min), info.max)) for v in x.tolist()]
     assert apply(device, "cast", x, data_type=target).tolist() == expected
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("is_constant", [False, True])
+@pytest.mark.parametrize("upper", [0x00, 0x50, 0xF0])
+@pytest.mark.parametrize("data_type", ["int4", "uint4"])
+def test_the_upper_bits_of_a_four_bit_elements_byte_do_not_count(
+    device, is_constant, upper, data_type
+):
+    x = (np.arange(16, dtype=np.uint8) | upper).view(getattr(ml_dtypes, data_type))
+
+    def make(b, x=x):
+        scale, zero = b.constant(1, [1], "float32"), b.constant(0, [1], data_type)
+        return b.dequantize_linear(b.constant(x) if is_constant else x, scale, zero)
+
+    y = run(device, make) if is_constant else run(device, make, x=x)
+    assert y.tolist() == [*range(8), *(range(-8, 0) if data_type == "int4" else range(8, 16))]

@@ -1,5 +1,7 @@
 """Each rewrite fires where it should, not where it must not, and keeps the result."""
 
+import tracemalloc
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -207,6 +209,22 @@ def test_four_bit_weights_are_not_kept_as_floats(forced, rows, blocks, dtype):
     block = np.ones(np.floor_divide((16, 6), blocks))
     weights = (np.float64(steps) - np.kron(np.float64(zero), block)) * np.kron(scale, block)
     np.testing.assert_allclose(y, x @ weights, atol=1e-4)
+
+
+@pytest.mark.parametrize("dtype", [ml_dtypes.int4, ml_dtypes.uint4])
+def test_four_bit_weights_are_held_once(forced, dtype):
+    steps, x = RANDOM.integers(0, 16, (2048, 1024)).astype(dtype), normal(1, 1024)
+
+    def make(b, x):
+        scale, zero = b.constant(1, [2048, 1], "float32"), b.constant(steps[:, :1])
+        return b.gemm(x, b.dequantize_linear(b.constant(steps), scale, zero), b_transpose=True)
+
+    build(forced, make, x=x)  # So that no import is counted.
+    tracemalloc.start()
+    _context, _graph = build(forced, make, x=x)
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert steps.size < held < 1.5 * steps.size
 
 
 @pytest.mark.parametrize("size, dilation", [(3, 1), (3, 2), (5, 1)])

@@ -9,7 +9,7 @@ import numpy as np
 
 from webnn_py.backends.base import Array, Backend, wrap
 from webnn_py.backends.halves import round_to_half
-from webnn_py.graph.data_types import DATA_TYPES, NDArray
+from webnn_py.graph.data_types import DATA_TYPES, NDArray, as_whole_bytes
 from webnn_py.graph.descriptors import Descriptor
 
 _NARROW = {name: info for name, info in DATA_TYPES.items() if info.bits < 8}
@@ -64,6 +64,8 @@ class NumpyBackend(Backend):
         return np.errstate(all="ignore")
 
     def upload(self, array: NDArray, data_type: str) -> Array:
+        if data_type in _NARROW:
+            return as_whole_bytes(array, data_type)
         return array.astype(_carrier(data_type), copy=False)
 
     def download(self, x: Array, data_type: str) -> NDArray:

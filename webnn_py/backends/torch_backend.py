@@ -9,7 +9,7 @@ from torch.utils.dlpack import from_dlpack
 
 from webnn_py.backends.base import Array, Backend, wrap
 from webnn_py.errors import NotSupportedError
-from webnn_py.graph.data_types import DATA_TYPES, NDArray
+from webnn_py.graph.data_types import DATA_TYPES, NDArray, as_whole_bytes
 
 # torch can store wide unsigned integers but hardly compute on them. uint16 and uint32 are carried
 # by value in wider signed types, and uint64 by its bits in int64.
@@ -82,6 +82,8 @@ class TorchBackend(Backend):
     def upload(self, array: NDArray, data_type: str) -> Array:
         if data_type == "bfloat16":
             return self.upload(array.view(np.int16), "int16").view(torch.bfloat16)
+        if DATA_TYPES[data_type].bits < 8:
+            array = as_whole_bytes(array, data_type)
         carried = np.require(array, _CARRIER_NAMES[data_type], ["C", "A"])
         if any(stride < 0 for stride in carried.strides):  # A reversed axis of size 1 counts as C.
             carried = carried.copy()

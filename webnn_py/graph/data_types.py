@@ -148,3 +148,11 @@ def from_bytes(raw: NDArray, data_type: str, shape: tuple[int, ...]) -> NDArray:
     if info.kind == "bool":
         raw = raw != 0
     return raw.view(info.dtype).reshape(shape)
+
+
+def as_whole_bytes(array: NDArray, data_type: str) -> NDArray:
+    """A 4-bit or 2-bit array as int8 or uint8: a view, if its bytes already read as its values."""
+    info = DATA_TYPES[data_type]
+    view = array.view(f"{info.kind}8")
+    is_same = info.min <= view.min(initial=0) and view.max(initial=0) <= info.max
+    return view if is_same else array.astype(view.dtype)

@@ -51,6 +51,11 @@ class Scope(dict[str, Tensor | None]):
             raise DataError(f"{name!r} is read before any node or initializer gives it")
         return self[name]
 
+    def release(self, name: str) -> None:
+        """Drop the copy of an initializer. A branch that still wants it reads it again."""
+        if name in self._dense:
+            self.pop(name, None)
+
     def _densify(self, proto: onnx.SparseTensorProto) -> np.ndarray:
         values, indices = self._tensors.read(proto.values), self._tensors.read(proto.indices)
         try:

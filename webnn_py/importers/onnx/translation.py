@@ -47,10 +47,15 @@ class Translator:
                 f"or come to over {MAX_NODES} nodes"
             )
         wanted = set(outputs)
-        for proto in needed_nodes(nodes, wanted):
+        needed = needed_nodes(nodes, wanted)
+        last_reader = {name: proto for proto in needed for name in proto.input}
+        for proto in needed:
             self._visit(
                 bound_node(proto, scope), [bool(n) and n in wanted for n in proto.output], scope
             )
+            for name in proto.input:
+                if last_reader[name] is proto:
+                    scope.release(name)
         self._depth -= 1
         return [scope[name] if name else None for name in outputs]
 
