@@ -31,8 +31,9 @@ MODELS = [
 
 def layer(kind, index, width):
     """The nodes from x{index} to the next x, and their weights by name."""
-    node, (x, w, scale, real) = onnx.helper.make_node, (f"{name}{index}" for name in "xwsr")
-    y = [f"x{index + 1}"]
+    node = onnx.helper.make_node
+    x, y = f"x{index}", [f"x{index + 1}"]
+    w, scale, real = f"w{index}", f"scale{index}", f"real{index}"
     if kind == "uint4":
         sizes = {"K": width, "N": width, "bits": 4, "block_size": 32}
         return [node("MatMulNBits", [x, w, scale], y, domain="com.microsoft", **sizes)], {

@@ -98,7 +98,7 @@ def copy_constant(
     array = as_array("data", array, descriptor)
     if descriptor.type.bits < 8:
         # ml_dtypes ignores a byte's upper bits. With the sign in them, cpu needs no second copy.
-        return descriptor, array.astype(f"{descriptor.type.kind}8", order="C").view(array.dtype)
+        return descriptor, array.astype(descriptor.type.byte_type, order="C").view(array.dtype)
     return descriptor, array if _is_frozen(array) else array.copy()
 
 

@@ -24,7 +24,7 @@ _REDUCERS: dict[str, np.ufunc] = {
 @cache
 def _carrier(data_type: str) -> np.dtype[Any]:
     if data_type in _NARROW:
-        return np.dtype(f"{_NARROW[data_type].kind}8")
+        return np.dtype(_NARROW[data_type].byte_type)
     if data_type == "bfloat16":  # numpy's own functions do not all take it.
         return np.dtype(np.float32)
     return np.dtype(np.float64) if data_type == "float64" else DATA_TYPES[data_type].dtype

@@ -15,7 +15,7 @@ from webnn_py.graph.data_types import DATA_TYPES, NDArray, as_whole_bytes
 # by value in wider signed types, and uint64 by its bits in int64.
 _CARRIER_NAMES = {
     **{name: name for name in (*DATA_TYPES, "float64")},
-    **{name: f"{info.kind}8" for name, info in DATA_TYPES.items() if info.bits < 8},
+    **{name: info.byte_type for name, info in DATA_TYPES.items() if info.bits < 8},
     "uint16": "int32",
     "uint32": "int64",
     "uint64": "int64",

@@ -97,4 +97,4 @@ def _storable(array: NDArray) -> NDArray:
     info = DATA_TYPES[array.dtype.name]
     if hasattr(np, info.name):
         return array
-    return array.astype("float32" if info.is_float else f"{info.kind}8")
+    return array.astype("float32" if info.is_float else info.byte_type)

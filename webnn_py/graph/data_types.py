@@ -39,6 +39,11 @@ class DataType:
         return self.kind in ("int", "uint")
 
     @property
+    def byte_type(self) -> str:
+        """int8 or uint8, whichever holds the values of a 4-bit or 2-bit type."""
+        return f"{self.kind}8"
+
+    @property
     def largest(self) -> float:
         """The largest finite value of a float type."""
         return float(self._float_info.max)
@@ -153,6 +158,6 @@ def from_bytes(raw: NDArray, data_type: str, shape: tuple[int, ...]) -> NDArray:
 def as_whole_bytes(array: NDArray, data_type: str) -> NDArray:
     """A 4-bit or 2-bit array as int8 or uint8: a view, if its bytes already read as its values."""
     info = DATA_TYPES[data_type]
-    view = array.view(f"{info.kind}8")
+    view = array.view(info.byte_type)
     is_same = info.min <= view.min(initial=0) and view.max(initial=0) <= info.max
     return view if is_same else array.astype(view.dtype)

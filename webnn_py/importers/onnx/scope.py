@@ -51,9 +51,9 @@ class Scope(dict[str, Tensor | None]):
             raise DataError(f"{name!r} is read before any node or initializer gives it")
         return self[name]
 
-    def release(self, name: str) -> None:
-        """Drop the copy of an initializer. A branch that still wants it reads it again."""
-        if name in self._dense:
+    def release(self, names: set[str]) -> None:
+        """Drop the copies of those that are initializers."""
+        for name in self._dense.keys() & names:
             self.pop(name, None)
 
     def _densify(self, proto: onnx.SparseTensorProto) -> np.ndarray:

@@ -47,15 +47,11 @@ class Translator:
                 f"or come to over {MAX_NODES} nodes"
             )
         wanted = set(outputs)
-        needed = needed_nodes(nodes, wanted)
-        last_reader = {name: proto for proto in needed for name in proto.input}
-        for proto in needed:
+        for proto, last_read in needed_nodes(nodes, wanted):
             self._visit(
                 bound_node(proto, scope), [bool(n) and n in wanted for n in proto.output], scope
             )
-            for name in proto.input:
-                if last_reader[name] is proto:
-                    scope.release(name)
+            scope.release(last_read)
         self._depth -= 1
         return [scope[name] if name else None for name in outputs]
 
