@@ -13,9 +13,9 @@ import numpy as np
 import onnx
 
 import webnn_py
-import webnn_py.importers.onnx.model
+import webnn_py.formats.onnx.model
 from benchmarks.memory import PeakMemory
-from webnn_py.backends import fast
+from webnn_py.backends.numba import fast
 
 MODELS = [
     ("float32", 25, 1024, "inline"),

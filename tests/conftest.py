@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from webnn_py.backends import fast
+from webnn_py.backends.numba import fast
 from webnn_py.cli import main
 
 pytest_plugins = ["pytester"]

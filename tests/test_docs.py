@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 import pytest
 
-from tests import operator_table
+from tests.helpers import operator_table
 from webnn_py import ml
 
 ROOT = Path(__file__).parents[1]
@@ -85,4 +85,4 @@ def test_json_examples(page, place, arguments, cli):
 
 def test_the_operator_table_is_current():
     written = operator_table.PAGE.read_text(encoding="utf-8")
-    assert written == operator_table.page(), "run `python -m tests.operator_table`"
+    assert written == operator_table.page(), "run `python -m tests.helpers.operator_table`"

@@ -1,6 +1,7 @@
 """WebNN in Python. What `__all__` lists is public; everything else is free to change."""
 
 from webnn_py.api import ML, MLContext, MLGraph, MLGraphBuilder, MLOperand, MLTensor, ml
+from webnn_py.api.loading import load
 from webnn_py.comparison.streaming import compare
 from webnn_py.errors import (
     DataError,
@@ -10,7 +11,6 @@ from webnn_py.errors import (
     ValidationError,
     WebNNError,
 )
-from webnn_py.importers import load
 
 __all__ = [
     "ML",

@@ -14,9 +14,9 @@ require("onnx", "onnx")
 
 import onnx.backend.base  # noqa: E402
 
-from webnn_py.importers.onnx.baking import Baker  # noqa: E402
-from webnn_py.importers.onnx.model import fed_inputs  # noqa: E402
-from webnn_py.importers.onnx.tensors import type_name  # noqa: E402
+from webnn_py.api.baking import Baker  # noqa: E402
+from webnn_py.formats.onnx.model import fed_inputs  # noqa: E402
+from webnn_py.formats.onnx.tensors import type_name  # noqa: E402
 
 __all__ = ["prepare", "run_model", "supports_device"]
 

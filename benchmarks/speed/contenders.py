@@ -24,10 +24,10 @@ def onnx_runtime():
 
 def ours(device, fast=False):
     if fast:
-        import webnn_py.backends.numba_loops
+        import webnn_py.backends.numba.loops
     else:
         sys.modules["numba"] = None  # As if the extra were not installed.
-    import webnn_py.importers.onnx.model
+    import webnn_py.formats.onnx.model
 
     context = webnn_py.ml.create_context(device_type=device)
 

@@ -3,14 +3,17 @@
 import pickle
 
 import webnn_py
+from webnn_py.api.graph import source_of
+from webnn_py.formats.calls import identify_values, operands_of, options_of
 from webnn_py.graph.names import snake_case
-from webnn_py.saving.calls import constants_of, identify_values, operands_of, options_of
 
 KEYWORD_OPERANDS = ("bias", "c")
 
 
 def write_calls(workload, path):
-    graph = webnn_py.load(workload.path, webnn_py.ml.create_context(), workload.dimensions)._source
+    graph = source_of(
+        webnn_py.load(workload.path, webnn_py.ml.create_context(), workload.dimensions)
+    )
     ids = identify_values(graph) | {value: name for name, value in graph.inputs.items()}
     calls = []
     for node in graph.nodes:
@@ -26,6 +29,6 @@ def write_calls(workload, path):
             top, bottom, left, right = options["pads"]
             options["pads"] = [top, left, bottom, right]
         calls.append((method, list(operands.values()), named, options, ids[node.outputs[0]]))
-    constants = {ids[value]: value.data for value in constants_of(graph)}
+    constants = {ids[value]: value.data for value in graph.constants}
     output = ids[next(iter(graph.outputs.values()))]
     path.write_bytes(pickle.dumps((constants, calls, output)))

@@ -12,7 +12,7 @@ import numpy as np
 
 from tests.fuzzing.campaign import run
 from tests.fuzzing.readers import READERS
-from webnn_py.backends import fast
+from webnn_py.backends.numba import fast
 
 parser = argparse.ArgumentParser("python -m tests.fuzzing", description=__doc__)
 parser.add_argument("reader", choices=[*READERS, "all"])

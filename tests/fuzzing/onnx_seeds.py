@@ -7,9 +7,9 @@ import onnx
 from onnx import helper, numpy_helper
 
 from tests.fuzzing.seeds import Seed, json_seed
-from tests.onnx_support import make_model, node_cases
+from tests.helpers.onnx_models import make_model, node_cases
+from webnn_py.formats.onnx.handlers import HANDLERS
 from webnn_py.graph.data_types import DATA_TYPES
-from webnn_py.importers.onnx.handlers import HANDLERS
 
 _CASES_AN_OPERATOR = 4
 _BY_BODY = ("Celu", "Mish", "MeanVarianceNormalization", "CenterCropPad", "Selu", "Shrink")

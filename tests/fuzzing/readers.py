@@ -11,6 +11,7 @@ import numpy as np
 
 from tests.fuzzing import mutations, seeds
 from webnn_py import MLGraphBuilder, WebNNError, load, ml
+from webnn_py.api.graph import source_of
 from webnn_py.conformance.cases import Outcome, Result
 from webnn_py.conformance.expectations import Expectations
 from webnn_py.conformance.running import run_case
@@ -33,7 +34,7 @@ def _context(extended):
 
 
 def _compute_if_small(context, graph):
-    values = [value for node in graph._source.nodes for value in (*node.inputs, *node.outputs)]
+    values = [value for node in source_of(graph).nodes for value in (*node.inputs, *node.outputs)]
     if all(value.descriptor.size <= _MAX_COMPUTED for value in values if value):
         inputs = {name: np.ones(d.shape, d.data_type) for name, d in graph.inputs.items()}
         context.compute(graph, inputs)
@@ -100,7 +101,7 @@ def _pickled_tflite(content):
 
 
 def _mutate_tflite(rng, content, donor):
-    from tests.tflite_support import _pack
+    from tests.helpers.tflite_models import _pack
 
     while True:
         model, lender = (pickle.loads(_pickled_tflite(seed)) for seed in (content, donor))

@@ -10,7 +10,7 @@ import numpy as np
 from webnn_py import ml
 from webnn_py.conformance.building import build_case
 from webnn_py.conformance.tables import parse_table
-from webnn_py.devices.profile import SHIPPED
+from webnn_py.devices.npu.profile import SHIPPED
 
 ROOT = Path(__file__).parents[2]
 
@@ -77,8 +77,8 @@ def expectations():
 
 
 def manifests():
+    from tests.conformance.test_manifests import OPERATORS, tensor
     from tests.fuzzing.onnx_seeds import manifest_seeds
-    from tests.test_manifests import OPERATORS, tensor
 
     def manifest(inputs, output, attrs):
         case = {"name": "case", "attrs": attrs, "inputs": inputs, "outputs": {"y": output}}
@@ -116,8 +116,8 @@ def onnx_models():
 
 def tflite_models():
     """The models of the operators' tests, one for each operator, type and set of options."""
-    from tests import test_tflite_operators as cases
-    from tests.tflite_support import operator, write_model
+    from tests.formats import test_tflite_operators as cases
+    from tests.helpers.tflite_models import operator, write_model
 
     def seed(name, inputs, kind, options, out, count, _, fields):
         rng = np.random.default_rng(0)

@@ -8,8 +8,8 @@ from unittest.mock import patch
 import numpy as np
 
 from webnn_py import MLGraphBuilder, ml
-from webnn_py.api.signatures import signature_of
-from webnn_py.backends import fast
+from webnn_py.backends.numba import fast
+from webnn_py.builder.signatures import signature_of
 from webnn_py.generation.drafts import main_slot
 from webnn_py.generation.recipes import draft_call
 from webnn_py.graph.descriptors import Descriptor

@@ -6,9 +6,10 @@ from hypothesis import note
 
 from tests.generated import generated
 from tests.generated.calls import PRODUCTS, any_call, built, computed, kernels_for_large_tensors
+from tests.helpers.graphs import ulps
 from tests.judges import judge
-from tests.support import ulps
 from webnn_py import ValidationError
+from webnn_py.api.graph import source_of
 from webnn_py.graph.data_types import DATA_TYPES, WEBNN_TYPES
 from webnn_py.operators import OPERATORS
 from webnn_py.operators.tolerance import graph_tolerance
@@ -63,7 +64,7 @@ def test_a_valid_call_gives_what_the_judges_give(operator, random):
         for device in DEVICES:
             note(device)
             context, graph, inputs = built(device, operator, values, constants)
-            tolerance = graph_tolerance(graph._source.nodes, graph.outputs["y0"].data_type)
+            tolerance = graph_tolerance(source_of(graph).nodes, graph.outputs["y0"].data_type)
             for actual, exact in zip(computed(context, graph, inputs), expected, strict=True):
                 assert_agrees(actual, exact, tolerance, unit)
 

@@ -13,18 +13,18 @@ from hypothesis import note
 
 from tests.generated import generated
 from tests.generated.calls import kernels_for_large_tensors
-from tests.test_rewrites import written_gelu, written_layer_norm
+from tests.runtime.test_rewrites import written_gelu, written_layer_norm
 from webnn_py import MLContext, MLGraphBuilder, ml
-from webnn_py.api.signatures import signature_of
-from webnn_py.backends.numpy_backend import NUMPY
-from webnn_py.compiler.engine import Engine
-from webnn_py.devices.device import Device
+from webnn_py.backends.numpy.primitives import NUMPY
+from webnn_py.builder.signatures import signature_of
+from webnn_py.devices.local import LocalDevice
 from webnn_py.generation.recipes import draft_call
 from webnn_py.graph.data_types import DATA_TYPES
 from webnn_py.graph.descriptors import Descriptor
 from webnn_py.kernels import SHARED_KERNELS
+from webnn_py.runtime.engine import Engine
 
-PLAIN = Device("no rewrites", Engine("cpu", NUMPY, SHARED_KERNELS))
+PLAIN = LocalDevice("cpu", "no rewrites", Engine("cpu", NUMPY, SHARED_KERNELS))
 SUMS = ["conv2d", "conv2d", "convTranspose2d", "matmul", "matmul", "reduceSum", "cumulativeSum"]
 MOVES = [
     *("concat", "expand", "gather", "gatherND", "maxPool2d", "pad", "reduceMax", "reverse"),

@@ -8,18 +8,18 @@ from weakref import WeakSet
 
 import numpy as np
 
-from webnn_py.api.calls import Call
-from webnn_py.api.data import Data, as_array, copy_constant, describe, write_into
 from webnn_py.api.graph import MLGraph
 from webnn_py.api.tensor import MLTensor, contents
-from webnn_py.backends.base import Array
-from webnn_py.compiler.plan import Plan
+from webnn_py.builder.calls import Call
+from webnn_py.builder.data import Data, as_array, copy_constant, describe, write_into
 from webnn_py.devices import open_device
-from webnn_py.devices.device import Device
+from webnn_py.devices.device import Device, Executable
 from webnn_py.devices.gpu import real_gpu
 from webnn_py.errors import DestroyedTensorError, InvalidStateError, ValidationError
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.descriptors import Descriptor
+from webnn_py.graph.nodes import Graph
+from webnn_py.kernels.primitives import Array
 from webnn_py.operators.arguments import refuse, to_bool, to_choice, to_string
 
 Resource = TypeVar("Resource", MLTensor, MLGraph)
@@ -36,7 +36,7 @@ class MLContext:
     def __init__(self, device: Device, extended: bool = False) -> None:
         self._device = device
         self._extended = extended
-        self._backend = device.engine.backend
+        self._storage = device.storage
         self._lost: MLContextLostInfo | None = None
         self._resources: WeakSet[MLTensor | MLGraph] = WeakSet()
         self._resources_lock = Lock()
@@ -79,7 +79,7 @@ class MLContext:
         with self._call("create_tensor"):
             descriptor = describe("the tensor", shape, data_type, self._extended)
             readable, writable = to_bool("readable", readable), to_bool("writable", writable)
-            zeros = self._backend.zeros(descriptor)
+            zeros = self._storage.zeros(descriptor)
             return self._own(
                 MLTensor(self, descriptor, zeros, readable=readable, writable=writable)
             )
@@ -99,7 +99,7 @@ class MLContext:
             if not tensor.writable:
                 raise ValidationError("tensor must have been created with writable=True")
             array = as_array("input_data", input_data, tensor._descriptor)
-            tensor._replace(self._backend.upload(array.copy(), tensor.data_type))
+            tensor._replace(self._storage.upload(array.copy(), tensor.data_type))
 
     @overload
     def read_tensor(self, tensor: MLTensor) -> NDArray: ...
@@ -111,7 +111,7 @@ class MLContext:
             held = contents("tensor", tensor, self, DestroyedTensorError)
             if not tensor.readable:
                 raise ValidationError("tensor must have been created with readable=True")
-            array = self._backend.download(held, tensor.data_type)
+            array = self._storage.download(held, tensor.data_type)
             if output_data is None:
                 return array
             write_into("output_data", output_data, array, tensor._descriptor)
@@ -122,29 +122,29 @@ class MLContext:
     ) -> None:
         """Run the graph from tensors to tensors. Nothing leaves the device."""
         with self._call("dispatch"):
-            plan = self._plan_of(graph)
+            executable = self._executable_of(graph)
             arrays = self._bound_arrays("input", inputs, graph._inputs)
             self._bound_arrays("output", outputs, graph._outputs)
             if len({*inputs.values(), *outputs.values()}) != len(inputs) + len(outputs):
                 raise ValidationError("one tensor must not be given for two inputs or outputs")
-            for name, array in zip(graph._outputs, plan.run(arrays), strict=True):
+            for name, array in zip(graph._outputs, executable.run(arrays), strict=True):
                 outputs[name]._replace(array)
 
     def compute(self, graph: MLGraph, inputs: Mapping[str, Data]) -> dict[str, NDArray]:
         """Run the graph from numpy arrays to new numpy arrays."""
         with self._call("compute"):
-            plan, xp = self._plan_of(graph), self._backend
+            executable, storage = self._executable_of(graph), self._storage
             arrays = [
-                xp.upload(array, graph._inputs[name].data_type)
+                storage.upload(array, graph._inputs[name].data_type)
                 for name, array in check_inputs(inputs, graph._inputs).items()
             ]
-            results = zip(graph._outputs.items(), plan.run(arrays), strict=True)
-            return {name: xp.download(x, output.data_type) for (name, output), x in results}
+            results = zip(graph._outputs.items(), executable.run(arrays), strict=True)
+            return {name: storage.download(x, output.data_type) for (name, output), x in results}
 
     def _call(self, name: str) -> Call:
         if self._lost:
             raise InvalidStateError(f"{name}: the context is lost: {self._lost.message}")
-        return Call(name, "", self._backend.failures)
+        return Call(name, "", self._storage.failures)
 
     def _own(self, resource: Resource) -> Resource:
         with self._resources_lock:
@@ -153,12 +153,12 @@ class MLContext:
             self._resources.add(resource)
         return resource
 
-    def _plan_of(self, graph: MLGraph) -> Plan:
+    def _executable_of(self, graph: MLGraph) -> Executable:
         if not isinstance(graph, MLGraph):
             raise refuse("graph", "an MLGraph", graph)
         if graph._context is not self:
             raise ValidationError("graph belongs to another context")
-        return graph._plan
+        return graph._alive()[1]
 
     def _bound_arrays(
         self, role: str, tensors: Mapping[str, MLTensor], wanted: Mapping[str, Descriptor]
@@ -173,6 +173,20 @@ class MLContext:
             if tensor._descriptor != descriptor:
                 raise ValidationError(f"{place} must be {descriptor}, not {tensor._descriptor}")
         return arrays
+
+
+def device_of(context: MLContext) -> Device:
+    return context._device
+
+
+def is_extended(context: MLContext) -> bool:
+    return context._extended
+
+
+def build_on(context: MLContext, source: Graph) -> MLGraph:
+    """Compile a graph that is within the context's limits."""
+    with context._call("build"):
+        return context._own(MLGraph(context, context._device, source))
 
 
 def check_inputs(

@@ -6,9 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from types import MappingProxyType
 
-from webnn_py.api.calls import Call
-from webnn_py.compiler.plan import Plan
-from webnn_py.devices.device import Device, Placement
+from webnn_py.builder.calls import Call
+from webnn_py.devices.device import Device, Executable, Placement
 from webnn_py.errors import InvalidStateError
 from webnn_py.graph.descriptors import Descriptor
 from webnn_py.graph.nodes import Graph
@@ -23,7 +22,7 @@ class MLGraph:
         self._device = device
         self._inputs = {name: value.descriptor for name, value in source.inputs.items()}
         self._outputs = {name: value.descriptor for name, value in source.outputs.items()}
-        self._compiled: tuple[Graph, Plan] | None = source, device.compile(source)
+        self._compiled: tuple[Graph, Executable] | None = source, device.compile(source)
 
     @property
     def inputs(self) -> Mapping[str, Descriptor]:
@@ -39,32 +38,35 @@ class MLGraph:
     def placement(self) -> tuple[Placement, ...]:
         """For each node, its `label` and `operator`, the `device` that runs it, and the `reason`
         if that is a fallback."""
-        return self._device.placement(self._source)
+        return self._device.placement(*self._alive())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the graph and its constants as one safetensors file, which `load` reads on any
         device. A failed save leaves an older file whole."""
-        from webnn_py.saving.writer import save_graph
+        from webnn_py.formats.saved.writer import save_graph
 
         with Call("save"):
             if not isinstance(path, str | os.PathLike):
                 raise refuse("path", "a path", path)
-            save_graph(self._source, Path(path))
+            save_graph(source_of(self), Path(path))
 
     def destroy(self) -> None:
         """Release the constants and the compiled form. Calling this again does nothing."""
         self._compiled = None
 
-    def _alive(self) -> tuple[Graph, Plan]:
+    def _alive(self) -> tuple[Graph, Executable]:
         compiled = self._compiled
         if compiled is None:
             raise InvalidStateError("the graph has been destroyed")
         return compiled
 
-    @property
-    def _source(self) -> Graph:
-        return self._alive()[0]
 
-    @property
-    def _plan(self) -> Plan:
-        return self._alive()[1]
+def source_of(graph: MLGraph) -> Graph:
+    """The graph as it was built, which belongs to no device."""
+    if not isinstance(graph, MLGraph):
+        raise refuse("graph", "an MLGraph", graph)
+    return graph._alive()[0]
+
+
+def executable_of(graph: MLGraph) -> Executable:
+    return graph._alive()[1]

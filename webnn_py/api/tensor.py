@@ -1,26 +1,9 @@
 """MLTensor."""
 
-from webnn_py.backends.base import Array
+from webnn_py.builder.core import Described
 from webnn_py.errors import ValidationError
 from webnn_py.graph.descriptors import Descriptor
-
-
-class Described:
-    """Something with a data type and a shape."""
-
-    __slots__ = ()
-    _descriptor: Descriptor
-
-    @property
-    def data_type(self) -> str:
-        return self._descriptor.data_type
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self._descriptor.shape
-
-    def __repr__(self) -> str:
-        return f"<{type(self).__name__} {self._descriptor}>"
+from webnn_py.kernels.primitives import Array
 
 
 class MLTensor(Described):

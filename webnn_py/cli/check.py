@@ -6,19 +6,19 @@ from typing import Annotated
 
 import typer
 
-from webnn_py.api import ml
-from webnn_py.cli.models import Dimensions, Model, parse_dimensions
-from webnn_py.cli.output import FAILURE_FOUND, progress, stdout
-from webnn_py.devices.limits import Limits
-from webnn_py.devices.npu import npu_with
-from webnn_py.devices.profile import read_profile
+from webnn_py.cli.models import Dimensions, ModelPath, open_model
+from webnn_py.cli.output import FAILURE_FOUND, stdout
+from webnn_py.devices.cpu import CPU
+from webnn_py.devices.npu.device import npu_with
+from webnn_py.devices.npu.profile import read_profile
+from webnn_py.formats.target import Target
 from webnn_py.graph.nodes import Graph
-from webnn_py.importers import has_int64, load_file
+from webnn_py.operators.limits import Limits
 from webnn_py.reports.terminal import plain, print_line
 
 
 def check_model(
-    path: Model,
+    path: ModelPath,
     limits_file: Annotated[
         Path,
         typer.Option(
@@ -29,9 +29,7 @@ def check_model(
 ) -> None:
     """List every node that a target would refuse, grouped by cause."""
     limits = npu_with("target", read_profile(limits_file)).hardware
-    with progress(None, f"loading {path.name}"):
-        sizes, int64 = parse_dimensions(dimensions), has_int64(limits.to_dict())
-        source = load_file(path, ml.create_context(), sizes, int64)._source
+    source = open_model(path, dimensions, Target(CPU.compute, int64=limits.has_int64))
     nodes: dict[str, list[str]] = defaultdict(list)
     for node in source.nodes:
         if rule := limits.refusal(node):

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from webnn_py.api import MLContext, MLGraph, ml
+from webnn_py.api.graph import source_of
 from webnn_py.cli.models import Dimensions, Extended, Inputs, open_model, read_inputs
 from webnn_py.cli.output import (
     BAD_INPUT,
@@ -23,8 +24,10 @@ from webnn_py.conformance.building import build_case
 from webnn_py.conformance.cases import AnyCase, Case
 from webnn_py.conformance.suite import may_be_table, read_table
 from webnn_py.devices import open_device
+from webnn_py.devices.cpu import CPU
 from webnn_py.errors import DataError, ValidationError, WebNNError
 from webnn_py.files import atomic_write
+from webnn_py.formats.target import Target
 from webnn_py.graph.data_types import NDArray
 from webnn_py.reports.comparison import print_comparisons
 
@@ -81,8 +84,8 @@ def compare_devices(
         reports, is_whole = _compare_cases(path, keyword, extended, run)
         document = {"cases": [{"name": name, **report} for name, report in reports.items()]}
     else:
-        graph = open_model(path, dimensions, extended=extended)
-        with progress(len(graph.placement), path.name) as advance:
+        graph = open_model(path, dimensions, Target(CPU.compute, extended=extended))
+        with progress(len(graph.nodes), path.name) as advance:
             document = run(graph, read_inputs(inputs, graph), on_node=advance)
         reports, is_whole = {path.name: document}, True
     print_comparisons(reports, stdout)
@@ -126,7 +129,8 @@ def _compare_cases(
                     print_warning(f"{name}: skipped: {case.skip_reason}")
                 else:
                     context = ml.create_context(extended=extended or case.extended)
-                    reports[name] = run(*_graph_and_inputs(case, context))
+                    graph, inputs = _graph_and_inputs(case, context)
+                    reports[name] = run(source_of(graph), inputs)
             except WebNNError as error:
                 print_error(f"{path}: {name}: {error}")
                 is_whole = False

@@ -7,7 +7,7 @@ from rich.table import Column, Table
 
 from webnn_py.api.context import ml
 from webnn_py.cli.output import stdout
-from webnn_py.devices import DEVICE_NAMES
+from webnn_py.devices import device_names
 from webnn_py.errors import NotSupportedError
 from webnn_py.reports.terminal import plain
 
@@ -15,7 +15,7 @@ from webnn_py.reports.terminal import plain
 def list_devices() -> None:
     """List the devices, and what each would really run on here."""
     table = Table(Column("Device", no_wrap=True), "Accelerated", "What runs", box=box.SIMPLE_HEAD)
-    for name in DEVICE_NAMES:
+    for name in device_names():
         try:
             with warnings.catch_warnings(action="ignore"):  # the table says it
                 context = ml.create_context(device_type=name)

@@ -17,9 +17,9 @@ from traceback import walk_stack
 from types import FrameType
 from typing import NoReturn
 
-from webnn_py.javascript.engine import stop_engines
+from webnn_py.javascript.worker import stop_workers
 
-_NOT_UNWOUND = ("webnn_py.compiler.", "webnn_py.devices.", "webnn_py.extras")
+_NOT_UNWOUND = ("webnn_py.runtime.", "webnn_py.devices.", "webnn_py.extras")
 _PATIENCE_SECONDS = 0.2
 _CLEAR_LINE_AND_SHOW_CURSOR = b"\r\x1b[2K\x1b[?25h"
 
@@ -75,7 +75,7 @@ def _exit_unless_it_can_unwind(number: int, frame: FrameType | None) -> None:
 
 def _exit(number: int) -> NoReturn:
     try:
-        stop_engines()
+        stop_workers()
         if os.isatty(2):  # A progress bar may be showing.
             os.write(2, _CLEAR_LINE_AND_SHOW_CURSOR)
     finally:

@@ -9,10 +9,10 @@ import typer
 from webnn_py.api import ml
 from webnn_py.cli.output import FAILURE_FOUND, print_error, print_warning, stderr
 from webnn_py.errors import DataError, printable
-from webnn_py.javascript.engine import Limits
+from webnn_py.formats.saved.writer import save_graph
 from webnn_py.javascript.running import run_script
+from webnn_py.javascript.worker import ScriptLimits
 from webnn_py.reports.terminal import print_line
-from webnn_py.saving.writer import save_graph
 
 TimeLimit = Annotated[
     float, typer.Option(metavar="SECONDS", min=0.1, max=1e6, help="Stop a script after this long.")
@@ -34,12 +34,12 @@ def run_javascript(
         Path | None,
         typer.Option(dir_okay=False, help="Save the last graph that it builds."),
     ] = None,
-    time_limit: TimeLimit = Limits.seconds,
-    memory_limit: MemoryLimit = Limits.mebibytes,
+    time_limit: TimeLimit = ScriptLimits.seconds,
+    memory_limit: MemoryLimit = ScriptLimits.mebibytes,
 ) -> None:
     """Run JavaScript that uses WebNN, with no browser."""
     context = None if device is None else ml.create_context(device_type=device)
-    ending = run_script(script, context, Limits(time_limit, memory_limit), _write)
+    ending = run_script(script, context, ScriptLimits(time_limit, memory_limit), _write)
     if ending.failure:
         print_error(ending.failure)
         raise typer.Exit(FAILURE_FOUND)

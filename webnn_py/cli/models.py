@@ -8,16 +8,18 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from webnn_py.api import MLGraph, ml
+from webnn_py.builder.calls import Call
 from webnn_py.cli.output import progress
 from webnn_py.errors import DataError, ValidationError
 from webnn_py.files import atomic_write
+from webnn_py.formats import read_graph
+from webnn_py.formats.arrays import read_arrays
+from webnn_py.formats.building import as_fed
+from webnn_py.formats.target import Target
 from webnn_py.graph.data_types import DATA_TYPES, NDArray
-from webnn_py.importers import load
-from webnn_py.importers.arrays import read_arrays
-from webnn_py.importers.building import as_fed
+from webnn_py.graph.nodes import Graph
 
-Model = Annotated[
+ModelPath = Annotated[
     Path, typer.Argument(metavar="MODEL", readable=False, help="A model or a saved graph.")
 ]
 Dimensions = Annotated[
@@ -48,15 +50,13 @@ def parse_dimensions(flags: list[str] | None) -> dict[str, int]:
     return sizes
 
 
-def open_model(
-    path: Path, dimensions: list[str] | None, device: str = "cpu", extended: bool = False
-) -> MLGraph:
-    context = ml.create_context(device_type=device, extended=extended)
-    with progress(None, f"loading {path.name}"):
-        return load(path, context, parse_dimensions(dimensions))
+def open_model(path: Path, dimensions: list[str] | None, target: Target) -> Graph:
+    """Read a model, and compile nothing."""
+    with progress(None, f"loading {path.name}"), Call("load"):
+        return read_graph(path, target, parse_dimensions(dimensions))
 
 
-def read_inputs(flags: list[str] | None, graph: MLGraph) -> dict[str, NDArray]:
+def read_inputs(flags: list[str] | None, graph: Graph) -> dict[str, NDArray]:
     arrays = {}
     for flag in flags or ():
         name, _, file = (
@@ -74,7 +74,9 @@ def read_inputs(flags: list[str] | None, graph: MLGraph) -> dict[str, NDArray]:
         else:
             raise ValidationError(f"write --input NAME={file}, with one of {list(graph.inputs)}")
     return {
-        name: as_fed(name, array, graph.inputs[name].data_type) if name in graph.inputs else array
+        name: as_fed(name, array, graph.inputs[name].descriptor.data_type)
+        if name in graph.inputs
+        else array
         for name, array in arrays.items()
     }
 

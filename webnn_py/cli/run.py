@@ -1,19 +1,21 @@
 """`webnn-py run`."""
 
 from pathlib import Path
-from typing import Annotated, cast
+from typing import Annotated
 
 import numpy as np
 import typer
 from rich import box
 from rich.table import Column, Table
 
-from webnn_py.api import MLContext
+from webnn_py.api.context import build_on, device_of, ml
+from webnn_py.api.graph import executable_of
+from webnn_py.api.loading import target_of
 from webnn_py.cli.models import (
     Dimensions,
     Extended,
     Inputs,
-    Model,
+    ModelPath,
     open_model,
     read_inputs,
     write_outputs,
@@ -22,12 +24,12 @@ from webnn_py.cli.output import progress, stdout
 from webnn_py.comparison.inputs import complete_inputs
 from webnn_py.comparison.timing import time_nodes
 from webnn_py.errors import ValidationError
-from webnn_py.reports.profile import print_profile
 from webnn_py.reports.terminal import plain, print_line
+from webnn_py.reports.timing import print_timings
 
 
 def run_model(
-    path: Model,
+    path: ModelPath,
     device: Annotated[str, typer.Option("--device", metavar="DEVICE")] = "cpu",
     dimensions: Dimensions = None,
     inputs: Inputs = None,
@@ -38,19 +40,20 @@ def run_model(
             "--output", "-o", dir_okay=False, help="Write F.npz, or F.npy for one output."
         ),
     ] = None,
-    profile: Annotated[
+    show_timings: Annotated[
         bool, typer.Option("--profile", help="Show which operators and nodes take the time.")
     ] = False,
 ) -> None:
     """Run a model once."""
-    graph = open_model(path, dimensions, device, extended)
-    context = cast(MLContext, graph._context)
-    if output and output.suffix.lower() == ".npy" and len(graph.outputs) > 1:
+    context = ml.create_context(device_type=device, extended=extended)
+    source = open_model(path, dimensions, target_of(context))
+    if output and output.suffix.lower() == ".npy" and len(source.outputs) > 1:
         raise ValidationError(
-            f"the model has the outputs {list(graph.outputs)}; write them as .npz"
+            f"the model has the outputs {list(source.outputs)}; write them as .npz"
         )
-    arrays, random_inputs = complete_inputs(graph, read_inputs(inputs, graph))
+    arrays, random_inputs = complete_inputs(source, read_inputs(inputs, source))
     with progress(None, f"running {path.name}"):
+        graph = build_on(context, source)
         results = context.compute(graph, arrays)
     if output:
         write_outputs(output, results)
@@ -61,10 +64,10 @@ def run_model(
         extremes = (f"{x:.6g}" for x in (values.min(initial=np.inf), values.max(initial=-np.inf)))
         table.add_row(plain(name), plain(str(graph.outputs[name])), *extremes)
     stdout.print(table)
-    if profile:
-        with progress(None, f"profiling {path.name}"):
-            timings = time_nodes(graph, arrays)
-        print_profile(stdout, timings)
+    if show_timings:
+        with progress(None, f"timing {path.name}"):
+            timings = time_nodes(device_of(context), executable_of(graph), arrays)
+        print_timings(stdout, timings)
     if random_inputs:
         print_line(stdout, "note:", "cyan", f"seeded random values for {', '.join(random_inputs)}")
     fell_back = sum(bool(node.reason) for node in graph.placement)

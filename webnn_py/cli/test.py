@@ -15,7 +15,7 @@ from webnn_py.conformance.runs import Run
 from webnn_py.conformance.suite import Settings, find_tables, run_file
 from webnn_py.errors import printable
 from webnn_py.files import atomic_write
-from webnn_py.javascript.engine import Limits
+from webnn_py.javascript.worker import ScriptLimits
 from webnn_py.reports.html import render_run
 from webnn_py.reports.json_report import render_json
 from webnn_py.reports.junit import render_junit
@@ -47,8 +47,8 @@ def run_tests(
     expectations: Annotated[
         Path | None, typer.Option(metavar="F.json", help="What is expected to fail, and why.")
     ] = None,
-    time_limit: TimeLimit = Limits.seconds,
-    memory_limit: MemoryLimit = Limits.mebibytes,
+    time_limit: TimeLimit = ScriptLimits.seconds,
+    memory_limit: MemoryLimit = ScriptLimits.mebibytes,
     json_file: Annotated[
         Path | None, typer.Option("--json", dir_okay=False, help="Write the results as JSON.")
     ] = None,
@@ -61,7 +61,7 @@ def run_tests(
 ) -> None:
     """Run case tables, WPT scripts and manifests on one or more devices."""
     contexts = {name: ml.create_context(device_type=name) for name in devices or ["cpu"]}
-    limits = Limits(time_limit, memory_limit)
+    limits = ScriptLimits(time_limit, memory_limit)
     settings = Settings(keyword, operator, as_script, limits, Expectations(expectations))
     results = _run_files(find_tables(paths), contexts, settings)
     run = Run({name: context.device for name, context in contexts.items()}, results)

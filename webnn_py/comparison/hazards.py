@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from webnn_py.backends.numpy_backend import NUMPY
+from webnn_py.backends.numpy.primitives import NUMPY
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Node
 from webnn_py.kernels.pooling import real_elements

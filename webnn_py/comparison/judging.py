@@ -7,21 +7,23 @@ from typing import Any
 import numpy as np
 
 from webnn_py.comparison.measures import largest_finite
-from webnn_py.comparison.replay import Arrays, replay
-from webnn_py.compiler.engine import Engine
+from webnn_py.devices.cpu import REFERENCE
+from webnn_py.devices.device import Stepper
 from webnn_py.graph.data_types import DATA_TYPES, NDArray
 from webnn_py.graph.distance import ulp_distance
 from webnn_py.graph.nodes import Node
 from webnn_py.operators.matrices import Gemm
 from webnn_py.operators.tolerance import Tolerance, graph_tolerance
 
+Arrays = Sequence[NDArray | None]
+
 
 class Judge:
-    """Judges one node on one engine. `inputs` are the baseline's."""
+    """Judges one node on one device. `inputs` are the baseline's."""
 
-    def __init__(self, node: Node[Any], inputs: Arrays, engine: Engine, baseline: Engine) -> None:
-        self._node, self._inputs, self._engine, self._baseline = node, inputs, engine, baseline
-        self.precision = engine.precision(node.output.data_type)
+    def __init__(self, node: Node[Any], inputs: Arrays, stepper: Stepper) -> None:
+        self._node, self._inputs, self._stepper = node, inputs, stepper
+        self.precision = stepper.precision(node, node.output.data_type)
         self.tolerance: Tolerance = graph_tolerance([node], self.precision)
 
     def accepts(self, actual: Sequence[NDArray], expected: Sequence[NDArray]) -> bool:
@@ -29,13 +31,15 @@ class Judge:
             return True
         # Rounding the inputs is ordinary, however much the operator magnifies it.
         rounded = [self._as_device_holds(x) for x in self._inputs]
-        expected = replay(self._baseline, self._node, rounded)
+        expected = REFERENCE.engine.compute(self._node, rounded)
         return self._within(actual, expected, self._terms(rounded))
 
     def _as_device_holds(self, x: NDArray | None) -> NDArray | None:
         if x is None:
             return None
-        return x.astype(DATA_TYPES[self._engine.precision(x.dtype.name)].dtype).astype(x.dtype)
+        return x.astype(DATA_TYPES[self._stepper.precision(self._node, x.dtype.name)].dtype).astype(
+            x.dtype
+        )
 
     def _terms(self, inputs: Arrays) -> NDArray | float:
         """For a sum, the magnitude of its terms, to which its rounding error is relative."""
@@ -47,7 +51,7 @@ class Judge:
                 node, op=replace(node.op, alpha=abs(node.op.alpha), beta=abs(node.op.beta))
             )
         magnitudes = [None if x is None else np.abs(x) for x in inputs]
-        terms = replay(self._baseline, node, magnitudes)[0].astype(np.float64)
+        terms = REFERENCE.engine.compute(node, magnitudes)[0].astype(np.float64)
         return np.minimum(terms, node.output.type.largest)
 
     def _within(

@@ -6,19 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from webnn_py.api.calls import Call
-from webnn_py.api.data import Data
-from webnn_py.api.graph import MLGraph
+from webnn_py.api.graph import MLGraph, source_of
+from webnn_py.builder.calls import Call
+from webnn_py.builder.data import Data
 from webnn_py.comparison.hazards import hazards
 from webnn_py.comparison.inputs import complete_inputs
 from webnn_py.comparison.judging import Judge
 from webnn_py.comparison.measures import Difference, combine, measure
-from webnn_py.comparison.replay import inputs_of, replay
 from webnn_py.devices import open_device
 from webnn_py.errors import ValidationError
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Graph, Node, Value
-from webnn_py.operators.arguments import refuse, to_double, to_sequence, to_string
+from webnn_py.operators.arguments import to_double, to_sequence, to_string
 
 DEFAULT_DEVICES = ("cpu", "gpu", "npu", "npu:float16")
 
@@ -47,11 +46,13 @@ def compare(
     Absent inputs get seeded random values. With `suggest_within`, each npu device also gets a
     profile that keeps enough nodes in float32 to bring the outputs within that relative error.
     """
-    return Comparison(build_report(graph, inputs, devices, baseline, suggest_within))
+    with Call("compare"):
+        source = source_of(graph)
+    return Comparison(build_report(source, inputs, devices, baseline, suggest_within))
 
 
 def build_report(
-    graph: MLGraph,
+    source: Graph,
     inputs: Mapping[str, Data] | None,
     devices: Sequence[str],
     baseline: str,
@@ -59,16 +60,15 @@ def build_report(
     on_node: Callable[[], None] = lambda: None,
 ) -> dict[str, Any]:
     with Call("compare"), np.errstate(all="ignore"):
-        if not isinstance(graph, MLGraph):
-            raise refuse("graph", "an MLGraph", graph)
         if suggest_within is not None and to_double("suggest_within", suggest_within) < 0:
             raise ValidationError(f"suggest_within must not be negative, but is {suggest_within}")
-        source = graph._source
-        arrays, random_inputs = complete_inputs(graph, {} if inputs is None else inputs)
+        arrays, random_inputs = complete_inputs(source, {} if inputs is None else inputs)
         base = _Track(to_string("baseline", baseline), source, arrays)
         names = dict.fromkeys(to_sequence("devices", devices, to_string))
         tracks = [_Track(name, source, arrays) for name in names]
         warnings = _run_together(source, base, tracks, on_node)
+        for track in (base, *tracks):
+            track.run_whole(source, arrays)
         reports = {track.name: track.report(source, base) for track in tracks}
         if suggest_within is not None:
             from webnn_py.comparison.suggestion import suggest  # It loads the npu.
@@ -93,12 +93,12 @@ def _identity(node: Node[Any]) -> dict[str, Any]:
 def _run_together(
     source: Graph, base: "_Track", tracks: list["_Track"], on_node: Callable[[], None]
 ) -> list[dict[str, Any]]:
-    # A device's stand-in for a node may read values that the node itself does not.
+    # A device may read values that the node itself does not.
     last_use = {
         value: node.index
         for node in source.nodes
         for track in (base, *tracks)
-        for value in (*node.inputs, *track.assignments[node.index].node.inputs, *node.outputs)
+        for value in (*node.inputs, *track.stepper.reads(node), *node.outputs)
     }
     dying: list[list[Value]] = [[] for _ in source.nodes]
     outputs = set(source.outputs.values())
@@ -109,7 +109,7 @@ def _run_together(
     warnings = []
     for node in source.nodes:
         expected = base.advance(node)
-        found = hazards(node, inputs_of(node, base.live), expected)
+        found = hazards(node, node.arrays(base.live), expected)
         warnings += [{**_identity(node), "message": message} for message in found]
         for track in tracks:
             track.follow(node, base, expected)
@@ -126,15 +126,23 @@ class _Track:
     def __init__(self, name: str, source: Graph, inputs: Mapping[str, NDArray]) -> None:
         self.name = name
         self.device = open_device(name)
-        self.assignments = self.device.assign(source)
+        self.stepper = self.device.stepper(source)
         self.live = {value: inputs[name] for name, value in source.inputs.items()}
         self._rows: list[dict[str, Any]] = []
         self._first_divergence: dict[str, Any] | None = None
 
+    def run_whole(self, source: Graph, inputs: Mapping[str, NDArray]) -> None:
+        """As `compute` would: rewrites and the device's own fusions are part of the result."""
+        with Call(f"on {self.name}", "", self.device.storage.failures):
+            executable = self.device.compile(source)
+            self.outputs = self.device.run(executable, source, inputs)
+        placement = self.device.placement(source, executable)
+        for row, place in zip(self._rows, placement, strict=False):
+            row.update(device=place.device, reason=place.reason)
+
     def _replay(self, node: Node[Any], live: Mapping[Value, NDArray]) -> list[NDArray]:
-        stand_in, engine, _ = self.assignments[node.index]
-        with Call(f"{node.op.name} on {self.name}", node.label, engine.backend.failures):
-            return replay(engine, stand_in, inputs_of(stand_in, live))
+        with Call(f"{node.op.name} on {self.name}", node.label, self.device.storage.failures):
+            return self.stepper.run(node, live)
 
     def advance(self, node: Node[Any]) -> list[NDArray]:
         results = self._replay(node, self.live)
@@ -142,11 +150,10 @@ class _Track:
         return results
 
     def follow(self, node: Node[Any], base: "_Track", expected: list[NDArray]) -> None:
-        stand_in, engine, reason = self.assignments[node.index]
-        judge = Judge(node, inputs_of(node, base.live), engine, base.assignments[node.index].engine)
+        judge = Judge(node, node.arrays(base.live), self.stepper)
         own = alone = self.advance(node)
         accumulated = isolated = _difference(own, expected, judge.precision)
-        if any(self.live.get(v) is not base.live.get(v) for v in stand_in.given_inputs):
+        if any(self.live.get(v) is not base.live.get(v) for v in self.stepper.reads(node)):
             alone = self._replay(node, base.live)
             isolated = _difference(alone, expected, judge.precision)
         # Results equal to the baseline's are shared, which saves memory and the next replay.
@@ -166,8 +173,6 @@ class _Track:
                 "data_type": node.output.data_type,
                 "shape": list(node.output.shape),
                 "precision": judge.precision,
-                "device": engine.name,
-                "reason": reason,
                 "accumulated": accumulated._asdict(),
                 "isolated": isolated._asdict(),
                 "tolerance": judge.tolerance._asdict(),
@@ -176,9 +181,13 @@ class _Track:
         )
 
     def report(self, source: Graph, base: "_Track") -> dict[str, Any]:
-        engines = {v: engine for node, engine, _ in self.assignments for v in node.outputs}
+        held = {
+            v: row["precision"]
+            for n, row in zip(source.nodes, self._rows, strict=True)
+            for v in n.outputs
+        }
         outputs = {
-            name: measure(self.live[v], base.live[v], engines[v].precision(v.descriptor.data_type))
+            name: measure(self.outputs[name], base.outputs[name], held[v])
             for name, v in source.outputs.items()
         }
         return {

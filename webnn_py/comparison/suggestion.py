@@ -9,9 +9,9 @@ import numpy as np
 
 from webnn_py.comparison.measures import measure
 from webnn_py.devices.device import Device
-from webnn_py.devices.npu import Npu, npu_with
-from webnn_py.devices.npu_arithmetic import NpuEngine
-from webnn_py.devices.profile import Profile
+from webnn_py.devices.npu.arithmetic import NpuEngine
+from webnn_py.devices.npu.device import Npu, npu_with
+from webnn_py.devices.npu.profile import Profile
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Graph, Node
 
@@ -48,7 +48,7 @@ def suggest(
 
     if (found := error([])) <= max_error:
         return answer(found, None, f"the outputs are already within {max_error:g} ({found:.3g})")
-    kept = [node for node, engine, _ in device.assign(graph) if engine is device.engine]
+    kept = [node for node, engine, _ in device.assign(graph).values() if engine is device.engine]
     if (found := error(kept)) > max_error:
         return answer(found, None, f"even with every node kept, the error is {found:.3g}")
 
@@ -70,11 +70,8 @@ def _output_error(
     device: Device, graph: Graph, inputs: Mapping[str, NDArray], expected: Sequence[NDArray]
 ) -> float:
     """The worst relative error of a real run; infinite if it is finite elsewhere than expected."""
-    xp = device.engine.backend
-    results = device.compile(graph).run([xp.upload(x, x.dtype.name) for x in inputs.values()])
     worst = 0.0
-    for result, wanted in zip(results, expected, strict=True):
-        actual = xp.download(result, wanted.dtype.name)
+    for actual, wanted in zip(device.compute(graph, inputs).values(), expected, strict=True):
         difference = measure(actual, wanted, wanted.dtype.name)
         if difference.infinities or (np.isfinite(actual) != np.isfinite(wanted)).any():
             return math.inf

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from webnn_py.api.builder import MLGraphBuilder
-from webnn_py.api.builder.core import MLOperand
-from webnn_py.api.context import MLContext
+from webnn_py.api import MLGraphBuilder
+from webnn_py.api.context import MLContext, device_of, is_extended
 from webnn_py.api.graph import MLGraph
-from webnn_py.api.signatures import Signature, signature_of
-from webnn_py.conformance.cases import AnyCase, Call, Case, Tensor
+from webnn_py.builder.core import MLOperand
+from webnn_py.builder.signatures import Signature, signature_of
+from webnn_py.conformance.cases import AnyCase, Case, CaseCall, CaseTensor
 from webnn_py.conformance.values import revive_number, room_for
 from webnn_py.errors import DataError, ValidationError
 from webnn_py.files import suggestion
@@ -48,11 +48,11 @@ def build_case(case: Case, context: MLContext) -> BuiltCase:
 
 def context_for(case: AnyCase, context: MLContext) -> MLContext:
     """The context, or an extended one on the same device if the case asks for that."""
-    needs_other = case.extended and not context._extended
-    return MLContext(context._device, extended=True) if needs_other else context
+    needs_other = case.extended and not is_extended(context)
+    return MLContext(device_of(context), extended=True) if needs_other else context
 
 
-def _checked_signature(call: Call) -> Signature:
+def _checked_signature(call: CaseCall) -> Signature:
     operator = call.operator
     if operator not in OPERATORS:
         raise DataError(f"unknown operator {operator!r}{suggestion(operator, OPERATORS)}")
@@ -70,11 +70,11 @@ def _checked_signature(call: Call) -> Signature:
     return signature
 
 
-def _call_error(call: Call, cause: str) -> DataError:
+def _call_error(call: CaseCall, cause: str) -> DataError:
     return DataError(f"{call.operator} [{call.label}]: {cause}")
 
 
-def _array(tensor: Tensor, shape: Shape) -> NDArray:
+def _array(tensor: CaseTensor, shape: Shape) -> NDArray:
     if tensor.values.size == 1:
         return np.full(shape, tensor.values[0], tensor.values.dtype)
     return tensor.values.reshape(shape)
@@ -82,10 +82,10 @@ def _array(tensor: Tensor, shape: Shape) -> NDArray:
 
 class _CaseBuilder:
     def __init__(self, case: Case, context: MLContext) -> None:
-        self._case = case
+        self._case, self._extended = case, is_extended(context)
         self._builder = MLGraphBuilder(context)
         self._sources: dict[tuple[str, Shape], MLOperand] = {}
-        self._feeds: dict[str, tuple[Tensor, Shape]] = {}
+        self._feeds: dict[str, tuple[CaseTensor, Shape]] = {}
         self._results: dict[str, MLOperand] = {}
         self._notes = dict.fromkeys(case.notes)
 
@@ -100,7 +100,7 @@ class _CaseBuilder:
         inputs = {name: _array(*self._feeds[name]) for name in graph.inputs}
         return BuiltCase(graph, inputs, self._results, tuple(self._notes))
 
-    def _apply(self, call: Call) -> None:
+    def _apply(self, call: CaseCall) -> None:
         signature = _checked_signature(call)
         given = {**dict(zip(signature.arguments, call.arguments, strict=True)), **call.options}
         values: dict[str, Any] = {"label": call.label}
@@ -118,7 +118,7 @@ class _CaseBuilder:
             raise _call_error(call, f"names {len(call.outputs)} outputs, but gives {len(results)}")
         self._results.update(zip(call.outputs, results, strict=False))
 
-    def _operand(self, call: Call, key: str, name: Any, least_rank: int = 0) -> MLOperand:
+    def _operand(self, call: CaseCall, key: str, name: Any, least_rank: int = 0) -> MLOperand:
         if not isinstance(name, str):
             raise _call_error(call, f"{key} must be the name of an operand, not {name!r:.60}")
         if name in self._case.inputs:
@@ -141,7 +141,7 @@ class _CaseBuilder:
         """An input or constant. It is made anew for each shape: 4-bit types have no reshape."""
         if (name, shape) not in self._sources:
             tensor = self._case.inputs[name]
-            check_dimensions(tensor.descriptor, f"input {name!r}", self._builder._extended)
+            check_dimensions(tensor.descriptor, f"input {name!r}", self._extended)
             if tensor.constant:
                 operand = self._builder.constant(_array(tensor, shape))
             else:

@@ -13,7 +13,7 @@ STATUSES: tuple[Status, ...] = get_args(Status)
 
 
 @dataclass(frozen=True)
-class Tensor:
+class CaseTensor:
     """An input or an expected output. `values` is flat; a single value fills the tensor."""
 
     descriptor: Descriptor
@@ -22,7 +22,7 @@ class Tensor:
 
 
 @dataclass(frozen=True)
-class Call:
+class CaseCall:
     """A call of a builder method, in the specification's spelling. Operands are given by name."""
 
     operator: str
@@ -40,9 +40,9 @@ class Case:
     """A graph with its inputs and expected outputs. Without a tolerance, WPT's rule applies."""
 
     name: str
-    inputs: Mapping[str, Tensor]
-    calls: tuple[Call, ...]
-    expected: Mapping[str, Tensor]
+    inputs: Mapping[str, CaseTensor]
+    calls: tuple[CaseCall, ...]
+    expected: Mapping[str, CaseTensor]
     tolerance: Tolerance | None = None
     notes: tuple[str, ...] = ()
     skip_reason: str = ""

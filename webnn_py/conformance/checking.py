@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from webnn_py.conformance.cases import Tensor
+from webnn_py.conformance.cases import CaseTensor
 from webnn_py.conformance.values import converted
 from webnn_py.graph.data_types import DataType, NDArray
 from webnn_py.graph.distance import NAN_DISTANCE, ulp_distance
@@ -28,7 +28,7 @@ class Verdict:
 def check_output(
     name: str,
     actual: NDArray,
-    expected: Tensor,
+    expected: CaseTensor,
     tolerance: Tolerance,
     relative: float | None = None,
 ) -> Verdict:

@@ -3,19 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from webnn_py.api.context import MLContext
-from webnn_py.api.graph import MLGraph
+from webnn_py.api.context import MLContext, device_of
+from webnn_py.api.graph import MLGraph, source_of
 from webnn_py.conformance.building import build_case, context_for
-from webnn_py.conformance.cases import AnyCase, Case, KernelCase, Outcome, Tensor
+from webnn_py.conformance.cases import AnyCase, Case, CaseTensor, KernelCase, Outcome
 from webnn_py.conformance.checking import Verdict, check_output
 from webnn_py.errors import LimitError, WebNNError
-from webnn_py.importers import has_int64
 from webnn_py.operators.tolerance import Tolerance, graph_tolerance
 
 
 def built_in_tolerance(case: Case, graph: MLGraph, label: str | None = None) -> Tolerance:
     """WPT's rule for a case's operators, or the share of the one with a label."""
-    nodes = [node for node in graph._source.nodes if label in (None, node.label)]
+    nodes = [node for node in source_of(graph).nodes if label in (None, node.label)]
     return graph_tolerance(nodes, next(iter(case.expected.values())).descriptor.data_type)
 
 
@@ -57,12 +56,12 @@ def _run_kernel(case: KernelCase, context: MLContext) -> Outcome:
     for name, output in case.outputs.items():
         descriptor, actual = model.outputs[name], outputs[name]
         is_narrowed = (actual.dtype.name, descriptor.data_type) == ("int32", "int64")
-        if is_narrowed and not has_int64(context.op_support_limits()):
+        if is_narrowed and not device_of(context).limits.has_int64:
             actual = actual.astype("int64")
         is_exact = descriptor.type.kind not in ("float", "complex")
         tolerance = Tolerance("ATOL", 0 if is_exact else output.absolute_tolerance)
         relative = 0 if is_exact else output.relative_tolerance
-        wanted = Tensor(descriptor, expected[name].reshape(-1))
+        wanted = CaseTensor(descriptor, expected[name].reshape(-1))
         checks.append((check_output(name, actual, wanted, tolerance, relative), tolerance))
     # The report has room for one distance and one tolerance, which must belong together.
     checks.sort(key=lambda check: (not check[0].problem, -(check[0].distance or 0)))

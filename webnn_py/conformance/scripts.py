@@ -13,8 +13,8 @@ from webnn_py.conformance.running import built_in_tolerance
 from webnn_py.conformance.tables import parse_table
 from webnn_py.errors import DataError, OperandError
 from webnn_py.files import read_text
-from webnn_py.javascript.engine import Engine, Limits, ScriptError, start_engine
 from webnn_py.javascript.host import SCRIPTS, as_call
+from webnn_py.javascript.worker import ScriptError, ScriptLimits, Worker, start_worker
 from webnn_py.operators.tolerance import Tolerance
 
 _PRELUDES = [Path(__file__).with_name("js") / name for name in ("stubs.js", "tables.js")]
@@ -24,24 +24,24 @@ _STANDARD_RUNNER = "used the standard runner: the file's own needs a WPT checkou
 _HOST_ERRORS = ("Error", "ReferenceError", "TypeError")
 
 
-def read_script(script: Script, limits: Limits) -> Table[Case]:
+def read_script(script: Script, limits: ScriptLimits) -> Table[Case]:
     """The cases that a script registers, each with the value of its tolerance function."""
     path, source = script.path, script.source
-    with start_engine("plain", limits) as engine:
+    with start_worker("plain", limits) as worker:
         try:
-            _load(engine, script)
+            _load(worker, script)
         except ScriptError as error:
             # Other kinds of test need more of a browser than is there.
             if REGISTER not in source and error.cause.startswith(_HOST_ERRORS):
                 return Table((), skip_reason=f"{_NO_TABLE} (it stopped at {error.cause:.200})")
             raise
-        listing = _ask(engine, "list()", path)
+        listing = _ask(worker, "list()", path)
         if not listing["tests"]:
             return Table((), skip_reason=_NO_TABLE)
         table = parse_table(listing, path)
         context = ml.create_context(device_type="cpu")
         facts = json.dumps([_facts(case, context) for case in table.cases])
-        answers = _ask(engine, f"tolerances(JSON.parse({json.dumps(facts)}))", path)
+        answers = _ask(worker, f"tolerances(JSON.parse({json.dumps(facts)}))", path)
     cases = []
     for case, answer, own_runner in zip(table.cases, answers, listing["ownRunners"], strict=True):
         if answer is None and listing["isWhole"] and _is_dropped(case, context):
@@ -53,25 +53,25 @@ def read_script(script: Script, limits: Limits) -> Table[Case]:
     return replace(table, cases=tuple(cases), is_partial=is_partial)
 
 
-def _load(engine: Engine, script: Script) -> None:
+def _load(worker: Worker, script: Script) -> None:
     path = script.path
-    engine.evaluate(as_call(SCRIPTS / "data.js"), path)
+    worker.evaluate(as_call(SCRIPTS / "data.js"), path)
     # A file that comes without utils.js is left with the preludes' stand-ins.
     for helper in (*_PRELUDES, *script.found_helpers()):
         try:
-            engine.evaluate(read_text(helper), helper)
+            worker.evaluate(read_text(helper), helper)
         except DataError as error:
             error.args = (f"{path}: its helper failed: {error}",)
             raise
     # utils.js declares the function as a constant, so only a parameter can take its place.
     before, after = f"(function ({REGISTER}) {{", "\n})(webnnPyTables.register);"
-    engine.evaluate("webnnPySubtests = 0", path)  # A helper's own do not count.
-    engine.evaluate(script.source, path, before=before, after=after)
+    worker.evaluate("webnnPySubtests = 0", path)  # A helper's own do not count.
+    worker.evaluate(script.source, path, before=before, after=after)
 
 
-def _ask(engine: Engine, call: str, path: Path) -> Any:
+def _ask(worker: Worker, call: str, path: Path) -> Any:
     try:
-        return json.loads(engine.evaluate(f"webnnPyTables.{call}", path))
+        return json.loads(worker.evaluate(f"webnnPyTables.{call}", path))
     except ScriptError as error:
         raise DataError(f"{path}: its table is not plain data: {error.cause}") from None
     except (ValueError, RecursionError):

@@ -9,9 +9,9 @@ from webnn_py.conformance.cases import Outcome, Result, Status
 from webnn_py.conformance.checkout import DROPPED, HARNESS, Script, without_device
 from webnn_py.conformance.expectations import plain_name
 from webnn_py.errors import WebNNError
-from webnn_py.javascript.engine import Limits, Stopped
 from webnn_py.javascript.host import Calls, start_host
 from webnn_py.javascript.site import url_of
+from webnn_py.javascript.worker import ScriptLimits, Stopped
 
 WHOLE_SCRIPT = "(outside the subtests)"
 # By testharness.js's numbers, for a subtest and for a whole file.
@@ -26,7 +26,7 @@ _FILE: list[tuple[Status, str]] = [_SUBTEST[i] for i in (0, 3, 2, 4)]
 
 
 def run_subtests(
-    script: Script, cases: Sequence[str], device: str, context: MLContext, limits: Limits
+    script: Script, cases: Sequence[str], device: str, context: MLContext, limits: ScriptLimits
 ) -> Iterator[Result]:
     """A result for each subtest of each variant, and for each of `cases` that has none."""
     file, rows, stop = str(script.path), list[tuple[str, str, Outcome]](), None
@@ -64,7 +64,7 @@ class _VariantRun:
         self._is_complete = False
         self.rows: dict[float, tuple[str, Outcome]] = {}
 
-    def start(self, context: MLContext, limits: Limits) -> None:
+    def start(self, context: MLContext, limits: ScriptLimits) -> None:
         script, site = self._script, self._script.site
         calls: Calls = {
             "print": lambda *_, data: None,

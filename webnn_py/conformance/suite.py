@@ -16,7 +16,7 @@ from webnn_py.conformance.subtests import WHOLE_SCRIPT, run_subtests
 from webnn_py.conformance.tables import parse_table
 from webnn_py.errors import DataError, WebNNError
 from webnn_py.files import read_json
-from webnn_py.javascript.engine import Limits, ScriptError
+from webnn_py.javascript.worker import ScriptError, ScriptLimits
 
 _SUFFIXES = (".json", ".js")
 _HELPER_FOLDERS = ("resources", "node_modules")
@@ -61,7 +61,7 @@ class Settings:
     keyword: str = ""
     operator: str | None = None
     as_script: bool = False
-    limits: Limits = field(default_factory=Limits)
+    limits: ScriptLimits = field(default_factory=ScriptLimits)
     expectations: Expectations = field(default_factory=Expectations)
 
 
@@ -72,14 +72,14 @@ class Subtests:
     script: Script
     cases: tuple[str, ...] = ()
 
-    def run(self, device: str, context: MLContext, limits: Limits) -> Iterator[Result]:
+    def run(self, device: str, context: MLContext, limits: ScriptLimits) -> Iterator[Result]:
         return run_subtests(self.script, self.cases, device, context, limits)
 
 
 def read_table(path: Path, operator: str | None = None) -> Table[AnyCase]:
     """The cases of a JSON table, a manifest or a WPT script. Raises DataError for a bad file."""
     if path.suffix.lower() == ".js":
-        return read_script(Script.read(path), Limits())
+        return read_script(Script.read(path), ScriptLimits())
     document = read_json(path)
     if is_manifest(document):
         return parse_manifest(document, path, operator)

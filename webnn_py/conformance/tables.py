@@ -8,7 +8,7 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
-from webnn_py.conformance.cases import Call, Case, Table, Tensor
+from webnn_py.conformance.cases import Case, CaseCall, CaseTensor, Table
 from webnn_py.conformance.upgrades import upgrade
 from webnn_py.conformance.values import ElementError, expected_values, input_values
 from webnn_py.files import check_schema, data_error, suggestion
@@ -73,7 +73,7 @@ class _CaseParser:
             raise data_error(self._path, (*place, "tolerance", "value"), "must be finite")
         return Tolerance(entry["metricType"], entry["value"])
 
-    def _tensor(self, entry: Mapping[str, Any], place: Place, *, is_input: bool) -> Tensor:
+    def _tensor(self, entry: Mapping[str, Any], place: Place, *, is_input: bool) -> CaseTensor:
         self._note_other_keys(entry, "data", "descriptor", "constant")
         shape = tuple(map(int, entry["descriptor"]["shape"]))
         descriptor = Descriptor(entry["descriptor"]["dataType"], shape)
@@ -86,16 +86,16 @@ class _CaseParser:
             raise data_error(self._path, place, cause)
         try:
             if not is_input:
-                return Tensor(descriptor, expected_values(data, descriptor.type))
+                return CaseTensor(descriptor, expected_values(data, descriptor.type))
             values, wrapped = input_values(data, descriptor.type)
         except ElementError as error:
             place = place if is_fill else (*place, error.index)
             raise data_error(self._path, place, str(error)) from None
         if wrapped:
             self._notes.append(f"wrapped input values outside the range of {descriptor.data_type}")
-        return Tensor(descriptor, values, entry.get("constant", False))
+        return CaseTensor(descriptor, values, entry.get("constant", False))
 
-    def _call(self, entry: Mapping[str, Any]) -> Call:
+    def _call(self, entry: Mapping[str, Any]) -> CaseCall:
         arguments, options = [], {}
         for argument in entry["arguments"]:
             if argument is None:
@@ -108,4 +108,4 @@ class _CaseParser:
                     arguments.append(value)
         outputs = entry["outputs"]
         names = (outputs,) if isinstance(outputs, str) else tuple(outputs)
-        return Call(entry["name"], tuple(arguments), options, names)
+        return CaseCall(entry["name"], tuple(arguments), options, names)

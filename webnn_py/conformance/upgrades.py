@@ -6,10 +6,10 @@ A scale or zero point of lower rank is upgraded in `building`, where ranks are k
 from collections.abc import Callable
 from dataclasses import replace
 
-from webnn_py.conformance.cases import Call, Case
+from webnn_py.conformance.cases import Case, CaseCall
 
 
-def _rounding_type(call: Call) -> Call | None:
+def _rounding_type(call: CaseCall) -> CaseCall | None:
     if not call.operator.endswith("Pool2d") or "roundingType" not in call.options:
         return None
     options = dict(call.options)
@@ -17,13 +17,13 @@ def _rounding_type(call: Call) -> Call | None:
     return replace(call, options=options)
 
 
-def _softmax_axis(call: Call) -> Call | None:
+def _softmax_axis(call: CaseCall) -> CaseCall | None:
     if call.operator != "softmax" or len(call.arguments) != 1:
         return None
     return replace(call, arguments=(*call.arguments, 1))
 
 
-_UPGRADES: dict[str, Callable[[Call], Call | None]] = {
+_UPGRADES: dict[str, Callable[[CaseCall], CaseCall | None]] = {
     "upgraded roundingType to outputShapeRounding": _rounding_type,
     "upgraded softmax without an axis to axis 1": _softmax_axis,
 }

@@ -1,26 +1,28 @@
-"""Devices by name. A device is a back end, limits, and a precision policy."""
+"""The table from names to devices."""
 
-from pathlib import Path
+from importlib import import_module
 
-from webnn_py.devices.device import CPU, REFERENCE, Device
-from webnn_py.devices.gpu import open_gpu
+from webnn_py.devices.device import Device
 from webnn_py.errors import ValidationError
 
-DEVICE_NAMES = ("cpu", "gpu", "gpu:cuda", "gpu:mps", "gpu:cpu", "npu", "npu:float16", "reference")
+# By the part of a name before its colon: the module whose `open_device(name)` gives the device,
+# or None if it has none of that name; and the names to show. A module loads on first use.
+DEVICES: dict[str, tuple[str, tuple[str, ...]]] = {
+    "cpu": ("webnn_py.devices.cpu", ("cpu",)),
+    "gpu": ("webnn_py.devices.gpu", ("gpu", "gpu:cuda", "gpu:mps", "gpu:cpu")),
+    "npu": ("webnn_py.devices.npu", ("npu", "npu:float16")),
+    "reference": ("webnn_py.devices.cpu", ("reference",)),
+}
+
+
+def device_names() -> list[str]:
+    return [name for _, names in DEVICES.values() for name in names]
 
 
 def open_device(name: str) -> Device:
-    kind, _, variant = name.partition(":")
-    if name in ("cpu", "reference"):
-        return CPU if name == "cpu" else REFERENCE
-    if kind == "gpu" and name != "gpu:" and (device := open_gpu(variant)):
-        return device
-    if kind == "npu":
-        from webnn_py.devices import npu, profile
-
-        if name in profile.SHIPPED:
-            return npu.shipped_npu(name)
-        if variant.lower().endswith(".json"):
-            return npu.npu_with(name, profile.read_profile(Path(variant).expanduser()))
-    known = ", ".join(DEVICE_NAMES)
-    raise ValidationError(f"there is no device {name!r}; the devices are {known} and npu:FILE.json")
+    entry = DEVICES.get(name.partition(":")[0])
+    device: Device | None = import_module(entry[0]).open_device(name) if entry else None
+    if device is None:
+        known = f"{', '.join(device_names())} and npu:FILE.json"
+        raise ValidationError(f"there is no device {name!r}; the devices are {known}")
+    return device

@@ -1,24 +1,20 @@
-"""What every device does: say where each node runs, and compile a graph accordingly."""
+"""What a device is: limits, storage for tensors, and a way to compile a whole graph."""
 
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Protocol
 
-import numpy as np
+from webnn_py.graph.data_types import NDArray
+from webnn_py.graph.nodes import Graph, Node, Value, part_of
+from webnn_py.kernels.primitives import Array, Storage
+from webnn_py.operators.limits import Limits
 
-from webnn_py.backends.base import Backend
-from webnn_py.backends.numpy_backend import NUMPY
-from webnn_py.compiler.engine import Engine, Operation, ReferenceEngine
-from webnn_py.compiler.plan import Plan
-from webnn_py.compiler.rewrites import NUMPY_PASSES, rewrite
-from webnn_py.devices.limits import Limits
-from webnn_py.graph.budget import check_memory
-from webnn_py.graph.nodes import Graph, Node, prune
-from webnn_py.kernels import SHARED_KERNELS, numba_native, numpy_native
-from webnn_py.kernels.base import KernelTable
 
-CPU_KERNELS = KernelTable(numba_native.KERNELS, numpy_native.KERNELS, SHARED_KERNELS)
-CPU_ENGINE = Engine("cpu", NUMPY, CPU_KERNELS, passes=NUMPY_PASSES)
+class Executable(Protocol):
+    def run(self, inputs: Sequence[Array]) -> list[Array]:
+        """From arrays of the device's storage, in the order of the graph's inputs, to those of
+        its outputs. It writes to none of them later. Any thread may call it."""
 
 
 @dataclass(frozen=True)
@@ -31,58 +27,63 @@ class Placement:
     reason: str | None
 
 
-class Assignment(NamedTuple):
-    """How a device gives one node's outputs. `node` is that node, or a stand-in for it."""
-
-    node: Node[Any]
-    engine: Engine
-    reason: str | None = None
-
-
-@dataclass(frozen=True)
-class Device:
+@dataclass(frozen=True, eq=False)
+class Device(ABC):
+    name: str
+    # What really runs, in words.
     description: str
-    engine: Engine
-    accelerated: bool = False
+    accelerated: bool = field(default=False, kw_only=True)
     # What the builder accepts. Nodes that fall back are within these.
-    limits: Limits = field(default_factory=Limits)
+    limits: Limits = field(default_factory=Limits, kw_only=True)
 
-    def why_not(self, node: Node[Any]) -> str | None:
-        """Why the node must fall back to the cpu, if it must."""
-        return None
+    @property
+    def storage(self) -> Storage:
+        return Storage()
 
-    def assign(self, graph: Graph) -> list[Assignment]:
-        """One assignment for each node, in order."""
-        return [
-            Assignment(node, CPU_ENGINE if (reason := self.why_not(node)) else self.engine, reason)
-            for node in graph.nodes
+    @abstractmethod
+    def compile(self, graph: Graph) -> Executable: ...
+
+    def placement(self, graph: Graph, executable: Executable) -> tuple[Placement, ...]:
+        return tuple(Placement(n.label, n.op.name, self.name, None) for n in graph.nodes)
+
+    def stepper(self, graph: Graph) -> "Stepper":
+        return Stepper(self)
+
+    def compute(self, graph: Graph, inputs: Mapping[str, NDArray]) -> dict[str, NDArray]:
+        """Compile a graph to run it once."""
+        return self.run(self.compile(graph), graph, inputs)
+
+    def run(
+        self, executable: Executable, graph: Graph, inputs: Mapping[str, NDArray]
+    ) -> dict[str, NDArray]:
+        """From numpy arrays to new numpy arrays."""
+        storage = self.storage
+        arrays = [
+            storage.upload(inputs[name], value.descriptor.data_type)
+            for name, value in graph.inputs.items()
         ]
-
-    def placement(self, graph: Graph) -> tuple[Placement, ...]:
-        return tuple(
-            Placement(node.label, node.op.name, assignment.engine.name, assignment.reason)
-            for node, assignment in zip(graph.nodes, self.assign(graph), strict=True)
-        )
-
-    def compile(self, graph: Graph) -> Plan:
-        return Plan(*self._lowered(graph))
-
-    def _lowered(self, graph: Graph) -> tuple[Graph, Backend, Callable[[Node[Any]], Operation]]:
-        """The rewritten graph, the back end that holds its values, and how to run each node."""
-        check_memory(graph, folded=False)  # Rewrites compute with constants already.
-        assignments, home = self.assign(graph), self.engine.backend
-        nodes = prune([node for node, _, _ in assignments], graph.outputs.values())
-        graph = Graph(graph.inputs, graph.outputs, nodes)
-        # Engines with the same passes compute alike, so a rewrite may join their nodes.
-        for passes in {engine.passes for _, engine, _ in assignments if engine.backend is home}:
-            own = {node.index for node, engine, _ in assignments if engine.passes is passes}
-            graph = rewrite(graph, passes, own)
-        check_memory(graph, folded=True)  # Only now is it known which weights stay quantized.
-        return graph, home, lambda node: assignments[node.index].engine.bind_from(home, node)
+        return {
+            name: storage.download(x, value.descriptor.data_type)
+            for (name, value), x in zip(graph.outputs.items(), executable.run(arrays), strict=True)
+        }
 
 
-CPU = Device(f"cpu: numpy {np.__version__}", CPU_ENGINE)
-REFERENCE = Device(
-    f"reference: numpy {np.__version__} in float64",
-    ReferenceEngine("reference", NUMPY, SHARED_KERNELS),
-)
+class Stepper:
+    """Runs a graph's nodes one at a time, on numpy arrays. This one compiles each as a graph of
+    its own, which every device can do."""
+
+    def __init__(self, device: Device) -> None:
+        self._device = device
+
+    def reads(self, node: Node[Any]) -> list[Value]:
+        """The values that `run` needs, which may be more than the node's own inputs."""
+        return node.given_inputs
+
+    def precision(self, node: Node[Any], data_type: str) -> str:
+        """The type in which the node holds values of the given type."""
+        return data_type
+
+    def run(self, node: Node[Any], live: Mapping[Value, NDArray]) -> list[NDArray]:
+        part = part_of([node], node.outputs)
+        inputs = {name: live[value] for name, value in part.inputs.items()}
+        return list(self._device.compute(part, inputs).values())

@@ -7,18 +7,20 @@ import warnings
 from functools import cache
 from typing import Any
 
-from webnn_py.compiler.engine import Engine
-from webnn_py.compiler.plan import Plan
-from webnn_py.compiler.rewrites import TORCH_PASSES
 from webnn_py.devices.device import Device
+from webnn_py.devices.local import LocalDevice
 from webnn_py.errors import NotSupportedError
 from webnn_py.extras import require
-from webnn_py.graph.nodes import Graph, Node
+from webnn_py.graph.nodes import Node
 from webnn_py.kernels import SHARED_KERNELS
 from webnn_py.kernels.base import KernelTable, Width
+from webnn_py.runtime import fused_kernels
+from webnn_py.runtime.engine import Engine
+from webnn_py.runtime.plan import Plan
+from webnn_py.runtime.rewrites import TORCH_PASSES
 
 
-class SinglePrecisionGpu(Device):
+class SinglePrecisionGpu(LocalDevice):
     """MPS. Accuracy comes first, so what needs float64 runs on the cpu."""
 
     def why_not(self, node: Node[Any]) -> str | None:
@@ -28,15 +30,6 @@ class SinglePrecisionGpu(Device):
             if value.descriptor.data_type in ("uint64", "complex64"):
                 return f"MPS lacks operations on {value.descriptor.data_type}"
         return None
-
-
-class ReplayingGpu(Device):
-    """CUDA, where a dispatch replays the kernel launches that the first one recorded."""
-
-    def compile(self, graph: Graph) -> Plan:
-        from webnn_py.compiler.replay import ReplayedPlan
-
-        return ReplayedPlan(*self._lowered(graph))
 
 
 def real_gpu() -> str | None:
@@ -50,11 +43,10 @@ def real_gpu() -> str | None:
     return "mps" if torch.backends.mps.is_available() else None
 
 
-def open_gpu(variant: str) -> Device | None:
-    """The device `gpu:VARIANT`, or `gpu` for no variant. None if no device has that name."""
-    if not re.fullmatch(r"|cpu|meta|mps|cuda(:[0-9]{1,4})?", variant):
+def open_device(name: str) -> Device | None:
+    if not re.fullmatch(r"gpu(:(cpu|meta|mps|cuda(:[0-9]{1,4})?))?", name):
         return None
-    torch = require("torch", "gpu")
+    torch, variant = require("torch", "gpu"), name.partition(":")[2]
     kind, _, index = (variant or real_gpu() or _cpu_with_warning()).partition(":")
     if kind == "cuda":
         count = torch.cuda.device_count() if torch.cuda.is_available() else 0
@@ -79,19 +71,23 @@ def _cpu_with_warning() -> str:
 def _torch_device(name: str) -> Device:
     import torch
 
-    from webnn_py.backends.torch_backend import TorchBackend
-    from webnn_py.kernels import onednn_native, torch_native
+    from webnn_py.backends.torch import kernels as torch_kernels
+    from webnn_py.backends.torch import onednn
+    from webnn_py.backends.torch.primitives import TorchBackend
+    from webnn_py.backends.torch.replay import ReplayedPlan
 
     device = torch.device(name)
     places = {"cpu": "the CPU", "mps": "MPS", "meta": "its meta device"}
     place = places.get(name) or f"{torch.cuda.get_device_name(device)} ({name})"
-    kernels = KernelTable(torch_native.KERNELS, SHARED_KERNELS)
+    kernels = KernelTable(torch_kernels.KERNELS, fused_kernels.KERNELS, SHARED_KERNELS)
     is_x86 = name == "cpu" and platform.machine() in ("x86_64", "AMD64")
     if is_x86 and torch.backends.mkldnn.is_available():  # type: ignore[no-untyped-call]
-        kernels = KernelTable(onednn_native.KERNELS, kernels)
+        kernels = KernelTable(onednn.KERNELS, kernels)
     replays = device.type == "cuda" and os.environ.get("WEBNN_CUDA_GRAPHS") == "1"
-    return (SinglePrecisionGpu if name == "mps" else ReplayingGpu if replays else Device)(
+    return (SinglePrecisionGpu if name == "mps" else LocalDevice)(
+        f"gpu:{name}",
         f"gpu: torch {torch.__version__} on {place}",
         Engine(f"gpu:{name}", TorchBackend(device), kernels, passes=TORCH_PASSES),
         accelerated=device.type in ("cuda", "mps"),
+        plan=ReplayedPlan if replays else Plan,
     )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from random import Random
 from typing import Any, Literal, get_args, get_origin
 
-from webnn_py.api.signatures import signature_of
+from webnn_py.builder.signatures import signature_of
 from webnn_py.graph.descriptors import Descriptor, Shape
 from webnn_py.graph.names import camel_case
 from webnn_py.operators import OPERATORS

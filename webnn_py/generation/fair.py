@@ -90,7 +90,7 @@ def _floats(d: Draft, key: str, sign: int) -> Callable[[], float]:
     ranges = _lookup(_RANGES, d, key) or _EITHER_SIGN
     if issubclass(declared, Recurrent):
         return lambda: random.choice([-1, 0, 1, 1])
-    if issubclass(declared, elementwise.Comparison) or d.operator in ("roundEven", "sign"):
+    if issubclass(declared, elementwise.Relation) or d.operator in ("roundEven", "sign"):
         return lambda: random.randint(-6, 6) / 2
     if issubclass(declared, elementwise.FloatTest):
         return lambda: random.choice([math.nan, math.inf, -math.inf, 0, random.uniform(-8, 8)])
@@ -121,7 +121,7 @@ def _integers(d: Draft, key: str, descriptor: Descriptor) -> Callable[[], int]:
         low, high = (-2048, 2048) if target.is_float else (target.min, target.max)
     elif key == "condition" or d.operator.startswith("logical"):
         return lambda: d.random.choice([0, 0, 1, d.random.randint(2, 255)])
-    elif issubclass(declared, elementwise.Comparison) or d.operator in ("clamp", "sign"):
+    elif issubclass(declared, elementwise.Relation) or d.operator in ("clamp", "sign"):
         low, high = -4, 4
     elif declared.sums or d.operator in _ARITHMETIC or key == "zeroPoint":
         low, high = _lookup(_INTEGER_RANGES, d, key) or (-9, 9)

@@ -11,17 +11,18 @@ from typing import Any
 import numpy as np
 
 from webnn_py.api import MLGraph, MLGraphBuilder, ml
-from webnn_py.api.signatures import signature_of
+from webnn_py.api.graph import source_of
+from webnn_py.builder.signatures import signature_of
 from webnn_py.conformance.building import build_case, context_for
 from webnn_py.conformance.tables import parse_table
 from webnn_py.errors import WebNNError
 from webnn_py.files import data_error, read_json
+from webnn_py.formats.saved.format import LARGEST_SAFE_INTEGER
 from webnn_py.generation.drafts import Draft
 from webnn_py.generation.fair import give_fair_data, is_fair
 from webnn_py.generation.recipes import draft_call
 from webnn_py.graph.data_types import DATA_TYPES, NDArray
 from webnn_py.operators.tolerance import graph_tolerance
-from webnn_py.saving.format import LARGEST_SAFE_INTEGER
 
 Entry = dict[str, Any]
 
@@ -45,7 +46,7 @@ def _tensor(array: NDArray) -> Entry:
 def _tolerance(graph: MLGraph) -> Entry:
     """One tolerance serves all outputs, so a float among them decides."""
     first = min(graph.outputs.values(), key=lambda output: not output.type.is_float)
-    metric, value = graph_tolerance(graph._source.nodes, first.data_type)
+    metric, value = graph_tolerance(source_of(graph).nodes, first.data_type)
     return {"metricType": metric, "value": value}
 
 
@@ -73,7 +74,7 @@ def _fair_case(d: Draft) -> Entry | None:
     results = signature.call(builder, operands)
     names = [f"output{i}" for i in range(len(results))] if signature.returns_list else ["output"]
     graph = builder.build(dict(zip(names, results, strict=True)))
-    outputs, (node,) = context.compute(graph, {}), graph._source.nodes
+    outputs, (node,) = context.compute(graph, {}), source_of(graph).nodes
     if not is_fair(node, [value and value.data for value in node.inputs], list(outputs.values())):
         return None
     arguments = [{key: written.pop(key)} for key in signature.arguments]

@@ -5,7 +5,7 @@ from typing import Any
 
 from webnn_py.conformance.values import revive_number
 from webnn_py.errors import NotSupportedError
-from webnn_py.export import js_literal, js_object
+from webnn_py.formats.javascript.writer import js_literal, js_object
 
 _NUMERIC = ("data", "value", "minValue", "maxValue")
 _SCRIPT = """\

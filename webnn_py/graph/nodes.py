@@ -33,6 +33,10 @@ class Node(Generic[Op]):
     def given_inputs(self) -> list[Value]:
         return [value for value in self.inputs if value is not None]
 
+    def arrays(self, live: Mapping[Value, NDArray]) -> list[NDArray | None]:
+        """The array of each input, from `live` or from the constant itself."""
+        return [None if value is None else live.get(value, value.data) for value in self.inputs]
+
     @property
     def input(self) -> Descriptor:
         """The descriptor of the first input."""
@@ -51,6 +55,24 @@ class Graph:
     inputs: Mapping[str, Value]
     outputs: Mapping[str, Value]
     nodes: tuple[Node[Any], ...]
+
+    @property
+    def constants(self) -> list[Value]:
+        """Each constant once, in the order of first use."""
+        used = (value for node in self.nodes for value in node.given_inputs)
+        return list(dict.fromkeys(value for value in used if value.data is not None))
+
+
+def part_of(nodes: Sequence[Node[Any]], outputs: Iterable[Value]) -> Graph:
+    """Some nodes as a graph. What they read and do not make is an input, unless it is constant."""
+    made = {value for node in nodes for value in node.outputs}
+    read = dict.fromkeys(value for node in nodes for value in node.given_inputs)
+    inputs = [value for value in read if value not in made and value.data is None]
+    return Graph(
+        {f"x{place}": value for place, value in enumerate(inputs)},
+        {f"y{place}": value for place, value in enumerate(outputs)},
+        tuple(nodes),
+    )
 
 
 def prune(nodes: Sequence[Node[Any]], outputs: Iterable[Value]) -> tuple[Node[Any], ...]:

@@ -1,1 +1,1 @@
-"""WebNN in quickjs-ng: the engine, as much of a browser as scripts need, and the binding."""
+"""WebNN in quickjs-ng: its process, as much of a browser as scripts need, and the binding."""

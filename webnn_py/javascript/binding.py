@@ -7,10 +7,13 @@ from typing import Any
 import numpy as np
 
 from webnn_py.api import MLContext, MLGraphBuilder, MLOperand, MLTensor, ml
-from webnn_py.api.calls import Call
-from webnn_py.api.signatures import signature_of
+from webnn_py.api.context import device_of
+from webnn_py.api.graph import source_of
+from webnn_py.builder.calls import Call
+from webnn_py.builder.signatures import signature_of
 from webnn_py.errors import ValidationError
 from webnn_py.graph.data_types import NDArray, to_bytes
+from webnn_py.graph.descriptors import Descriptor
 from webnn_py.graph.nodes import Graph
 from webnn_py.javascript.declarations import declarations
 from webnn_py.operators.arguments import to_choice
@@ -45,6 +48,10 @@ def _tensor_elements(kind: str, data: Any, tensor: MLTensor) -> NDArray:
     return _elements("Int32Array" if is_unsigned_view else kind, data, tensor.data_type)
 
 
+def _byte_length(tensor: MLTensor) -> int:
+    return Descriptor(tensor.data_type, tensor.shape).byte_length
+
+
 class Binding:
     """`calls` take a script's arguments and `data`, and give a result, or that and its bytes.
 
@@ -56,7 +63,7 @@ class Binding:
         self._objects: dict[int, Any] = {}
         self._sizes: dict[int, int] = {}
         self._handles = count(1)
-        # What the script's builders, graphs and tensors hold here, outside the engine.
+        # What the script's builders, graphs and tensors hold here, outside the worker.
         self.bytes_held = 0
         self.last_graph: Graph | None = None
         self.graphs_built = 0
@@ -119,7 +126,7 @@ class Binding:
             power_preference=preference,
             accelerated=accelerated,
         )
-        context = MLContext(self._model._device) if self._model else context
+        context = MLContext(device_of(self._model)) if self._model else context
         return [self._hold(context), context.accelerated]
 
     def _described(self, thing: MLOperand | MLTensor, size: int = 0) -> list[Any]:
@@ -130,7 +137,7 @@ class Binding:
     ) -> list[Any]:
         create = self._objects[context].create_tensor
         tensor = create(shape, data_type, readable=readable, writable=writable)
-        return self._described(tensor, tensor._descriptor.byte_length)
+        return self._described(tensor, _byte_length(tensor))
 
     def _create_constant_tensor(
         self, context: int, shape: Any, data_type: str, kind: str, data: bytes
@@ -149,7 +156,7 @@ class Binding:
         read, tensor = self._objects[context].read_tensor, self._objects[handle]
         if kind is None:
             return None, to_bytes(read(tensor), tensor.data_type).data
-        target = bytearray(min(length, tensor._descriptor.byte_length))  # WPT gives larger ones.
+        target = bytearray(min(length, _byte_length(tensor)))  # WPT gives larger ones.
         read(tensor, _tensor_elements(kind, target, tensor))
         return None, target
 
@@ -187,6 +194,6 @@ class Binding:
 
     def _build(self, builder: int, outputs: Any, data: bytes) -> int:
         graph = self._objects[builder].build(self._named(outputs))
-        self.last_graph = graph._source
+        self.last_graph = source_of(graph)
         self.graphs_built += 1
         return self._hold(graph, self._refund(builder))

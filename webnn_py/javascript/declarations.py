@@ -5,7 +5,7 @@ from functools import cache
 from types import NoneType
 from typing import Any, Literal, get_args, get_origin
 
-from webnn_py.api.signatures import signature_of
+from webnn_py.builder.signatures import signature_of
 from webnn_py.graph.names import snake_case
 from webnn_py.operators import OPERATORS
 from webnn_py.operators.arguments import DataTypeName, Long, Number, option_kinds

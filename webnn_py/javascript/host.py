@@ -19,15 +19,15 @@ from webnn_py.errors import (
 )
 from webnn_py.files import read_text
 from webnn_py.javascript.binding import Binding
-from webnn_py.javascript.engine import (
-    OUT_OF_MEMORY,
-    Engine,
-    Limits,
-    Stopped,
-    memory_error,
-    start_engine,
-)
 from webnn_py.javascript.site import Site, places, url_of
+from webnn_py.javascript.worker import (
+    OUT_OF_MEMORY,
+    ScriptLimits,
+    Stopped,
+    Worker,
+    memory_error,
+    start_worker,
+)
 
 Calls = Mapping[str, Callable[..., Any]]
 
@@ -40,14 +40,14 @@ class Host:
 
     def __init__(
         self,
-        engine: Engine,
+        worker: Worker,
         path: Path,
         site: Site,
         binding: Binding,
-        limits: Limits,
+        limits: ScriptLimits,
         calls: Calls,
     ) -> None:
-        self._engine, self._path, self._limits = engine, path, limits
+        self._worker, self._path, self._limits = worker, path, limits
         self.site, self.binding = site, binding
         self.url = url_of(path)
         self._calls: Calls = {
@@ -62,7 +62,7 @@ class Host:
 
     def run(self, source: str, name: str) -> None:
         """Run a classic script. What it throws goes to the listeners, then to "uncaught"."""
-        self._engine.ask([source, name], self._path, self._serve)
+        self._worker.ask([source, name], self._path, self._serve)
 
     def run_own(self, script: Path, *arguments: object) -> None:
         """Run one of our own scripts, which is a function of the port and the arguments."""
@@ -70,11 +70,11 @@ class Host:
 
     def syntax_error(self, source: str) -> str:
         """Why the text is not a classic script, if it is not."""
-        return self._engine.ask([source, self.url, True], self._path, self._serve)[1]
+        return self._worker.ask([source, self.url, True], self._path, self._serve)[1]
 
     def run_tasks(self) -> None:
         """Until no job or timer is left, or a script of ours says to stop."""
-        self._engine.ask([None, ""], self._path, self._serve)
+        self._worker.ask([None, ""], self._path, self._serve)
 
     def locate(self, report: str, helper: str = "") -> str:
         """An exception's text, behind the file and line that it came from, outside the helper."""
@@ -144,13 +144,13 @@ def start_host(
     path: Path,
     site: Site,
     context: MLContext | None,
-    limits: Limits,
+    limits: ScriptLimits,
     calls: Calls,
     query: str = "",
 ) -> Iterator[Host]:
     """A fresh host for the script at `path`. Its global `port` must be deleted before that runs."""
-    with start_engine("hosted", limits) as engine:
-        host = Host(engine, path, site, Binding(context), limits, calls)
+    with start_worker("hosted", limits) as worker:
+        host = Host(worker, path, site, Binding(context), limits, calls)
         for name in ("port", "data", "web", "console", "webidl", "webnn"):
             host.run_own(SCRIPTS / f"{name}.js", host.url + query)
         yield host

@@ -8,9 +8,9 @@ from pathlib import Path
 from webnn_py.api import MLContext
 from webnn_py.files import read_text
 from webnn_py.graph.nodes import Graph
-from webnn_py.javascript.engine import Limits
 from webnn_py.javascript.host import Calls, start_host
 from webnn_py.javascript.site import Site
+from webnn_py.javascript.worker import ScriptLimits
 
 _MODULE_SYNTAX = re.compile(r"^\s*(import|export)\b|\bawait\b|\bimport\.meta\b", re.MULTILINE)
 _IMPORT = """{
@@ -31,7 +31,7 @@ class Ending:
 
 
 def run_script(
-    path: Path, context: MLContext | None, limits: Limits, write: Callable[[str, bool], None]
+    path: Path, context: MLContext | None, limits: ScriptLimits, write: Callable[[str, bool], None]
 ) -> Ending:
     """`write` gets each text of the console, and whether it is a warning or an error."""
     source, reports = read_text(path), list[str]()

@@ -2,10 +2,10 @@
 
 import math
 
-from webnn_py.backends.base import Array, Backend
 from webnn_py.graph.nodes import Node
 from webnn_py.kernels.base import KernelTable, Width, on_halves
 from webnn_py.kernels.elementwise import primitive
+from webnn_py.kernels.primitives import Array, Backend
 from webnn_py.operators import activations as ops
 
 KERNELS = KernelTable()

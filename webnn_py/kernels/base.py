@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any, TypeAlias, TypeVar
 
-from webnn_py.backends.base import Array, Backend
 from webnn_py.graph.nodes import Node
+from webnn_py.kernels.primitives import Array, Backend
 from webnn_py.operators.base import Operator
 from webnn_py.operators.layouts import permutation
 

@@ -3,10 +3,10 @@
 import math
 from typing import Any
 
-from webnn_py.backends.base import Array, Backend
 from webnn_py.graph.data_types import DataType
 from webnn_py.graph.nodes import Node
 from webnn_py.kernels.base import KernelTable, Width
+from webnn_py.kernels.primitives import Array, Backend
 from webnn_py.operators import conversion as ops
 
 KERNELS = KernelTable()

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import product
 
-from webnn_py.backends.base import Array, Backend
 from webnn_py.graph.nodes import Node
 from webnn_py.kernels.base import KernelTable, Width, relayout, spread, taps
+from webnn_py.kernels.primitives import Array, Backend
 from webnn_py.operators import convolution as ops
 from webnn_py.operators.layouts import reorder
 

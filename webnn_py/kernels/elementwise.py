@@ -4,9 +4,9 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from webnn_py.backends.base import Array, Backend
 from webnn_py.graph.nodes import Node
 from webnn_py.kernels.base import KernelFunction, KernelTable, Width, on_integers
+from webnn_py.kernels.primitives import Array, Backend
 from webnn_py.operators import elementwise as ops
 
 KERNELS = KernelTable()

@@ -2,9 +2,9 @@
 
 from itertools import accumulate, pairwise
 
-from webnn_py.backends.base import Array, Backend
 from webnn_py.graph.nodes import Node
 from webnn_py.kernels.base import KernelTable, Width, along
+from webnn_py.kernels.primitives import Array, Backend
 from webnn_py.operators import movement as ops
 
 KERNELS = KernelTable()

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 
-from webnn_py.backends.base import Array, Backend
 from webnn_py.graph.nodes import Node
 from webnn_py.kernels.base import KernelTable, Width, spread
+from webnn_py.kernels.primitives import Array, Backend
 from webnn_py.operators import normalization as ops
 
 KERNELS = KernelTable()

@@ -2,9 +2,9 @@
 
 import math
 
-from webnn_py.backends.base import Array, Backend
 from webnn_py.graph.nodes import Node
 from webnn_py.kernels.base import KernelTable, Width, relayout, spread, taps
+from webnn_py.kernels.primitives import Array, Backend
 from webnn_py.operators import pooling as ops
 from webnn_py.operators.layouts import reorder
 from webnn_py.operators.rules import with_size

@@ -4,16 +4,16 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeAlias
 
-from webnn_py.backends.base import Array, Backend
 from webnn_py.graph.nodes import Node
 from webnn_py.kernels.activations import relu, sigmoid
 from webnn_py.kernels.base import KernelTable, Width
+from webnn_py.kernels.primitives import Array, Backend
 from webnn_py.operators import recurrent as ops
 
 KERNELS = KernelTable()
 
 # From the projected input of one time step and the states before it to the states after it.
-Step: TypeAlias = Callable[..., list[Array]]
+TimeStep: TypeAlias = Callable[..., list[Array]]
 
 
 def _activations(xp: Backend, op: ops.Recurrent) -> list[Callable[[Array], Array]]:
@@ -31,7 +31,7 @@ def _gates(x: Array, layout: str) -> dict[str, Array]:
     return {gate: x[..., i * size : (i + 1) * size] for i, gate in enumerate(layout)}
 
 
-def _gru_step(xp: Backend, op: ops.Gru | ops.GruCell, weight: Array, bias: Array) -> Step:
+def _gru_step(xp: Backend, op: ops.Gru | ops.GruCell, weight: Array, bias: Array) -> TimeStep:
     gate, candidate = _activations(xp, op)
     new_rows = slice(2 * op.hidden_size, None)
 
@@ -52,7 +52,7 @@ def _gru_step(xp: Backend, op: ops.Gru | ops.GruCell, weight: Array, bias: Array
 
 def _lstm_step(
     xp: Backend, op: ops.Lstm | ops.LstmCell, weight: Array, bias: Array, peephole: Array
-) -> Step:
+) -> TimeStep:
     gate, candidate, squash = _activations(xp, op)
 
     def step(projected: Array, hidden: Array, cell: Array) -> list[Array]:
@@ -84,7 +84,7 @@ def lstm_cell(xp: Backend, node: Node[ops.LstmCell], x: Array, *operands: Array)
 @KERNELS.define(ops.Lstm, Width.DOUBLE)
 def network(xp: Backend, node: Node[Any], x: Array, *operands: Array) -> list[Array]:
     op = node.op
-    make_step: Callable[..., Step] = _gru_step if isinstance(op, ops.Gru) else _lstm_step
+    make_step: Callable[..., TimeStep] = _gru_step if isinstance(op, ops.Gru) else _lstm_step
     directions, *state_shape = node.output.shape
     runs = []
     for direction in range(directions):

@@ -4,10 +4,10 @@ import math
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
-from webnn_py.backends.base import Array, Backend
 from webnn_py.graph.data_types import cast_number
 from webnn_py.graph.nodes import Node
 from webnn_py.kernels.base import KernelTable, Width, along, on_integers
+from webnn_py.kernels.primitives import Array, Backend
 from webnn_py.operators import reductions as ops
 from webnn_py.operators.rules import with_size
 

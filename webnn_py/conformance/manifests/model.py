@@ -10,6 +10,7 @@ from onnx.defs import OpSchema
 from onnx.reference import ReferenceEvaluator
 
 from webnn_py.api import MLContext, MLGraph
+from webnn_py.api.baking import Baker
 from webnn_py.conformance.cases import KernelCase, KernelOperator
 from webnn_py.conformance.manifests.naming import plain
 from webnn_py.conformance.values import converted, revive_number, room_for
@@ -17,7 +18,6 @@ from webnn_py.errors import DataError
 from webnn_py.files import suggestion
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.descriptors import Descriptor
-from webnn_py.importers.onnx.baking import Baker
 
 Formal = OpSchema.FormalParameter
 

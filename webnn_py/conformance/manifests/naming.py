@@ -12,7 +12,7 @@ import onnx
 from webnn_py.conformance.cases import KernelOperator
 from webnn_py.errors import DataError
 from webnn_py.files import check_schema, read_json
-from webnn_py.importers.onnx.handlers import HANDLERS
+from webnn_py.formats.onnx.handlers import HANDLERS
 
 _DESCRIPTION_SCHEMA = {
     "type": "object",

@@ -42,13 +42,13 @@ def parse_manifest(document: Any, path: Path, operator_name: str | None) -> Tabl
 
     operator, fixtures = find_operator(path, operator_name), document.get("fixtureArrays", {})
     cases = tuple(
-        _CaseParser(path, fixtures).parse(entry, operator, ("cases", index))
+        _ManifestParser(path, fixtures).parse(entry, operator, ("cases", index))
         for index, entry in enumerate(document["cases"])
     )
     return Table(cases, skip_reason="" if cases else "the manifest has no cases")
 
 
-class _CaseParser:
+class _ManifestParser:
     def __init__(self, path: Path, fixtures: Mapping[str, list[Any]]) -> None:
         self._error, self._fixtures = partial(data_error, path), fixtures
         self._notes: list[str] = []

@@ -1,1 +1,1 @@
-"""The programs that hold an engine. They run as scripts, and import nothing of webnn_py."""
+"""The programs that hold an interpreter. They run as scripts, and import nothing of webnn_py."""

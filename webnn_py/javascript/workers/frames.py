@@ -1,4 +1,4 @@
-"""Messages between an engine and its parent: JSON text, then raw bytes."""
+"""Messages between an interpreter and its parent: JSON text, then raw bytes."""
 
 import struct
 from typing import IO, Any

@@ -1,4 +1,4 @@
-"""An engine whose scripts can call the parent, import modules and wait for tasks.
+"""An interpreter whose scripts can call the parent, import modules and wait for tasks.
 
 It shares the object `port` with scripts/host.js, which fills in the functions called here.
 """
@@ -13,23 +13,23 @@ from ctypes import byref, c_size_t, c_void_p
 
 import c_interface as c
 import frames
-from c_interface import Value
+from c_interface import JsValue
 from c_interface import library as js
 
-UNDEFINED = Value(None, c.TAG_UNDEFINED)
+UNDEFINED = JsValue(None, c.TAG_UNDEFINED)
 
 
 class Thrown(Exception):
-    """The engine holds an exception."""
+    """The interpreter holds an exception."""
 
 
-def checked(value: Value) -> Value:
+def checked(value: JsValue) -> JsValue:
     if value.tag == c.TAG_EXCEPTION:
         raise Thrown
     return value
 
 
-class Engine:
+class Interpreter:
     def __init__(self, memory: int) -> None:
         self.runtime = js.JS_NewRuntime()
         self.context = js.JS_NewContext(self.runtime)
@@ -48,13 +48,13 @@ class Engine:
         js.JS_SetModuleLoaderFunc(self.runtime, *self.hooks[1:3], None)
         js.JS_SetHostPromiseRejectionTracker(self.runtime, self.hooks[3], None)
 
-    def evaluate(self, source: bytes, name: bytes, flags: int) -> Value:
+    def evaluate(self, source: bytes, name: bytes, flags: int) -> JsValue:
         return checked(js.JS_Eval(self.context, source, len(source), name, flags))
 
-    def string(self, text: bytes) -> Value:
+    def string(self, text: bytes) -> JsValue:
         return checked(js.JS_NewStringLen(self.context, text, len(text)))
 
-    def take_text(self, value: Value) -> bytes:
+    def take_text(self, value: JsValue) -> bytes:
         length = c_size_t()
         pointer = js.JS_ToCStringLen2(self.context, byref(length), value, False)
         js.JS_FreeValue(self.context, value)
@@ -64,11 +64,11 @@ class Engine:
         js.JS_FreeCString(self.context, pointer)
         return text
 
-    def call(self, name: bytes, *arguments: Value | bytes) -> bytes:
+    def call(self, name: bytes, *arguments: JsValue | bytes) -> bytes:
         """One of the port's functions, with its result as text."""
         function = js.JS_GetPropertyStr(self.context, self.port, name)
         made = {x: self.string(x) for x in arguments if isinstance(x, bytes)}
-        array = (Value * len(arguments))(
+        array = (JsValue * len(arguments))(
             *(made[x] if isinstance(x, bytes) else x for x in arguments)
         )
         result = js.JS_Call(self.context, function, UNDEFINED, len(array), array)
@@ -114,7 +114,9 @@ class Engine:
         except Thrown:
             return None
 
-    def track_rejection(self, _: int, promise: Value, why: Value, handled: bool, __: None) -> None:
+    def track_rejection(
+        self, _: int, promise: JsValue, why: JsValue, handled: bool, __: None
+    ) -> None:
         try:
             self.call(b"onHandled" if handled else b"onRejected", promise, why)
         except Thrown:
@@ -139,7 +141,7 @@ class Engine:
                 raise Thrown
             milliseconds = float(self.call(b"nextTask"))
             if milliseconds == math.inf:
-                # In a full heap the engine drops jobs without a word, so that none seem to be left.
+                # In a full heap quickjs drops jobs without a word, so that none seem to be left.
                 js.JS_FreeValue(self.context, self.string(bytes(1 << 16)))
                 return
             if milliseconds:
@@ -148,16 +150,16 @@ class Engine:
 
 def serve(seconds: float, memory: int) -> None:
     signal.alarm(math.ceil(seconds))
-    engine = Engine(memory)
+    interpreter = Interpreter(memory)
     while True:
         source, name, *only_compile = json.loads(frames.receive(sys.stdin.buffer)[0])
         answer = ["value", ""]
         try:
             if source is None:
-                engine.run_tasks()
+                interpreter.run_tasks()
             else:
                 flags = c.COMPILE_ONLY if only_compile else c.EVAL_SCRIPT
-                text = engine.run_script(source.encode(), name.encode(), flags)
+                text = interpreter.run_script(source.encode(), name.encode(), flags)
                 answer[1] = text.decode(errors="replace")
         except Thrown:  # The port's functions catch everything else.
             answer = ["error", "InternalError: out of memory"]

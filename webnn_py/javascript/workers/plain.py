@@ -1,4 +1,4 @@
-"""An engine that only evaluates scripts, through quickjs-ng's Python module."""
+"""An interpreter that only evaluates scripts, through quickjs-ng's Python module."""
 
 import json
 import sys

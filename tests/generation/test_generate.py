@@ -1,0 +1,107 @@
+"""`webnn-py generate`."""
+
+import json
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.conformance.test_own_tables import reproduces
+from tests.helpers.tables import case, outcomes, tensor, write_table
+from tests.oracle.graphs import evaluate
+
+HALF_ACCUMULATOR = {
+    "extends": "npu",
+    "arithmetic": {"accumulator": "float16", "flushSubnormals": True},
+}
+
+
+def cases(path):
+    return json.loads(Path(path).read_text())["tests"]
+
+
+def assert_all_pass(path, device, count):
+    assert [outcome.message or outcome.status for outcome in outcomes(Path(path), device)] == [
+        "pass"
+    ] * count
+
+
+def test_every_operator_and_type_agrees_with_the_oracle_and_is_fair(cli):
+    assert cli("generate", "--count", 2, "-o", "t.json")[0] == 0
+    table = cases("t.json")
+    assert len({entry["graph"]["operators"][0]["name"] for entry in table}) == 95
+    assert [
+        entry["name"] for entry in table if not reproduces(entry, evaluate(entry["graph"])[0])
+    ] == []
+    Path("rough.json").write_text(json.dumps(HALF_ACCUMULATOR))
+    for device in ("gpu", "npu:rough.json"):
+        assert_all_pass("t.json", device, len(table))
+
+
+def test_a_case_depends_on_its_seed_alone(cli):
+    def table(*arguments):
+        return json.loads(cli("generate", "--type", "float16", *arguments)[1])["tests"]
+
+    few = table("conv_transpose2d", "--count", 2)
+    assert few == table("add", "convTranspose2d")[5:7]
+    assert few[0]["graph"] != table("convTranspose2d", "--seed", 1)[0]["graph"]
+
+
+def test_a_script_holds_the_same_cases(cli):
+    for name in ("t.json", "t.https.any.js"):
+        cli("generate", "isNaN", "tile", "sin", "split", "-o", name)
+    assert outcomes(Path("t.https.any.js")) == outcomes(Path("t.json"))
+    assert_all_pass("t.https.any.js", "cpu", len(cases("t.json")))
+    assert "n, " in Path("t.https.any.js").read_text()  # Large integers are BigInts.
+
+
+@pytest.mark.skipif("WPT_ROOT" not in os.environ, reason="needs a WPT checkout in WPT_ROOT")
+def test_a_script_runs_in_a_wpt_checkout(cli):
+    for name in ("resources/testharness.js", "webnn/resources/utils.js"):
+        Path(name).parent.mkdir(parents=True)
+        shutil.copy(Path(os.environ["WPT_ROOT"], name), name)
+    cli("generate", "--count", 2, "-o", "webnn/conformance_tests/all.https.any.js")
+    status, out, _ = cli("test", "webnn/conformance_tests", "--as-script")
+    assert status == 0 and re.search(r"cpu: 96\d passed \(", out)
+
+
+def test_filling_in_a_table(cli):
+    absent, shaped, whole = (
+        case(tensor([0, -1, "Infinity"]), tensor(5, [3]), "exp") for _ in range(3)
+    )
+    del absent["graph"]["expectedOutputs"], absent["tolerance"]
+    absent["graph"]["operators"].append(
+        {"name": "neg", "arguments": [{"input": "y"}], "outputs": "z"}
+    )
+    del shaped["graph"]["expectedOutputs"]["y"]["data"]
+    assert (
+        cli(
+            "generate", "--fill", write_table(Path("t.json"), absent, shaped, whole), "-o", "t.json"
+        )[0]
+        == 0
+    )
+    first, second, third = cases("t.json")
+    assert first["graph"]["expectedOutputs"] == {
+        "z": tensor([-1, pytest.approx(-0.36787944), "-Infinity"])
+    }
+    assert first["tolerance"] == {"metricType": "ULP", "value": 32}
+    assert second["graph"]["expectedOutputs"]["y"]["data"][0] == 1
+    assert third == whole
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["conv2D"], "did you mean conv2d"),
+        (["exp", "--type", "int8"], "exp takes float32, float16"),
+        (["--type", "Float32"], "'float32'"),
+        (["--count", 10**9], "limit"),
+        (["--fill", "t.json"], "descriptor of 'y'"),
+    ],
+)
+def test_bad_usage(cli, arguments, cause):
+    write_table(Path("t.json"), case(tensor([1]), tensor(None, [2])))
+    status, _, errors = cli("generate", *arguments)
+    assert status == 2 and cause in errors

@@ -1,0 +1,54 @@
+"""`python -m tests.helpers.operator_table` rewrites docs/operators.md."""
+
+import inspect
+from itertools import groupby
+from pathlib import Path
+
+from webnn_py import MLGraphBuilder
+from webnn_py.graph.data_types import WEBNN_TYPES
+from webnn_py.graph.names import snake_case
+from webnn_py.operators import OPERATORS
+
+PAGE = Path(__file__).parents[2] / "docs/operators.md"
+HEAD = """# Operators
+
+The 95 methods of `MLGraphBuilder`, with the types and ranks that an ordinary context takes. Each
+also takes `label=`. Operands listed together have one type. `f32` is float32, `i8` int8, `u4` uint4
+and so on. `python -m tests.helpers.operator_table` writes this page from the declarations.
+"""
+
+
+def call(name):
+    method = inspect.signature(getattr(MLGraphBuilder, snake_case(name)))
+    kept = [p for p in method.parameters.values() if p.name not in ("self", "label", "convention")]
+    words = [p.name if p.default is p.empty else f"{p.name}={p.default!r}" for p in kept]
+    return f"`{snake_case(name)}({', '.join(words)})`"
+
+
+def types(slot):
+    names = slot.offered_types()
+    short = " ".join(name[0] + name.lstrip("floatuin") for name in names)
+    return "any type" if len(names) == len(WEBNN_TYPES) else short
+
+
+def operands(operator):
+    def ranked(slot):
+        ranks = "-".join(map(str, sorted({slot.min_rank, slot.max_rank})))
+        return f"`{slot.name}`" + ("" if ranks == "0-8" else f" (rank {ranks})")
+
+    groups = {}
+    for slot in operator.operands:
+        groups.setdefault(slot.same_type_as or slot.name, []).append(slot)
+    return "<br>".join(f"{', '.join(map(ranked, g))}: {types(g[0])}" for g in groups.values())
+
+
+def page():
+    lines = [HEAD]
+    for module, family in groupby(OPERATORS.values(), lambda operator: operator.__module__):
+        lines += [f"## {module.rpartition('.')[2].title()}\n", "| Method | Operands |", "|---|---|"]
+        lines += [*sorted(f"| {call(op.name)} | {operands(op)} |" for op in family), ""]
+    return "\n".join(lines)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")

@@ -1,0 +1,1 @@
+"""The extra `fast`: loops that numba compiles, and the kernels that call them."""

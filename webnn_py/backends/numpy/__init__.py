@@ -1,0 +1,1 @@
+"""The primitives on numpy, and the kernels that only numpy can run."""

@@ -1,0 +1,36 @@
+"""Files of graphs: one folder for each format, with its reader and its writer."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from webnn_py.errors import DataError, ValidationError
+from webnn_py.extras import require
+from webnn_py.formats.target import Target
+from webnn_py.graph.nodes import Graph
+
+MAX_MODEL_BYTES = 64 * 2**30
+
+
+def read_graph(path: Path, target: Target, sizes: Mapping[str, int]) -> Graph:
+    """The file's first bytes tell its format, whatever its name."""
+    from webnn_py.files import open_binary
+
+    with open_binary(path, MAX_MODEL_BYTES) as file:
+        head = file.read(64)
+    if head.startswith(b"version https://git-lfs"):
+        raise DataError(f"{path}: a Git LFS pointer, not the model; fetch it with `git lfs pull`")
+    if head[8:9] == b"{" and head[5:8] == bytes(3):
+        from webnn_py.formats.saved.reader import read_saved
+
+        if sizes:
+            raise ValidationError(f"a saved graph has no free dimension {next(iter(sizes))!r}")
+        return read_saved(path, target)
+    if head[4:8] == b"TFL3" or path.suffix.lower() == ".tflite":
+        require("ai_edge_litert.schema_py_generated", "tflite")
+        from webnn_py.formats.tflite.model import read_tflite
+
+        return read_tflite(path, target, sizes)
+    require("onnx", "onnx")
+    from webnn_py.formats.onnx.model import read_onnx
+
+    return read_onnx(path, target, sizes)

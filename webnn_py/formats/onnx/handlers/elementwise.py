@@ -1,0 +1,182 @@
+"""ONNX's element-wise operators, activations and casts."""
+
+import math
+from functools import reduce
+
+import numpy as np
+
+from webnn_py.builder import MLOperand
+from webnn_py.formats.building import Unsupported
+from webnn_py.formats.onnx.node import Handlers, OnnxNode, OnnxResult, from_end
+from webnn_py.formats.onnx.tensors import type_name
+from webnn_py.graph.data_types import DATA_TYPES
+
+HANDLERS = Handlers()
+
+_SAME_NAME = (
+    "Add Ceil Cos Div Equal Erf Exp Floor Greater Mul Neg Reciprocal Relu Sigmoid Sin Softplus "
+    "Softsign Sqrt Sub Tan Tanh"
+)
+_METHODS = {name: name.lower() for name in _SAME_NAME.split()} | {
+    "And": "logical_and",
+    "GreaterOrEqual": "greater_or_equal",
+    "HardSwish": "hard_swish",
+    "IsNaN": "is_nan",
+    "Less": "lesser",
+    "LessOrEqual": "lesser_or_equal",
+    "Not": "logical_not",
+    "Or": "logical_or",
+    "PRelu": "prelu",
+    "Round": "round_even",
+    "Where": "where",
+    "Xor": "logical_xor",
+}
+
+
+@HANDLERS.add(*_METHODS)
+def direct(node: OnnxNode) -> OnnxResult:
+    result: MLOperand = getattr(node.builder, _METHODS[node.op_type])(*node.inputs())
+    return result
+
+
+@HANDLERS.add("Abs", "Sign")
+def magnitude_or_sign(node: OnnxNode) -> OnnxResult:
+    b, x = node.builder, node.input(0)
+    if DATA_TYPES[x.data_type].kind == "uint":
+        return b.identity(x) if node.op_type == "Abs" else b.clamp(x, max_value=1)
+    return b.abs(x) if node.op_type == "Abs" else b.sign(x)
+
+
+@HANDLERS.add("Max", "Min", "Sum", "Mean")
+def variadic(node: OnnxNode) -> OnnxResult:
+    b = node.builder
+    y = reduce({"Max": b.max, "Min": b.min}.get(node.op_type, b.add), node.inputs())
+    return b.div(y, b.scalar(node.input_count, y)) if node.op_type == "Mean" else y
+
+
+@HANDLERS.add("Pow")
+def power(node: OnnxNode) -> OnnxResult:
+    b, x, known = node.builder, node.input(0), node.known(1)
+    base = DATA_TYPES[x.data_type]
+    if known is not None:
+        with np.errstate(all="ignore"):
+            exponent = known.astype(base.dtype)
+        if np.array_equal(exponent, known):
+            return b.pow(x, b.constant(exponent))
+    y = node.input(1)
+    if not base.is_float and DATA_TYPES[y.data_type].is_float:
+        raise Unsupported("WebNN cannot raise an integer to a float's power")
+    if base.is_float and y.data_type != x.data_type:
+        wide = b.pow(b.converted(x, "float32"), b.converted(y, "float32"))
+        return b.converted(wide, x.data_type)
+    return b.pow(x, b.converted(y, x.data_type))
+
+
+@HANDLERS.add("Mod")
+def remainder(node: OnnxNode) -> OnnxResult:
+    b, (x, y) = node.builder, node.inputs()
+    if DATA_TYPES[x.data_type].is_float:
+        raise Unsupported("WebNN has no exact remainder of floats")
+    rest = b.sub(x, b.mul(b.div(x, y), y))
+    if node.attribute("fmod", 0) or DATA_TYPES[x.data_type].kind == "uint":
+        return rest
+    opposed = b.lesser(b.mul(b.sign(rest), b.sign(y)), b.scalar(0, x))
+    return b.where(opposed, b.add(rest, y), rest)
+
+
+@HANDLERS.add("IsInf")
+def is_infinite(node: OnnxNode) -> OnnxResult:
+    b, x = node.builder, node.input(0)
+    positive, negative = node.attribute("detect_positive", 1), node.attribute("detect_negative", 1)
+    if positive and negative:
+        return b.is_infinite(x)
+    return b.equal(x, b.scalar(math.inf if positive else -math.inf if negative else math.nan, x))
+
+
+@HANDLERS.add("Clip")
+def clip(node: OnnxNode) -> OnnxResult:
+    b, x = node.builder, node.input(0)
+    if any(node.has(index) and node.known(index) is None for index in (1, 2)):
+        x = b.max(x, node.input(1)) if node.has(1) else x
+        return b.min(x, node.input(2)) if node.has(2) else x
+    low, high = (
+        node.constant(index).item() if node.has(index) else node.attribute(name, None)
+        for index, name in ((1, "min"), (2, "max"))
+    )
+    if low is not None and high is not None and low > high:
+        low = high
+    return b.clamp(x, min_value=low, max_value=high)
+
+
+@HANDLERS.add("Elu")
+def elu(node: OnnxNode) -> OnnxResult:
+    return node.builder.elu(node.input(0), alpha=node.attribute("alpha", 1.0))
+
+
+@HANDLERS.add("LeakyRelu")
+def leaky_relu(node: OnnxNode) -> OnnxResult:
+    return node.builder.leaky_relu(node.input(0), alpha=node.attribute("alpha", 0.01))
+
+
+@HANDLERS.add("HardSigmoid")
+def hard_sigmoid(node: OnnxNode) -> OnnxResult:
+    alpha, beta = node.attribute("alpha", 0.2), node.attribute("beta", 0.5)
+    return node.builder.hard_sigmoid(node.input(0), alpha=alpha, beta=beta)
+
+
+@HANDLERS.add("Gelu", "com.microsoft.Gelu", "com.microsoft.BiasGelu", "com.microsoft.FastGelu")
+def gelu(node: OnnxNode) -> OnnxResult:
+    b = node.builder
+    x = b.add(node.input(0), node.input(1)) if node.has(1) else node.input(0)
+    if node.op_type == "FastGelu" or node.only("approximate", "none", "tanh") == "tanh":
+        return b.tanh_gelu(x)
+    return b.gelu(x)
+
+
+@HANDLERS.add("com.microsoft.QuickGelu")
+def quick_gelu(node: OnnxNode) -> OnnxResult:
+    b, x = node.builder, node.input(0)
+    return b.mul(x, b.sigmoid(b.linear(x, alpha=node.attribute("alpha", 1.702))))
+
+
+@HANDLERS.add("Softmax", "LogSoftmax", "Hardmax")
+def softmax(node: OnnxNode) -> OnnxResult:
+    b, x, shape = node.builder, node.input(0), node.shape(0)
+    axis = from_end(node.attribute("axis", -1 if node.opset >= 13 else 1), len(shape))
+    if node.opset < 13:  # These took all the later axes together.
+        x = b.reshaped(x, (*shape[:axis], math.prod(shape[axis:])))
+    if node.op_type == "Softmax":
+        y = b.softmax(x, axis)
+    elif node.op_type == "LogSoftmax":
+        y = b.log_softmax(x, axis)
+    else:
+        places = np.arange(x.shape[axis], dtype=np.int32)
+        places = places.reshape([-1 if i == axis else 1 for i in range(len(x.shape))])
+        y = b.cast(
+            b.equal(b.arg_max(x, axis, keep_dimensions=True), b.constant(places)), x.data_type
+        )
+    return b.reshaped(y, shape)
+
+
+@HANDLERS.add("Cast", "CastLike")
+def cast(node: OnnxNode) -> OnnxResult:
+    node.ignore("saturate", "round_mode")  # They concern 8-bit floats only.
+    target = node.onnx_type(1) if node.op_type == "CastLike" else type_name(node.attribute("to"))
+    data_type, known = node.webnn_type(target), node.known(0)
+    if known is not None and known.dtype == np.float64:
+        with np.errstate(all="ignore"):
+            return known.astype(target)
+    b, x = node.builder, node.input(0)
+    if target == "bool":
+        return b.not_equal(x, b.scalar(0, x))
+    if DATA_TYPES[x.data_type].is_float and DATA_TYPES[data_type].bits < 8:
+        raise Unsupported(f"ONNX's runtimes disagree on how a float becomes {data_type}")
+    return b.converted(x, data_type)
+
+
+@HANDLERS.add("Dropout")
+def dropout(node: OnnxNode) -> list[OnnxResult]:
+    node.ignore("seed", "ratio", 1)
+    if node.has(2) and node.constant(2).item() and (not node.has(1) or node.constant(1).item()):
+        raise Unsupported("in training mode its result is random")
+    return [node.input(0), np.broadcast_to(True, node.shape(0))]

@@ -1,0 +1,209 @@
+"""ONNX's constants, shapes and data movement."""
+
+import math
+
+import numpy as np
+
+from webnn_py.builder import MLOperand
+from webnn_py.formats.building import Unsupported
+from webnn_py.formats.onnx.node import Handlers, OnnxNode, OnnxResult, from_end
+from webnn_py.graph.data_types import NDArray
+from webnn_py.graph.descriptors import MAX_TENSOR_BYTES
+
+HANDLERS = Handlers()
+
+
+@HANDLERS.add("Constant")
+def constant(node: OnnxNode) -> OnnxResult:
+    kinds = {"": None, "_float": "f4", "_floats": "f4", "_int": "i8", "_ints": "i8"}
+    for suffix, dtype in kinds.items():
+        if (value := node.attribute(f"value{suffix}", None)) is not None:
+            return np.asarray(value, dtype)
+    raise Unsupported("only dense numbers are supported")
+
+
+@HANDLERS.add("ConstantOfShape")
+def constant_of_shape(node: OnnxNode) -> OnnxResult:
+    value, shape = node.attribute("value", np.zeros(1, np.float32)), node.integers(0) or []
+    if math.prod(shape) * value.itemsize > MAX_TENSOR_BYTES:
+        raise Unsupported(f"a tensor of shape {shape} is over {MAX_TENSOR_BYTES} bytes")
+    return np.broadcast_to(value.reshape(()), shape)
+
+
+@HANDLERS.add("Range")
+def range_(node: OnnxNode) -> OnnxResult:
+    start, limit, step = (node.constant(index).item() for index in range(3))
+    count = max(0, math.ceil((limit - start) / step))
+    if count * 8 > MAX_TENSOR_BYTES:
+        raise Unsupported(f"a range of {count} elements is too long")
+    return np.asarray(start + step * np.arange(count)).astype(node.constant(0).dtype)
+
+
+@HANDLERS.add("Shape")
+def shape(node: OnnxNode) -> OnnxResult:
+    return np.array(
+        node.shape(0)[node.attribute("start", 0) : node.attribute("end", None)], np.int64
+    )
+
+
+@HANDLERS.add("Size")
+def size(node: OnnxNode) -> OnnxResult:
+    return np.array(math.prod(node.shape(0)), np.int64)
+
+
+@HANDLERS.add("Identity")
+def identity(node: OnnxNode) -> OnnxResult:
+    return node.builder.identity(node.input(0))
+
+
+def _reshaped(node: OnnxNode, shape: list[int]) -> OnnxResult:
+    known = node.known(0)
+    return node.builder.reshape(node.input(0), shape) if known is None else known.reshape(shape)
+
+
+def _empty(node: OnnxNode, shape: list[int]) -> NDArray:
+    return np.zeros(shape, node.onnx_type(0))
+
+
+@HANDLERS.add("Reshape")
+def reshape(node: OnnxNode) -> OnnxResult:
+    old, new = node.shape(0), node.integers(1, "shape") or []
+    if not node.attribute("allowzero", 0):
+        new = [size or old[axis] for axis, size in enumerate(new)]
+    if new.count(-1) == 1:
+        new[new.index(-1)] = math.prod(old) // -math.prod(new)
+    return _reshaped(node, new)
+
+
+@HANDLERS.add("Flatten")
+def flatten(node: OnnxNode) -> OnnxResult:
+    shape, axis = node.shape(0), node.attribute("axis", 1)
+    return _reshaped(node, [math.prod(shape[:axis]), math.prod(shape[axis:])])
+
+
+@HANDLERS.add("Squeeze")
+def squeeze(node: OnnxNode) -> OnnxResult:
+    shape, given = node.shape(0), node.integers(1, "axes")
+    ones = [axis for axis, size in enumerate(shape) if size == 1]
+    axes = [from_end(axis, len(shape)) for axis in (ones if given is None else given)]
+    return _reshaped(node, [size for axis, size in enumerate(shape) if axis not in axes])
+
+
+@HANDLERS.add("Unsqueeze")
+def unsqueeze(node: OnnxNode) -> OnnxResult:
+    shape, axes = list(node.shape(0)), node.integers(1, "axes") or []
+    rank = len(shape) + len(axes)
+    for axis in sorted(from_end(axis, rank) for axis in axes):
+        shape.insert(axis, 1)
+    return _reshaped(node, shape)
+
+
+@HANDLERS.add("Transpose")
+def transpose(node: OnnxNode) -> OnnxResult:
+    return node.builder.transpose(node.input(0), permutation=node.attribute("perm", None))
+
+
+@HANDLERS.add("Concat")
+def concat(node: OnnxNode) -> OnnxResult:
+    parts = [node.input(i) for i in range(node.input_count) if 0 not in node.shape(i)]
+    if not parts:
+        return np.concatenate(
+            [node.constant(i) for i in range(node.input_count)], node.attribute("axis")
+        )
+    return node.builder.concat(parts, from_end(node.attribute("axis"), len(parts[0].shape)))
+
+
+@HANDLERS.add("Split")
+def split(node: OnnxNode) -> list[OnnxResult]:
+    shape, sizes = list(node.shape(0)), node.integers(1, "split")
+    axis = from_end(node.attribute("axis", 0), len(shape))
+    node.ignore("num_outputs")
+    if not sizes:
+        most = -(-shape[axis] // node.output_count)
+        sizes = [max(0, min(most, shape[axis] - i * most)) for i in range(node.output_count)]
+    parts = iter(node.builder.split(node.input(0), [size for size in sizes if size], axis=axis))
+    shape[axis] = 0
+    return [next(parts) if size else _empty(node, shape) for size in sizes]
+
+
+@HANDLERS.add("Slice")
+def slice_(node: OnnxNode) -> OnnxResult:
+    shape, starts, ends = node.shape(0), node.integers(1, "starts") or [], node.integers(2, "ends")
+    axes, steps = (
+        node.integers(3, "axes") or range(len(starts)),
+        node.integers(4) or [1] * len(starts),
+    )
+    ranges = [range(size) for size in shape]
+    for axis, start, end, step in zip(axes, starts, ends or [], steps, strict=True):
+        size = shape[from_end(axis, len(shape))]
+        # Going backwards, ONNX clamps a start before the beginning to 0 where Python gives nothing.
+        ranges[axis] = range(size)[max(start, -size) : end : step]
+    if not all(ranges):
+        return _empty(node, [len(taken) for taken in ranges])
+    return node.builder.take_ranges(node.input(0), ranges)
+
+
+@HANDLERS.add("Pad")
+def pad(node: OnnxNode) -> OnnxResult:
+    b, x, pads = node.builder, node.input(0), node.integers(1, "pads") or []
+    rank, mode = len(x.shape), node.only("mode", "constant", "edge", "reflect", "wrap")
+    before, after = [0] * rank, [0] * rank
+    axes = node.integers(3) or range(rank)
+    for axis, start, end in zip(axes, pads[: len(axes)], pads[len(axes) :], strict=True):
+        before[from_end(axis, rank)], after[axis] = start, end
+    if min(pads, default=0) < 0:
+        edges = zip(before, x.shape, after, strict=True)
+        x = b.take_ranges(
+            x, [range(max(0, -start), size + min(0, end)) for start, size, end in edges]
+        )
+        before, after = ([max(0, amount) for amount in side] for side in (before, after))
+    if mode == "constant":
+        return _pad_with_value(node, x, before, after)
+    node.ignore(2, "value")
+    return b.pad_from_input(x, before, after, mode)
+
+
+def _pad_with_value(
+    node: OnnxNode, x: MLOperand, before: list[int], after: list[int]
+) -> OnnxResult:
+    b = node.builder
+    if not node.has(2) or node.known(2) is not None:
+        value = node.constant(2).item() if node.has(2) else node.attribute("value", 0)
+        return b.pad(x, before, after, value=value)
+    inside = b.pad(b.expand(b.constant(1, data_type="uint8"), x.shape), before, after)
+    return b.where(inside, b.pad(x, before, after), b.reshaped(node.input(2), []))
+
+
+@HANDLERS.add("Tile")
+def tile(node: OnnxNode) -> OnnxResult:
+    return node.builder.tile(node.input(0), node.integers(1) or [])
+
+
+@HANDLERS.add("Expand")
+def expand(node: OnnxNode) -> OnnxResult:
+    shape = np.broadcast_shapes(node.shape(0), tuple(node.integers(1) or ()))
+    return _empty(node, list(shape)) if 0 in shape else node.builder.expand(node.input(0), shape)
+
+
+@HANDLERS.add("Trilu")
+def trilu(node: OnnxNode) -> OnnxResult:
+    upper, reach = bool(node.attribute("upper", 1)), max(node.shape(0)[-2:])
+    diagonal = max(-reach, min(reach, *node.integers(1) or [0]))
+    return node.builder.triangular(node.input(0), upper=upper, diagonal=diagonal)
+
+
+@HANDLERS.add("DepthToSpace", "SpaceToDepth")
+def move_blocks(node: OnnxNode) -> OnnxResult:
+    b, x, block = node.builder, node.input(0), node.attribute("blocksize")
+    batch, channels, height, width = x.shape
+    # i and j run within a block.
+    deep, wide = "nijchw" if node.only("mode", "DCR", "CRD") == "DCR" else "ncijhw", "nchiwj"
+    if node.op_type == "DepthToSpace":
+        source, target, channels = deep, wide, channels // block**2
+        shape = (batch, channels, height * block, width * block)
+    else:
+        source, target, height, width = wide, deep, height // block, width // block
+        shape = (batch, channels * block**2, height, width)
+    sizes = dict(zip("nchwij", (batch, channels, height, width, block, block), strict=True))
+    x = b.reshape(x, [sizes[letter] for letter in source])
+    return b.reshape(b.transpose(x, permutation=[source.index(c) for c in target]), shape)

@@ -1,0 +1,160 @@
+"""One ONNX node, as its handler sees it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias, TypeVar
+
+import onnx
+
+from webnn_py.builder import MLOperand
+from webnn_py.formats.building import Unsupported
+from webnn_py.formats.onnx.tensors import OnnxTensor, OnnxTensors
+from webnn_py.graph.data_types import NDArray
+
+# An array is a result known while importing. None is an output that nothing reads.
+OnnxResult: TypeAlias = MLOperand | NDArray | None
+OnnxHandler: TypeAlias = Callable[["OnnxNode"], OnnxResult | Sequence[OnnxResult]]
+AnyHandler = TypeVar("AnyHandler", bound=OnnxHandler)
+_REQUIRED: Any = object()
+
+
+class NeedsConstant(Unsupported):
+    """WebNN takes at build time what this node takes as the given tensor."""
+
+    def __init__(self, index: int, tensor: OnnxTensor) -> None:
+        super().__init__(f"its input {index} must be known at build time, but depends on the data")
+        self.tensor = tensor
+
+
+class Handlers(dict[str, OnnxHandler]):
+    """By operator name, with its domain in front unless that is ONNX's own."""
+
+    def add(self, *names: str) -> Callable[[AnyHandler], AnyHandler]:
+        def register(handler: AnyHandler) -> AnyHandler:
+            self.update(dict.fromkeys(names, handler))
+            return handler
+
+        return register
+
+
+class OnnxNode:
+    """Notes what the handler reads: a node with an input or attribute left unread is refused."""
+
+    def __init__(
+        self,
+        op_type: str,
+        opset: int,
+        inputs: Sequence[OnnxTensor | None],
+        attributes: Mapping[str, onnx.AttributeProto],
+        wanted: Sequence[bool],
+        tensors: OnnxTensors,
+    ) -> None:
+        self.op_type, self.opset = op_type, opset
+        self.builder = tensors.builder
+        self.input_count, self.output_count = len(inputs), len(wanted)
+        self._inputs, self._attributes, self._wanted = inputs, attributes, wanted
+        self._tensors = tensors
+        self._unread: set[str | int] = {*attributes, *(i for i, x in enumerate(inputs) if x)}
+
+    @property
+    def index_type(self) -> str:
+        """What stands for ONNX's int64 on this context."""
+        return self._tensors.webnn_type("int64")
+
+    def has(self, index: int) -> bool:
+        return index < len(self._inputs) and self._inputs[index] is not None
+
+    def wants(self, output: int) -> bool:
+        """Whether anything reads that output."""
+        return output < len(self._wanted) and self._wanted[output]
+
+    def _tensor(self, index: int) -> OnnxTensor:
+        tensor = self._inputs[index] if index < len(self._inputs) else None
+        if tensor is None:
+            raise Unsupported(f"its input {index} is missing")
+        self._unread.discard(index)
+        return tensor
+
+    def shape(self, index: int) -> tuple[int, ...]:
+        return self._tensor(index).shape
+
+    def onnx_type(self, index: int) -> str:
+        """The input's type by numpy's name, in which bool is not yet uint8."""
+        return self._tensor(index).type_name
+
+    def webnn_type(self, onnx_type: str) -> str:
+        return self._tensors.webnn_type(onnx_type)
+
+    def input(self, index: int) -> MLOperand:
+        return self._tensors.operand(self._tensor(index))
+
+    def optional(self, index: int) -> MLOperand | None:
+        return self.input(index) if self.has(index) else None
+
+    def inputs(self) -> list[MLOperand]:
+        return [self.input(index) for index in range(self.input_count)]
+
+    def origin(self, index: int, op_type: str) -> "OnnxNode | None":
+        """The node that gave the input, if it is of that type."""
+        origin: OnnxNode | None = self._tensor(index).origin
+        return origin if origin and origin.op_type == op_type else None
+
+    def known(self, index: int) -> NDArray | None:
+        """The input's values, if they do not depend on the data. Empty tensors are always known."""
+        return self._tensor(index).array
+
+    def constant(self, index: int) -> NDArray:
+        """The values of an input that WebNN needs at build time."""
+        array = self.known(index)
+        if array is None:
+            raise NeedsConstant(index, self._tensor(index))
+        return array
+
+    def integers(self, index: int, attribute: str = "") -> list[int] | None:
+        """A list that is an input in later opsets and an attribute in earlier ones."""
+        if self.has(index):
+            return [int(item) for item in self.constant(index).reshape(-1)]
+        values = self.attribute(attribute, None)
+        return None if values is None else list(values)
+
+    def operand(self, array: NDArray) -> MLOperand:
+        """A constant, with bool and int64 treated as in the rest of the model."""
+        return self._tensors.operand(OnnxTensor.of(array))
+
+    def attribute(self, name: str, default: Any = _REQUIRED) -> Any:
+        """Strings come decoded, and tensors as arrays."""
+        self._unread.discard(name)
+        if name not in self._attributes:
+            if default is _REQUIRED:
+                raise Unsupported(f"its attribute {name} is missing")
+            return default
+        return self._python_value(onnx.helper.get_attribute_value(self._attributes[name]))
+
+    def _python_value(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self._python_value(item) for item in value]
+        if isinstance(value, onnx.TensorProto):
+            return self._tensors.read(value)
+        return value.decode() if isinstance(value, bytes) else value
+
+    def only(self, name: str, *allowed: Any) -> Any:
+        """An attribute that must have one of these values, the first of which is its default."""
+        value = self.attribute(name, allowed[0])
+        if value not in allowed:
+            raise Unsupported(f"the attribute {name}={value!r} is not supported")
+        return value
+
+    def ignore(self, *parts: str | int) -> None:
+        """Attributes, by name, and inputs, by index, that cannot change the result."""
+        self._unread.difference_update(parts)
+
+    def check_all_read(self) -> None:
+        if self._unread:
+            parts = (f"{'input' if isinstance(p, int) else 'attribute'} {p}" for p in self._unread)
+            raise Unsupported(f"not supported: {', '.join(sorted(parts))}")
+
+
+def from_end(axis: int, rank: int) -> int:
+    """An axis that may count from the end, as one that does not."""
+    if not -rank <= axis < rank:
+        raise Unsupported(f"the axis {axis} is out of range for rank {rank}")
+    return int(axis % rank)

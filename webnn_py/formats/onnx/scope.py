@@ -1,0 +1,74 @@
+"""The names that a graph, a branch or a function body can see."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import onnx
+
+from webnn_py.errors import DataError
+from webnn_py.formats.onnx.reading import dense_length
+from webnn_py.formats.onnx.tensors import OnnxTensor, OnnxTensors
+
+
+class Scope(dict[str, OnnxTensor | None]):
+    """None stands for the output of a node that was refused. Initializers are read on first use.
+
+    In a function body, `attributes` are the call's. A node's label is `path` followed by
+    `fixed_label`, or by its own name.
+    """
+
+    def __init__(
+        self,
+        opsets: Mapping[str, int],
+        tensors: OnnxTensors,
+        graph: onnx.GraphProto | None = None,
+        outer: "Scope | None" = None,
+    ) -> None:
+        super().__init__()
+        self.opsets = opsets
+        self.attributes: Mapping[str, onnx.AttributeProto] = outer.attributes if outer else {}
+        self.fixed_label: str = outer.fixed_label if outer else ""
+        self.path: str = outer.path if outer else ""
+        # The function's own names for the inputs that the call left out.
+        self.absent: set[str] = outer.absent if outer else {""}
+        self._tensors, self._outer = tensors, outer
+        graph = graph or onnx.GraphProto()
+        self._dense = {proto.name: proto for proto in graph.initializer}
+        self._sparse = {proto.values.name: proto for proto in graph.sparse_initializer}
+        self.declared = {info.name: info.type for info in graph.value_info}
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __missing__(self, name: str) -> OnnxTensor | None:
+        if name in self._dense:
+            self[name] = OnnxTensor.of(self._tensors.read(self._dense[name]))
+        elif name in self._sparse:
+            self[name] = OnnxTensor.of(self._densify(self._sparse[name]))
+        elif self._outer:
+            return self._outer[name]
+        else:
+            raise DataError(f"{name!r} is read before any node or initializer gives it")
+        return self[name]
+
+    def release(self, names: set[str]) -> None:
+        """Drop the copies of those that are initializers."""
+        for name in self._dense.keys() & names:
+            self.pop(name, None)
+
+    def _densify(self, proto: onnx.SparseTensorProto) -> np.ndarray:
+        values, indices = self._tensors.read(proto.values), self._tensors.read(proto.indices)
+        try:
+            dense_length(proto.dims, values.dtype)
+            dense = np.zeros(proto.dims, values.dtype)
+            flat = (
+                np.ravel_multi_index(tuple(indices.T), dense.shape)
+                if indices.ndim == 2
+                else indices
+            )
+            np.put(dense, flat, values)
+        except (ValueError, TypeError, IndexError) as error:
+            raise DataError(
+                f"sparse tensor {proto.values.name!r} cannot be read: {error}"
+            ) from None
+        return dense

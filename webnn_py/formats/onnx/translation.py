@@ -1,0 +1,191 @@
+"""Walking ONNX nodes in order: fold each, hand it to its handler, or inline its body."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import onnx
+
+from webnn_py.builder import MLOperand
+from webnn_py.errors import DataError, ValidationError
+from webnn_py.formats.building import MALFORMED, Refusals, Unsupported
+from webnn_py.formats.onnx.bodies import bound_node, has_standard_body, standard_body
+from webnn_py.formats.onnx.folding import fold, inferred_outputs, settled
+from webnn_py.formats.onnx.handlers import HANDLERS
+from webnn_py.formats.onnx.node import NeedsConstant, OnnxNode, OnnxResult
+from webnn_py.formats.onnx.ordering import needed_nodes
+from webnn_py.formats.onnx.scope import Scope
+from webnn_py.formats.onnx.tensors import OnnxTensor, OnnxTensors
+
+MAX_NESTING = 64
+MAX_NODES = 1_000_000
+
+_PREDICATES = frozenset(
+    ["And", "Equal", "Greater", "GreaterOrEqual", "IsInf", "IsNaN", "Less", "LessOrEqual"]
+)
+
+
+class Translator:
+    """Goes on past a node that it must refuse, so that `refusals` lists them all."""
+
+    def __init__(self, model: onnx.ModelProto, tensors: OnnxTensors) -> None:
+        self.tensors = tensors
+        self.refusals = Refusals()
+        # The model's inputs that some node needs at build time.
+        self.needed_inputs: set[str] = set()
+        self._functions = {(f.domain, f.name, f.overload): f for f in model.functions}
+        self._depth = self._count = 0
+
+    def run(
+        self, nodes: Sequence[onnx.NodeProto], outputs: Sequence[str], scope: Scope
+    ) -> list[OnnxTensor | None]:
+        """Translate what the outputs depend on. An empty name is an output that nothing reads."""
+        self._depth += 1
+        self._count += len(nodes)
+        if self._depth > MAX_NESTING or self._count > MAX_NODES:
+            raise DataError(
+                f"its functions and branches nest over {MAX_NESTING} deep, "
+                f"or come to over {MAX_NODES} nodes"
+            )
+        wanted = set(outputs)
+        for proto, last_read in needed_nodes(nodes, wanted):
+            self._visit(
+                bound_node(proto, scope), [bool(n) and n in wanted for n in proto.output], scope
+            )
+            scope.release(last_read)
+        self._depth -= 1
+        return [scope[name] if name else None for name in outputs]
+
+    def _visit(self, proto: onnx.NodeProto, wanted: list[bool], scope: Scope) -> None:
+        label = scope.fixed_label or proto.name or next(name for name in proto.output if name)
+        inputs = [scope[name] if name else None for name in proto.input]
+        is_whole = all(x or not name for name, x in zip(proto.input, inputs, strict=True))
+        results: Sequence[OnnxTensor | None] = []
+        try:
+            if is_whole:
+                results = self._translate(proto, inputs, wanted, scope, label)
+            elif not self._is_known(proto, scope):
+                raise Unsupported("the operator is not supported")
+        except (Unsupported, *MALFORMED) as error:
+            if isinstance(error, NeedsConstant):
+                self.needed_inputs |= error.tensor.sources
+            is_clear = isinstance(error, Unsupported | ValidationError)
+            self.refusals.add(_name(proto), error if is_clear else f"malformed: {error}", label)
+        if not results:
+            results = self._stand_ins(proto, inputs, scope)
+        for index, name in enumerate(proto.output):
+            scope[name] = results[index] if index < len(results) else None
+
+    def _is_known(self, proto: onnx.NodeProto, scope: Scope) -> bool:
+        return (
+            _name(proto) in (*HANDLERS, "If")
+            or (proto.domain, proto.op_type, proto.overload) in self._functions
+            or has_standard_body(proto, scope)
+        )
+
+    def _translate(
+        self,
+        proto: onnx.NodeProto,
+        inputs: list[OnnxTensor | None],
+        wanted: list[bool],
+        scope: Scope,
+        label: str,
+    ) -> Sequence[OnnxTensor | None]:
+        attributes = {attribute.name: attribute for attribute in proto.attribute}
+        node = OnnxNode(
+            proto.op_type,
+            scope.opsets.get(proto.domain, 1),
+            inputs,
+            attributes,
+            wanted,
+            self.tensors,
+        )
+        if function := self._functions.get((proto.domain, proto.op_type, proto.overload)):
+            return self._inline(function, proto, inputs, wanted, scope, scope.fixed_label, label)
+        if _name(proto) == "If":
+            branch = node.attribute("then_branch" if node.constant(0).item() else "else_branch")
+            inner = Scope(scope.opsets, self.tensors, branch, scope)
+            return self.run(branch.node, [info.name for info in branch.output], inner)
+        if _name(proto) == "Identity" and node.known(0) is not None:
+            return inputs  # Exporters share weights this way.
+        if folded := fold(proto, inputs, scope.opsets):
+            return folded
+        if handler := HANDLERS.get(_name(proto)):
+            self.tensors.builder.label = scope.path + label
+            given = handler(node)
+            results = list(given) if isinstance(given, Sequence) else [given]
+            node.check_all_read()
+            for index, is_wanted in enumerate(wanted):
+                if is_wanted and (index >= len(results) or results[index] is None):
+                    raise Unsupported(f"its output {index} is not supported")
+            return [self._tensor(result, node, inputs) for result in results]
+        if has_standard_body(proto, scope):
+            body = standard_body(proto, inputs, scope)
+            return self._inline(body, proto, inputs, wanted, scope, label, "")
+        raise Unsupported("the operator is not supported")
+
+    def _tensor(
+        self, result: OnnxResult, node: OnnxNode, inputs: list[OnnxTensor | None]
+    ) -> OnnxTensor | None:
+        if not isinstance(result, MLOperand):
+            return None if result is None else OnnxTensor.of(result)
+        name = result.data_type
+        if name == "uint8" and _gives_bool(node):
+            name = "bool"
+        sources = frozenset[str]().union(*(x.sources for x in inputs if x))
+        origin = node if node.op_type in ("Exp", "ReduceMax", "ReduceSum", "Sub") else None
+        return OnnxTensor(name, result.shape, operand=result, sources=sources, origin=origin)
+
+    def _inline(
+        self,
+        function: onnx.FunctionProto,
+        call: onnx.NodeProto,
+        inputs: list[OnnxTensor | None],
+        wanted: list[bool],
+        scope: Scope,
+        fixed_label: str,
+        step: str,
+    ) -> list[OnnxTensor | None]:
+        """Nodes of a standard body take the call's label; a model's own are labelled under it."""
+        opsets = {
+            **scope.opsets,
+            **{entry.domain: entry.version for entry in function.opset_import},
+        }
+        inner = Scope(opsets, self.tensors)
+        inner.fixed_label, inner.path = fixed_label, scope.path + (f"{step}/" if step else "")
+        inner.attributes = {
+            attribute.name: attribute for attribute in (*function.attribute_proto, *call.attribute)
+        }
+        inner.update((name, x) for name, x in zip(function.input, inputs, strict=False) if x)
+        inner.absent = {"", *function.input} - inner.keys()
+        if len(wanted) > len(function.output):
+            raise Unsupported(f"it has {len(wanted)} outputs, and its body {len(function.output)}")
+        names = [name if use else "" for name, use in zip(function.output, wanted, strict=False)]
+        return self.run(function.node, names, inner)
+
+    def _stand_ins(
+        self, proto: onnx.NodeProto, inputs: list[OnnxTensor | None], scope: Scope
+    ) -> list[OnnxTensor | None]:
+        """Inputs in place of a refused node's outputs, so that later nodes are checked too."""
+        inferred = inferred_outputs(proto, inputs, scope.opsets)
+        results: list[OnnxTensor | None] = [None] * len(proto.output)
+        for index, name in enumerate(proto.output):
+            with suppress(Unsupported, ValidationError):
+                found = inferred.get(name) or settled(scope.declared.get(name, onnx.TypeProto()))
+                if found:
+                    data_type = self.tensors.webnn_type(found[0])
+                    results[index] = OnnxTensor(
+                        *found, operand=self.tensors.builder.input(name, found[1], data_type)
+                    )
+        return results
+
+
+def _name(proto: onnx.NodeProto) -> str:
+    return f"{proto.domain}.{proto.op_type}" if proto.domain else str(proto.op_type)
+
+
+def _gives_bool(node: OnnxNode) -> bool:
+    """Whether a uint8 result is ONNX's bool."""
+    if node.op_type == "Cast":
+        return bool(node.attribute("to") == onnx.TensorProto.BOOL)
+    like = 1 if node.op_type in ("Where", "CastLike") else 0
+    return node.op_type in _PREDICATES or (node.has(like) and node.onnx_type(like) == "bool")

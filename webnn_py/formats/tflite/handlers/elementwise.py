@@ -1,0 +1,88 @@
+"""TFLite: conversions, arithmetic, comparisons and activations."""
+
+from functools import reduce
+
+from webnn_py.builder import MLOperand
+from webnn_py.formats.tflite.node import TfliteNode, handles
+
+_SAME_NAME = (
+    *("ABS", "CEIL", "COS", "ELU", "EXP", "FLOOR", "HARD_SWISH", "LOG", "NEG", "RELU", "SIGN"),
+    *("SIN", "SQRT", "TANH", "EQUAL", "NOT_EQUAL", "GREATER", "LOGICAL_AND", "LOGICAL_NOT"),
+    *("LOGICAL_OR", "FLOOR_DIV", "FLOOR_MOD", "POW", "PRELU"),
+)
+_METHODS = {name: name.lower() for name in _SAME_NAME} | {
+    "GREATER_EQUAL": "greater_or_equal",
+    "LESS": "lesser",
+    "LESS_EQUAL": "lesser_or_equal",
+    "LOGISTIC": "sigmoid",
+    "MAXIMUM": "max",
+    "MINIMUM": "min",
+    "ROUND": "round_even",
+}
+_CLAMPS = {"RELU6": (0, 6), "RELU_N1_TO_1": (-1, 1), "RELU_0_TO_1": (0, 1)}
+
+
+@handles(*_METHODS)
+def direct(node: TfliteNode) -> MLOperand:
+    y: MLOperand = getattr(node.builder, _METHODS[node.name])(*map(node.real, node.places))
+    return y
+
+
+@handles("QUANTIZE", "DEQUANTIZE")
+def requantize(node: TfliteNode) -> MLOperand:
+    """A quantized output is quantized like any other operator's."""
+    return node.builder.converted(node.real(0), "float32")
+
+
+@handles("CAST")
+def cast(node: TfliteNode) -> MLOperand:
+    return node.builder.cast_to(node.stored(0), node.outputs[0].type_name)
+
+
+@handles("ADD", "SUB", "MUL", "DIV")
+def arithmetic(node: TfliteNode) -> MLOperand:
+    return node.activated(getattr(node.builder, node.name.lower())(node.real(0), node.real(1)))
+
+
+@handles("ADD_N")
+def add_n(node: TfliteNode) -> MLOperand:
+    return reduce(node.builder.add, map(node.real, node.places))
+
+
+@handles("SQUARE", "SQUARED_DIFFERENCE")
+def square(node: TfliteNode) -> MLOperand:
+    x = reduce(node.builder.sub, map(node.real, node.places))
+    return node.builder.mul(x, x)
+
+
+@handles("RSQRT")
+def reciprocal_root(node: TfliteNode) -> MLOperand:
+    return node.builder.reciprocal(node.builder.sqrt(node.real(0)))
+
+
+@handles(*_CLAMPS)
+def clamp(node: TfliteNode) -> MLOperand:
+    low, high = _CLAMPS[node.name]
+    return node.builder.clamp(node.real(0), min_value=low, max_value=high)
+
+
+@handles("LEAKY_RELU")
+def leaky_relu(node: TfliteNode) -> MLOperand:
+    return node.builder.leaky_relu(node.real(0), alpha=node.option("alpha"))
+
+
+@handles("GELU")
+def gelu(node: TfliteNode) -> MLOperand:
+    x = node.real(0)
+    return node.builder.tanh_gelu(x) if node.option("approximate") else node.builder.gelu(x)
+
+
+@handles("SOFTMAX")
+def softmax(node: TfliteNode) -> MLOperand:
+    builder, x, beta = node.builder, node.real(0), node.option("beta")
+    return builder.softmax(x if beta == 1 else builder.linear(x, alpha=beta), len(x.shape) - 1)
+
+
+@handles("LOG_SOFTMAX")
+def log_softmax(node: TfliteNode) -> MLOperand:
+    return node.builder.log_softmax(node.real(0), len(node.shape(0)) - 1)

@@ -1,0 +1,108 @@
+"""How TFLite's types and quantized values are carried in a WebNN graph."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from webnn_py.builder import MLOperand
+from webnn_py.errors import DataError
+from webnn_py.formats.building import LabellingBuilder, Unsupported
+from webnn_py.formats.target import Target
+from webnn_py.formats.tflite.reading import Quantization, TensorRecord
+from webnn_py.graph.data_types import DATA_TYPES, NDArray
+
+# A tensor's stored values: an array if they are known while loading.
+Stored = MLOperand | NDArray
+
+_CARRIERS = {"int16": "int32", "uint16": "int32", "int2": "int8", "uint2": "uint8"}
+
+
+@dataclass(frozen=True)
+class TfliteTensor:
+    record: TensorRecord
+    stored: Stored
+
+
+class TfliteBuilder(LabellingBuilder):
+    def __init__(self, target: Target) -> None:
+        super().__init__(target.limits, target.extended)
+        self.target = target
+        self.has_fixed_point = self.extended and target.int64
+        self._constants: dict[str, MLOperand] = {}
+        self.convention: Literal["tflite", "webnn"] = "tflite" if self.extended else "webnn"
+
+    def carrier(self, type_name: str) -> str:
+        """The type that stands for one of TFLite's inside the graph."""
+        if type_name == "bool":
+            return "uint8"
+        if type_name == "int64" and not self.target.int64:
+            return "int32"
+        return type_name if self.extended else _CARRIERS.get(type_name, type_name)
+
+    def edge_type(self, type_name: str) -> str:
+        """The type of an input or an output."""
+        return type_name if self.extended and type_name == "bool" else self.carrier(type_name)
+
+    def operand(self, tensor: TfliteTensor) -> MLOperand:
+        stored, record = tensor.stored, tensor.record
+        if isinstance(stored, MLOperand):
+            return stored
+        if record.name not in self._constants:
+            carried = stored.astype(DATA_TYPES[self.carrier(record.type_name)].dtype, copy=False)
+            if record.type_name == "int64" and not np.array_equal(carried, stored):
+                raise Unsupported(
+                    "an int64 constant does not fit int32, and the target lacks int64"
+                )
+            self._constants[record.name] = self.constant(carried)
+        return self._constants[record.name]
+
+    def dequantized(self, x: MLOperand, quantization: Quantization) -> MLOperand:
+        return self.dequantize_linear(x, *self._parameters(quantization, x, x.data_type))
+
+    def quantized(self, x: MLOperand, quantization: Quantization, type_name: str) -> MLOperand:
+        carrier, info = self.carrier(type_name), DATA_TYPES[type_name]
+        parameters = self._parameters(quantization, x, carrier)
+        x = self.converted(x, "float32")
+        y = self.quantize_linear(x, *parameters, convention=self.convention)
+        return y if carrier == type_name else self.clamp(y, min_value=info.min, max_value=info.max)
+
+    def _parameters(
+        self, quantization: Quantization, x: MLOperand, data_type: str
+    ) -> tuple[MLOperand, MLOperand]:
+        scale, info = quantization.scale, DATA_TYPES[data_type]
+        zero_point = quantization.zero_point
+        if zero_point.min() < info.min or zero_point.max() > info.max:
+            raise DataError(f"a zero point does not fit {data_type}")
+        shape = [scale.size if axis == quantization.axis else 1 for axis in range(len(x.shape))]
+        return (
+            self.constant(scale.astype(np.float32).reshape(shape)),
+            self.constant(zero_point.astype(info.dtype).reshape(shape)),
+        )
+
+    def cast_to(self, x: MLOperand, type_name: str) -> MLOperand:
+        """TFLite's CAST: floats saturate and integers wrap, also within a wider carrier."""
+        source, target = DATA_TYPES[x.data_type], DATA_TYPES[type_name]
+        carrier = self.carrier(type_name)
+        if type_name == "bool":
+            if self.extended:
+                return self.cast(self.cast(x, "bool"), carrier)
+            return self.not_equal(x, self.scalar(0, x))
+        y = self.cast(x, carrier, convention=self.convention)
+        if DATA_TYPES[carrier].bits <= target.bits:
+            return y
+        if source.is_float:
+            return self.clamp(y, min_value=target.min, max_value=target.max)
+        period, low = self.scalar(2**target.bits, y), self.scalar(target.min, y)
+        return self.add(self.floor_mod(self.sub(y, low), period), low)
+
+    def floor_div(self, a: MLOperand, b: MLOperand) -> MLOperand:
+        quotient = self.div(a, b)
+        if DATA_TYPES[a.data_type].is_float:
+            return self.floor(quotient)
+        zero, remainder = self.scalar(0, a), self.sub(a, self.mul(quotient, b))
+        is_high = self.lesser(self.mul(self.sign(remainder), self.sign(b)), zero)
+        return self.sub(quotient, self.cast(is_high, a.data_type))
+
+    def floor_mod(self, a: MLOperand, b: MLOperand) -> MLOperand:
+        return self.sub(a, self.mul(self.floor_div(a, b), b))

@@ -1,0 +1,47 @@
+"""Rewrites that change no bit of any result."""
+
+from typing import Any
+
+from webnn_py.graph.nodes import Node
+from webnn_py.operators.conversion import Cast
+from webnn_py.operators.elementwise import Mul, Pow
+from webnn_py.operators.movement import Expand, Identity, Reshape, Transpose
+from webnn_py.runtime.rewrites.base import Replacement, Sweep, rewritten, scalar
+
+
+def drop_copy(sweep: Sweep, node: Node[Any]) -> Replacement:
+    if isinstance(node.op, Cast | Expand | Identity | Reshape) and node.input == node.output:
+        return node.inputs[0]
+    return None
+
+
+def join_reshapes(sweep: Sweep, node: Node[Any]) -> Replacement:
+    if isinstance(node.op, Reshape) and (first := sweep.producer(node.inputs[0], Reshape)):
+        joined = rewritten(node, node.op, *first.inputs)
+        return drop_copy(sweep, joined) or joined
+    return None
+
+
+def join_transposes(sweep: Sweep, node: Node[Any]) -> Replacement:
+    if not isinstance(node.op, Transpose):
+        return None
+    order, source = node.op.order(node.input), node.inputs[0]
+    if first := sweep.producer(source, Transpose):
+        order, source = tuple(first.op.order(first.input)[i] for i in order), first.inputs[0]
+    if list(order) == sorted(order):
+        return source
+    return first and rewritten(node, Transpose(order), source)
+
+
+def square_by_multiplying(sweep: Sweep, node: Node[Any]) -> Replacement:
+    if isinstance(node.op, Pow) and scalar(node.inputs[1], node.given_inputs[0]) == 2:
+        return rewritten(node, Mul(), node.inputs[0], node.inputs[0])
+    return None
+
+
+def share_common_subexpression(sweep: Sweep, node: Node[Any]) -> Replacement:
+    if len(node.outputs) > 1:
+        return None
+    earlier = sweep.seen.setdefault((node.op, node.inputs), node)
+    # Options of 0.0 and -0.0 are equal, but do not give the same result.
+    return earlier.outputs[0] if earlier is not node and repr(earlier.op) == repr(node.op) else None

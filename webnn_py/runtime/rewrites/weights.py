@@ -1,0 +1,96 @@
+"""Rewrites that work on constant weights."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from webnn_py.graph.data_types import NDArray
+from webnn_py.graph.descriptors import Descriptor
+from webnn_py.graph.nodes import Node, Value
+from webnn_py.operators.conversion import DequantizeLinear
+from webnn_py.operators.convolution import Conv2d
+from webnn_py.operators.elementwise import Add
+from webnn_py.operators.matrices import Gemm, Matmul
+from webnn_py.operators.movement import Transpose
+from webnn_py.operators.normalization import BatchNormalization
+from webnn_py.runtime.fused import Dense, QuantizedProduct
+from webnn_py.runtime.rewrites.base import Replacement, Sweep, either_way, rewritten
+
+# A mean further from zero than this would cancel against the folded product.
+_MAX_DEVIATIONS = 16
+
+
+def _constant(array: NDArray) -> Value:
+    return Value(Descriptor(array.dtype.name, array.shape), array)
+
+
+def fold_batch_normalization(sweep: Sweep, node: Node[Any]) -> Replacement:
+    """Scale the weights of the convolution or gemm before it, and shift its bias."""
+    if not isinstance(node.op, BatchNormalization) or node.output.data_type != "float32":
+        return None
+    product = sweep.sole_producer(node.inputs[0], Conv2d, Gemm)
+    if not product or any(v.data is None for n in (node, product) for v in n.given_inputs[1:]):
+        return None
+    op = product.op
+    is_gemm = isinstance(op, Gemm)
+    if node.op.axis != (1 if is_gemm else op.input_layout.index("c")):
+        return None
+    operands = (*product.inputs[2:], *node.inputs[1:])
+    bias, mean, variance, scale, shift = (
+        np.float64(absent) if v is None or v.data is None else v.data.astype(np.float64)
+        for v, absent in zip(operands, (0, 0, 1, 1, 0), strict=True)
+    )
+    weights = product.given_inputs[1].data
+    assert weights is not None
+    channel = int(not op.b_transpose) if is_gemm else op.filter_layout.index("o")
+    with np.errstate(all="ignore"):
+        deviation = np.sqrt(variance + node.op.epsilon)
+        factor = scale / deviation
+        along_channels = np.expand_dims(factor, [i for i in range(weights.ndim) if i != channel])
+        folded = (weights * along_channels).astype(np.float32)
+        offset = ((bias * (op.beta if is_gemm else 1) - mean) * factor + shift).astype(np.float32)
+        cancels = np.abs(mean) > _MAX_DEVIATIONS * deviation
+    underflows = (np.abs(folded) < node.output.type.smallest_normal) & (weights != 0)
+    if cancels.any() or underflows.any() or not all(np.isfinite(x).all() for x in (folded, offset)):
+        return None
+    op = replace(op, beta=1.0) if is_gemm else op
+    return rewritten(node, op, product.inputs[0], _constant(folded), _constant(offset))
+
+
+def fold_bias(sweep: Sweep, node: Node[Any]) -> Replacement:
+    """A vector that is added to a product with a matrix joins that product."""
+    if not isinstance(node.op, Add) or node.output.data_type != "float32" or not node.output.size:
+        return None
+    for value, bias in either_way(node):
+        product = sweep.sole_producer(value, Matmul)
+        is_vector = bias.descriptor.shape == value.descriptor.shape[-1:]
+        if product and is_vector and product.given_inputs[1].descriptor.rank == 2:
+            return rewritten(node, Dense(), *product.inputs, bias)
+    return None
+
+
+def multiply_by_quantized_weights(sweep: Sweep, node: Node[Any]) -> Replacement:
+    """Keep a matrix of 4-bit or 2-bit weights out of constant folding's floats."""
+    op = node.op
+    is_plain_gemm = isinstance(op, Gemm) and op.alpha == op.beta == 1 and not op.a_transpose
+    if not (is_plain_gemm or isinstance(op, Matmul)) or sweep.is_constant(node.given_inputs[0]):
+        return None
+    a, b, *addend = node.given_inputs
+    by_rows = is_plain_gemm and op.b_transpose
+    if turn := sweep.producer(b, Transpose):
+        b, by_rows = turn.given_inputs[0], not by_rows
+    source = sweep.producer(b, DequantizeLinear)
+    if not source or source.input.type.bits >= 8 or source.input.rank != 2 or not source.input.size:
+        return None
+    if any(value.data is None for value in source.given_inputs) or not node.output.size:
+        return None
+    if addend and node.output.data_type != "float32":  # A separate addition would round twice.
+        return None
+    parts = [v if by_rows or v.data is None else _constant(v.data.T) for v in source.given_inputs]
+    parts = sweep.seen.setdefault((source, by_rows), parts)  # All its readers share one copy.
+    product = rewritten(node, QuantizedProduct(), a, *parts)
+    if not addend:
+        return product
+    product = replace(product, outputs=(Value(node.output),))
+    return [product, rewritten(node, Add(), *product.outputs, *addend)]
