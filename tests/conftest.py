@@ -2,8 +2,10 @@ from pathlib import Path
 
 import pytest
 
+from tests.helpers import whole_device
 from webnn_py.backends.numba import fast
 from webnn_py.cli import main
+from webnn_py.devices import DEVICES
 
 pytest_plugins = ["pytester"]
 
@@ -54,3 +56,12 @@ def cli(capsys, tmp_path, monkeypatch):
         return stop.value.code, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def whole(monkeypatch):
+    """The device named `whole`, which takes only whole graphs."""
+    monkeypatch.setitem(DEVICES, "whole", (whole_device.__name__, ("whole",)))
+    whole_device.WHOLE.faults.clear()
+    whole_device.WHOLE.compiled.clear()
+    return whole_device.WHOLE
