@@ -53,11 +53,44 @@ def test_depth_is_not_limited_by_recursion():
     assert run("cpu", chain(20_000), x=X).tolist() == [20_001, 19_998, 20_003]
 
 
-def test_intermediates_are_freed_after_their_last_use():
-    x = np.zeros(250_000, np.float32)
-    context, graph = build("cpu", chain(50), x=x)
+def peak_bytes(action):
     tracemalloc.start()
-    context.compute(graph, {"x": x})
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 4 * x.nbytes
+    try:
+        action()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+LARGE = np.zeros(250_000, np.float32)
+LENGTH = 40
+
+
+def running_sums(builder, x):
+    """No rewrite joins these nodes, and each makes a new array."""
+    for _ in range(LENGTH):
+        x = builder.cumulative_sum(x, 0, exclusive=True)
+    return x
+
+
+def test_intermediates_are_freed_after_their_last_use():
+    context, graph = build("cpu", running_sums, x=LARGE)
+    assert len(executable_of(graph).steps) == LENGTH
+    assert peak_bytes(lambda: context.compute(graph, {"x": LARGE})) < LENGTH / 4 * LARGE.nbytes
+
+
+def test_intermediates_of_constants_are_freed_during_the_build():
+    def make(builder):
+        return running_sums(builder, builder.constant(LARGE))
+
+    assert peak_bytes(lambda: build("cpu", make)) < LENGTH / 4 * LARGE.nbytes
+
+
+def test_an_output_that_nothing_reads_is_freed():
+    def make(builder, x):
+        for _ in range(LENGTH):
+            x, _ = builder.split(builder.tile(x, [2]), 2)
+        return x
+
+    context, graph = build("cpu", make, x=LARGE)
+    assert peak_bytes(lambda: context.compute(graph, {"x": LARGE})) < LENGTH / 4 * LARGE.nbytes
