@@ -129,3 +129,28 @@ def test_quantized_products_by_channel_with_a_bias(operator):
     make = quantized(operator, weights, scales, 512, np.int8(3), **options)
     expected = np.clip(np.rint(exact / 512) + 3, -128, 127)
     np.testing.assert_array_equal(run("npu:float16", make, x=x).reshape(3, 3), expected)
+
+
+def test_the_smallest_normal_number_is_not_flushed(npu):
+    device = npu(arithmetic={"flushSubnormals": True})
+    assert apply(device, "neg", half(2**-14, 2**-14 - 2**-24)).tolist() == [-(2**-14), 0]
+
+
+def test_a_float16_accumulator_leaves_float32_sums_alone(npu):
+    device = npu(arithmetic={"accumulator": "float16"})
+    assert apply(device, "reduce_sum", np.ones(4096, np.float32)).item() == 4096
+
+
+def test_a_profile_keeps_the_settings_and_limits_of_the_one_it_extends(npu):
+    limits = {"erf": {"*": {"dataTypes": []}}}
+    device = npu(extends="npu:float16", arithmetic={"overflow": "saturate"}, limits=limits)
+    assert apply(device, "neg", np.float32([2049, 1e6])).tolist() == [-2048, -65504]
+    _, graph = build(device, lambda b, x: b.neg(b.erf(x)), x=half(1))
+    assert [node.device for node in graph.placement] == ["cpu", "npu"]
+
+
+def test_a_quantized_product_that_is_kept_in_float32_does_not_wrap(npu):
+    x = np.full((1, 40_001), 255, np.uint8)
+    make = quantized("matmul", x.T, 1, 1024, np.int32(0), label="product")
+    y = run(npu(extends="npu", keepFloat32=["product"]), make, x=x)
+    assert y.item() == pytest.approx(40_001 * 255 * 255 / 1024, rel=1e-3)

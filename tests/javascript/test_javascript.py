@@ -148,6 +148,24 @@ def test_nothing_outside_the_folder_is_reached(js, call, url):
     assert "no file outside" in errors or "no network" in errors
 
 
+def test_a_folder_whose_name_begins_alike_is_outside(js):
+    Path("my site 2").mkdir()
+    Path("my site 2/a.txt").write_text("text")
+    status, _, errors = js("fetch('../my site 2/a.txt');")
+    assert status == 1
+    assert "no file outside" in errors
+
+
+def test_a_response_is_ok_only_if_the_file_is_there(js):
+    source = "console.log((await fetch('main.js')).ok, (await fetch('none')).ok);"
+    assert js(source) == (0, "true false\n", "")
+
+
+def test_only_a_failed_assertion_is_printed(js):
+    source = "console.assert(1, 'holds'); console.assert(0, 'broken');"
+    assert js(source) == (0, "", "Assertion failed broken\n")
+
+
 @pytest.mark.parametrize("name", ["main.js", "main.mjs"])
 @pytest.mark.parametrize(
     ("source", "cause"),
