@@ -97,6 +97,13 @@ def test_data_kinds(tmp_path, dtype, data, expected):
     assert outcomes(path)[0].status == "pass"
 
 
+def test_a_fill_runs_on_through_a_large_tensor(tmp_path):
+    x = tensor([600_000], data={"kind": "linspace", "start": 0, "end": 599_999})
+    path = write(tmp_path / "identity.json", {"x": x}, {"y": tensor([600_000])})
+    array = read_table(path).cases[0].inputs["x"].make()
+    np.testing.assert_array_equal(array, np.arange(600_000))
+
+
 def test_k_is_baked_in_and_the_data_is_fed(tmp_path):
     inputs = {"k": tensor([], "int32", [1]), "input": X}
     (case,) = read_table(write(tmp_path / "trilu.json", inputs, {"y": tensor([2, 3])})).cases

@@ -32,3 +32,10 @@ def test_nothing_is_collected_or_imported_otherwise(project):
         """
     )
     project.runpytest_subprocess().assert_outcomes(passed=1)
+
+
+def test_a_case_that_cannot_be_built_fails(pytester):
+    write_table(pytester.path / "table.json", case(tensor([1]), tensor([1]), "noSuchOperator"))
+    result = pytester.runpytest_subprocess("--webnn-tables")
+    result.assert_outcomes(failed=1)
+    result.stdout.fnmatch_lines(["*unknown operator*"])

@@ -63,6 +63,11 @@ def test_each_subtest_is_reported(wpt):
     assert "never finished" in rows["hangs"]["message"]
 
 
+def test_a_keyword_does_not_hide_an_error_outside_the_subtests(wpt):
+    status, rows, _ = wpt("-k", "wanted", a="promise_test(async () => {}, 'wanted'); nothing();")
+    assert (status, rows["(outside the subtests)"]["status"]) == (1, "error")
+
+
 def test_variants_follow_the_device(wpt):
     queries = [f"?op={op}&device={device}" for op in ("add", "sub") for device in ("cpu", "npu")]
     source = "".join(f"// META: variant={query}\n" for query in queries)

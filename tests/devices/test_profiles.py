@@ -154,3 +154,28 @@ def test_a_quantized_product_that_is_kept_in_float32_does_not_wrap(npu):
     make = quantized("matmul", x.T, 1, 1024, np.int32(0), label="product")
     y = run(npu(extends="npu", keepFloat32=["product"]), make, x=x)
     assert y.item() == pytest.approx(40_001 * 255 * 255 / 1024, rel=1e-3)
+
+
+@pytest.mark.parametrize(("shape", "device"), [((2, 2), "npu"), ((2, 3), "cpu"), ((4,), "cpu")])
+def test_limits_on_bytes_and_on_the_lowest_rank(npu, shape, device):
+    limits = {"maxTensorByteLength": 16, "neg": {"input": {"rankRange": {"min": 2}}}}
+    _, graph = build(npu(limits=limits), lambda b, x: b.neg(x), x=np.ones(shape, np.float32))
+    assert [node.device for node in graph.placement] == [device]
+
+
+@pytest.mark.parametrize("x_scale", [[[0.5]], [[0.5], [2]]], ids=["one scale", "a scale a row"])
+def test_a_quantized_gemm_with_zero_points_factors_and_a_fractional_bias(x_scale):
+    x, weights = np.int8([[1, -2, 3], [4, 5, -6]]), np.int8([[1, 2], [-3, 4], [5, 6]])
+    bias = np.float32([0.125, -1.25])
+
+    def make(builder, x):
+        def scaling(scale, zero):
+            return map(builder.constant, (np.float32(scale), np.full(np.shape(scale), zero)))
+
+        a = builder.dequantize_linear(x, *scaling(x_scale, np.int8(-1)))
+        b = builder.dequantize_linear(builder.constant(weights), *scaling([[2]], np.int8(3)))
+        y = builder.gemm(a, b, c=builder.constant(bias), alpha=3, beta=2)
+        return builder.quantize_linear(y, *scaling([[0.25]], np.int32(7)))
+
+    exact = 3 * ((x + 1) * np.array(x_scale)) @ ((weights - 3) * 2.0) + 2 * bias
+    assert run("npu", make, x=x).tolist() == (exact * 4 + 7).tolist()
