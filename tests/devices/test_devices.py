@@ -1,18 +1,24 @@
 """What runs where, and how torch is kept from changing results."""
 
+import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
 
+import ml_dtypes
 import numpy as np
 import pytest
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from tests.helpers.graphs import apply, build, run
 from webnn_py import MLContext, MLGraphBuilder, NotSupportedError, ml
+from webnn_py.backends.torch.primitives import SerialTorchBackend
 from webnn_py.backends.torch.replay import ReplayedPlan
 from webnn_py.devices import open_device
 from webnn_py.devices.gpu import SinglePrecisionGpu
+from webnn_py.graph.descriptors import Descriptor
 
 HAS_GPU = torch.cuda.is_available() or torch.backends.mps.is_available()
 RANDOM = np.random.default_rng(0)
@@ -115,6 +121,71 @@ def test_without_float64_a_node_falls_back_and_says_so():
     assert [node.device for node in graph.placement] == ["gpu:cpu", "cpu"]
     assert "float64" in graph.placement[1].reason
     assert context.compute(graph, {"x": np.ones(2, np.float32)})["y"].tolist() == [0.5, 0.5]
+
+
+class WithoutWhatMpsLacks(TorchDispatchMode):
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        result = function(*args, **(kwargs or {}))
+        assert getattr(result, "dtype", None) != torch.float64
+        assert not any(name in str(function) for name in ("scatter_reduce", "argmax", "argmin"))
+        return result
+
+
+@pytest.mark.parametrize(
+    ("make", "x", "expected"),
+    [
+        (lambda b, x: b.scatter_elements(x, b.constant(np.int32([0, 0])), x), [1.0, 2], [2, 2]),
+        (lambda b, x: b.scatter_nd(x, b.constant(np.int32([[0], [0]])), x), [1.0, 2], [2, 2]),
+        (lambda b, x: b.arg_max(x, 0), [1, np.nan, 2], 1),
+        (lambda b, x: b.arg_min(x, 0), [1, np.nan, 0], 1),
+        (lambda b, x: b.cast(x, "bfloat16"), np.int32([16842753]), [16908288]),
+        (lambda b, x: b.cast(x, "bfloat16"), np.ones(1, bool), [1]),
+        (lambda b, x: b.sign(x), np.array([-3], ml_dtypes.bfloat16), [-1]),
+    ],
+)
+def test_what_mps_lacks_or_gets_wrong_is_not_asked_of_it(make, x, expected):
+    x = np.float32(x) if isinstance(x, list) else x
+    as_mps = SinglePrecisionGpu("gpu", "as MPS", open_device("gpu:cpu").engine)
+    context = MLContext(as_mps, extended=True)
+    builder = MLGraphBuilder(context)
+    graph = builder.build({"y": make(builder, builder.input("x", x.shape, x.dtype.name))})
+    with WithoutWhatMpsLacks():
+        assert context.compute(graph, {"x": x})["y"].tolist() == expected
+
+
+def test_threads_take_turns_on_the_back_end_of_mps():
+    backend = SerialTorchBackend(torch.device("cpu"))
+    with ThreadPoolExecutor(4) as pool:
+        with backend.running():
+            calls = [
+                pool.submit(backend.upload, np.ones(1, np.float32), "float32"),
+                pool.submit(backend.download, torch.ones(1), "float32"),
+                pool.submit(backend.zeros, Descriptor("float32", (1,))),
+                pool.submit(backend.running()(lambda: np.ones(1))),
+            ]
+            assert not wait(calls, 0.2).done
+        assert [call.result().item() for call in calls] == [1, 1, 0, 1]
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.parametrize("device", ["cpu", "gpu:cpu"])
+def test_a_forked_child_computes(device):
+    code = f"""
+import os, signal, numpy as np
+context = ml.create_context(device_type={device!r})
+b, x = MLGraphBuilder(context), np.ones((1, 16, 128, 128), np.float32)
+y = b.conv2d(b.input("x", x.shape, "float32"), b.constant(1, [16, 16, 3, 3], "float32"))
+graph = b.build({{"y": b.gelu(b.relu(y))}})
+def compute():
+    print(context.compute(graph, {{"x": x}})["y"].min(), flush=True)
+compute()
+if os.fork():
+    os.wait()
+else:
+    signal.alarm(60)
+compute()
+"""
+    assert python(code).stdout.split() == ["144.0"] * 3
 
 
 @pytest.mark.parametrize("view", [np.s_[::-1], np.s_[0::-1], np.s_[::2]])

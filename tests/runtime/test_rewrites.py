@@ -8,6 +8,7 @@ import pytest
 import scipy.special
 
 from tests.helpers.graphs import build
+from tests.helpers.written import number, written_gelu, written_layer_norm
 from webnn_py.api.graph import executable_of
 
 RANDOM = np.random.default_rng(0)
@@ -25,10 +26,6 @@ def compiled(device, make, **arrays):
     np.testing.assert_array_equal(first, second)
     np.testing.assert_equal(arrays, copies)
     return [step.node.op.name for step in executable_of(graph).steps], first
-
-
-def number(builder, value, like):
-    return builder.constant(value, data_type=like.data_type)
 
 
 def assert_close(actual, expected):
@@ -145,23 +142,12 @@ def test_a_bias_needs_no_buffer_of_its_own(forced):
     assert_close(y, np.float64(x) @ w + bias)
 
 
-def written_gelu(b, x, root=2**0.5):
-    gate = b.add(b.erf(b.div(x, number(b, root, x))), number(b, 1, x))
-    return b.mul(b.mul(x, gate), number(b, 0.5, x))
-
-
 @pytest.mark.parametrize("root, is_gelu", [(2**0.5, True), (1.4, False)])
 def test_gelu_is_recognized(forced, root, is_gelu):
     x = normal(100) * 3
     steps, y = compiled(forced, lambda b, x: written_gelu(b, x, root), x=x)
     assert (steps == ["writtenGelu"]) == is_gelu
     assert_close(y, x * (1 + scipy.special.erf(np.float64(x) / root)) / 2)
-
-
-def written_layer_norm(b, x, axis=1):
-    centred = b.sub(x, b.reduce_mean(x, axes=[axis], keep_dimensions=True))
-    variance = b.reduce_mean(b.pow(centred, number(b, 2, x)), axes=[axis], keep_dimensions=True)
-    return b.div(centred, b.sqrt(b.add(variance, number(b, 0.25, x))))
 
 
 @pytest.mark.parametrize("axis", [0, 1])

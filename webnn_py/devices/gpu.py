@@ -14,6 +14,8 @@ from webnn_py.extras import require
 from webnn_py.graph.nodes import Node
 from webnn_py.kernels import SHARED_KERNELS
 from webnn_py.kernels.base import KernelTable, Width
+from webnn_py.operators.indexing import ScatterElements, ScatterND
+from webnn_py.operators.reductions import ArgExtreme
 from webnn_py.runtime import fused_kernels
 from webnn_py.runtime.engine import Engine
 from webnn_py.runtime.plan import Plan
@@ -29,6 +31,12 @@ class SinglePrecisionGpu(LocalDevice):
         for value in (*node.given_inputs, *node.outputs):
             if value.descriptor.data_type in ("uint64", "complex64"):
                 return f"MPS lacks operations on {value.descriptor.data_type}"
+        if isinstance(node.op, ScatterElements | ScatterND):
+            return "MPS may lack the scatter of int64 that puts repeated indices in order"
+        if isinstance(node.op, ArgExtreme) and node.input.type.is_float:
+            return "MPS skips NaN when it looks for an extreme"
+        if node.outputs[0].descriptor.data_type == "bfloat16" and node.input.type.is_integer:
+            return "MPS has no float64, which rounding an integer to bfloat16 needs"
         return None
 
 
@@ -73,7 +81,7 @@ def _torch_device(name: str) -> Device:
 
     from webnn_py.backends.torch import kernels as torch_kernels
     from webnn_py.backends.torch import onednn
-    from webnn_py.backends.torch.primitives import TorchBackend
+    from webnn_py.backends.torch.primitives import SerialTorchBackend, TorchBackend
     from webnn_py.backends.torch.replay import ReplayedPlan
 
     device = torch.device(name)
@@ -83,11 +91,15 @@ def _torch_device(name: str) -> Device:
     is_x86 = name == "cpu" and platform.machine() in ("x86_64", "AMD64")
     if is_x86 and torch.backends.mkldnn.is_available():  # type: ignore[no-untyped-call]
         kernels = KernelTable(onednn.KERNELS, kernels)
+    if name == "cpu" and hasattr(os, "register_at_fork"):
+        # A forked child has none of OpenMP's threads, and would wait for them for ever.
+        os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
+    backend = (SerialTorchBackend if name == "mps" else TorchBackend)(device)
     replays = device.type == "cuda" and os.environ.get("WEBNN_CUDA_GRAPHS") == "1"
     return (SinglePrecisionGpu if name == "mps" else LocalDevice)(
         f"gpu:{name}",
         f"gpu: torch {torch.__version__} on {place}",
-        Engine(f"gpu:{name}", TorchBackend(device), kernels, passes=TORCH_PASSES),
+        Engine(f"gpu:{name}", backend, kernels, passes=TORCH_PASSES),
         accelerated=device.type in ("cuda", "mps"),
         plan=ReplayedPlan if replays else Plan,
     )

@@ -6,6 +6,8 @@ from webnn_py.operators.base import Operator
 
 MAX_LINKS = 8
 MAX_CHAIN_OPERANDS = 4
+# With a deviation between this and its reciprocal, squares and their sum are safe in float32.
+SAFE_DEVIATION = 1e15
 
 
 class Link(NamedTuple):

@@ -281,7 +281,7 @@ def dequantize(steps: Any, scale: Any, zero_point: Any, y: Any) -> None:
             y[block, i] = (f32(steps[block, i]) - zero) * factor
 
 
-@_compiled("reassoc", "contract")
+@_compiled("contract")
 def dot_quantized(a: Any, steps: Any, scale: Any, zero_point: Any, y: Any) -> None:
     """A vector times each row of weights, which are row, block, place in the block."""
     size = steps.shape[2]

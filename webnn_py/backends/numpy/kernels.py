@@ -70,7 +70,10 @@ def layer_norm(
     xp: Backend, node: Node[fused.WrittenLayerNorm], x: Array, scale: Array, bias: Array
 ) -> Array:
     y = x - x.mean(-1, np.float64, keepdims=True).astype(np.float32)
-    y /= np.sqrt(np.vecdot(y / x.shape[-1], y)[..., None] + node.op.epsilon)
+    deviation = np.sqrt(np.vecdot(y, y) / x.shape[-1] + node.op.epsilon)
+    if not 1 / fused.SAFE_DEVIATION < deviation.min() <= deviation.max() < fused.SAFE_DEVIATION:
+        deviation = np.sqrt(np.square(y, dtype=np.float64).mean(-1) + node.op.epsilon)
+    y /= deviation[..., None]
     if scale is not None:
         y *= scale
     if bias is not None:
@@ -79,7 +82,9 @@ def layer_norm(
 
 
 def attention_logits(node: Node[fused.Attention], query: Array, keys: Array, mask: Array) -> Array:
-    logits = (query * np.float32(node.op.scale) if node.op.scale != 1 else query) @ keys
+    logits = query @ keys
+    if node.op.scale != 1:  # Scaling the query instead could underflow, or break a tie.
+        logits *= node.op.scale
     if mask is not None:
         logits += mask
     return logits

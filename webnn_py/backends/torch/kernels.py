@@ -1,6 +1,6 @@
 """torch's own kernels, which stand in for the shared ones under a stated condition."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
@@ -19,23 +19,30 @@ from webnn_py.runtime import fused
 
 KERNELS = KernelTable()
 
-# cuDNN and oneDNN hold these options in 32-bit integers, and multiply them.
-_LARGEST_OPTION = 1024
 
-
-def has_modest_options(node: Node[Windowed]) -> bool:
-    return max(*node.op.padding, *node.op.strides, *node.op.dilations) <= _LARGEST_OPTION
-
-
-def pads_natively(node: Node[Conv2d]) -> bool:
-    """torch takes even padding, and oneDNN can crash on a window of padding alone."""
-    op = node.op
-    sizes = reorder(node.input.shape, op.input_layout, "hw")
-    window = reorder(node.given_inputs[1].descriptor.shape, op.filter_layout, "hw")
-    return op.padding[::2] == op.padding[1::2] and all(
-        op.padding[2 * axis] < op.span(axis, window[axis]) and op.dilations[axis] <= sizes[axis]
-        for axis in (0, 1)
+def _has_common_geometry(node: Node[Windowed], layout: str, window: Sequence[int]) -> bool:
+    """What tests/backends shows torch to get right. On some other geometries oneDNN, which both
+    entry points of convolution reach, gives wrong values or goes outside its buffers."""
+    op, size = node.op, window[0]
+    return (
+        all(rows == columns for rows, columns in (window, op.strides, op.dilations))
+        and size <= 16
+        and op.strides[0] <= max(size, 2)
+        and op.dilations[0] <= (min(reorder(node.input.shape, layout, "hw")) if size > 1 else 1)
+        and (op.dilations[0] == 1 or op.strides[0] == 1)
+        and max(op.padding) < op.span(0, size)
+        and min(reorder(node.output.shape, layout, "hw")) >= 3
+        and node.input.size > 0
     )
+
+
+def is_common_convolution(node: Node[Conv2d]) -> bool:
+    window = reorder(node.given_inputs[1].descriptor.shape, node.op.filter_layout, "hw")
+    return _has_common_geometry(node, node.op.input_layout, window)
+
+
+def is_padded_evenly(op: Windowed) -> bool:
+    return op.padding[::2] == op.padding[1::2]
 
 
 def channels_last(xp: TorchBackend, x: Array, layout: str, order: str = "nchw") -> Array:
@@ -58,12 +65,12 @@ def _lay_out_filter(xp: TorchBackend, node: Node[Conv2d]) -> dict[int, Callable[
     return {1: _filter_layer(xp, node.op.filter_layout)}
 
 
-@KERNELS.define(Conv2d, Width.SINGLE, when=has_modest_options, prepare=_lay_out_filter)
+@KERNELS.define(Conv2d, Width.SINGLE, when=is_common_convolution, prepare=_lay_out_filter)
 def convolve(xp: TorchBackend, node: Node[Conv2d], x: Array, filter: Array, bias: Array) -> Array:
     op = node.op
     x = channels_last(xp, x, op.input_layout)
     top, bottom, left, right = op.padding
-    if not pads_natively(node):
+    if not is_padded_evenly(op):
         x = functional.pad(x, (left, right, top, bottom))
         top = left = 0
 
@@ -82,11 +89,10 @@ def convolve(xp: TorchBackend, node: Node[Conv2d], x: Array, filter: Array, bias
 def _pools_like_torch(node: Node[MaxPool2d]) -> bool:
     """torch takes even padding of at most half a window, so that no window is padding alone."""
     op, window = node.op, node.op.window(node.input)
-    top, bottom, left, right = op.padding
     is_plain = op.output_sizes is None and op.output_shape_rounding == "floor"
-    is_padded_evenly = top == bottom <= window[0] // 2 and left == right <= window[1] // 2
-    is_dense = max(op.dilations) == 1 and has_modest_options(node)
-    return node.input.type.is_float and is_plain and is_padded_evenly and is_dense
+    pads = is_padded_evenly(op) and max(op.padding) <= window[0] // 2
+    is_dense = max(op.dilations) == 1 and _has_common_geometry(node, op.layout, window)
+    return node.input.type.is_float and is_plain and pads and is_dense
 
 
 @KERNELS.define(MaxPool2d, Width.SINGLE, when=_pools_like_torch)
@@ -111,7 +117,7 @@ def chain(xp: TorchBackend, node: Node[fused.Chain], y: Array, *operands: Array)
         if kind == "clamp":
             y.clamp_(low, high)
         elif kind == "gelu":
-            y = functional.gelu(y)
+            y = gelu(xp, node, y)
         elif kind == "round":
             y.copy_(y.half())
         elif kind in ("rsub", "rdiv"):
@@ -128,13 +134,22 @@ def dense(xp: TorchBackend, node: object, a: Array, weights: Array, bias: Array)
 
 @KERNELS.define(fused.WrittenGelu, Width.SINGLE)
 def gelu(xp: TorchBackend, node: object, x: Array) -> Array:
-    return functional.gelu(x)
+    y = functional.gelu(x)
+    # oneDNN's overflows from 2^127 up. Only on the CPU is a value read without waiting.
+    return torch.where(x > 10, x, y) if x.is_cpu and not x.max().item() < 1e38 else y
 
 
 @KERNELS.define(fused.WrittenLayerNorm, Width.SINGLE)
 def layer_norm(xp: TorchBackend, node: Node[Any], x: Array, scale: Array, bias: Array) -> Array:
-    x = x - x.mean(-1, keepdim=True)  # torch's kernel loses a small spread beside a large mean.
-    return functional.layer_norm(x, x.shape[-1:], scale, bias, node.op.epsilon)
+    shape, epsilon = x.shape[-1:], node.op.epsilon
+    if x.is_cpu:
+        centred = x - x.mean(-1, keepdim=True)  # torch loses a small spread beside a large mean.
+        y, _, factors = torch.native_layer_norm(centred, shape, scale, bias, epsilon)
+        low, high = factors.aminmax()
+        if low.item() > 1 / fused.SAFE_DEVIATION and high.item() < fused.SAFE_DEVIATION:
+            return y
+    x, scale, bias = (None if v is None else v.double() for v in (x, scale, bias))
+    return functional.layer_norm(x - x.mean(-1, keepdim=True), shape, scale, bias, epsilon)
 
 
 @KERNELS.define(fused.Attention, Width.SINGLE)

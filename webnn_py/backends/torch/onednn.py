@@ -12,8 +12,8 @@ from webnn_py.backends.torch.kernels import (
     channels_last,
     convolve,
     dense,
-    has_modest_options,
-    pads_natively,
+    is_common_convolution,
+    is_padded_evenly,
 )
 from webnn_py.backends.torch.primitives import TorchBackend
 from webnn_py.graph.nodes import Node
@@ -32,7 +32,7 @@ _NO_ACTIVATION: tuple[Any, ...] = ("none", [], "")
 
 def _packs_filter(node: Node[Conv2d]) -> bool:
     is_large = max(node.output.size, node.given_inputs[1].descriptor.size) >= fast.MIN_ELEMENTS
-    return is_large and node.input.size > 0 and pads_natively(node) and has_modest_options(node)
+    return is_large and is_padded_evenly(node.op) and is_common_convolution(node)
 
 
 def _geometry(op: Conv2d) -> tuple[Any, ...]:
@@ -67,7 +67,8 @@ def conv2d(xp: TorchBackend, node: Node[Conv2d], x: Array, filter: Array, bias: 
 def _has_weight_matrix(node: Node[Matmul]) -> bool:
     weights = node.given_inputs[1]
     is_large = weights.descriptor.size >= fast.MIN_ELEMENTS and node.input.size > 0
-    return is_large and weights.descriptor.rank == 2 and weights.data is not None
+    is_matrix = weights.descriptor.rank == 2 and min(weights.descriptor.shape) >= 8
+    return is_large and is_matrix and weights.data is not None
 
 
 def _pack_matrix(weights: Array) -> Array:

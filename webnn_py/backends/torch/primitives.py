@@ -1,7 +1,8 @@
 """The primitives on torch. Importing this module imports torch."""
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from threading import RLock
 
 import numpy as np
 import torch
@@ -106,7 +107,7 @@ class TorchBackend(Backend):
                 return x
             if source == "uint64":
                 x = x.view(torch.uint64)
-            if carrier == torch.bfloat16 and not x.is_floating_point():
+            if carrier == torch.bfloat16 and not x.is_floating_point() and x.itemsize > 2:
                 x = x.double()
             if x.dtype == torch.float64 and carrier.itemsize < 4:
                 x = _round_to_odd(x)
@@ -172,6 +173,21 @@ class TorchBackend(Backend):
 
     def sortable(self, x: Array, data_type: str) -> Array:
         return x ^ _SIGN_BIT if data_type == "uint64" else x
+
+
+class SerialTorchBackend(TorchBackend):
+    """Threads take turns, because torch's MPS aborts if two use it at once."""
+
+    def __init__(self, device: torch.device) -> None:
+        super().__init__(device)
+        self._turn = RLock()
+        for name in ("upload", "download", "zeros"):  # These are called outside a run too.
+            setattr(self, name, self.running()(getattr(self, name)))
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        with self._turn, super().running():
+            yield
 
 
 def _round_to_odd(x: Array) -> Array:

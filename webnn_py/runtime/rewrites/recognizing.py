@@ -113,7 +113,7 @@ def recognize_attention(sweep: Sweep, node: Node[Any]) -> Replacement:
             1.0,
         )
         product = sweep.sole_producer(unscaled, Matmul)
-        # The kernels may scale the query first, which must not overflow.
+        # The reciprocal of an extreme divisor would not fit float32.
         if product and product.output == softmax.input and 2**-20 <= scale <= 1:
             tensors = [*product.given_inputs, node.given_inputs[1]]
             if all(

@@ -10,7 +10,7 @@ from webnn_py.graph.descriptors import Descriptor
 from webnn_py.graph.nodes import Node, Value
 from webnn_py.operators.conversion import DequantizeLinear
 from webnn_py.operators.convolution import Conv2d
-from webnn_py.operators.elementwise import Add
+from webnn_py.operators.elementwise import Add, Mul
 from webnn_py.operators.matrices import Gemm, Matmul
 from webnn_py.operators.movement import Transpose
 from webnn_py.operators.normalization import BatchNormalization
@@ -25,6 +25,11 @@ def _constant(array: NDArray) -> Value:
     return Value(Descriptor(array.dtype.name, array.shape), array)
 
 
+def _fits_float32(x: NDArray) -> bool:
+    size, limits = np.abs(x), np.finfo(np.float32)
+    return bool(((size == 0) | ((size >= limits.smallest_normal) & (size <= limits.max))).all())
+
+
 def fold_batch_normalization(sweep: Sweep, node: Node[Any]) -> Replacement:
     """Scale the weights of the convolution or gemm before it, and shift its bias."""
     if not isinstance(node.op, BatchNormalization) or node.output.data_type != "float32":
@@ -34,7 +39,9 @@ def fold_batch_normalization(sweep: Sweep, node: Node[Any]) -> Replacement:
         return None
     op = product.op
     is_gemm = isinstance(op, Gemm)
-    if node.op.axis != (1 if is_gemm else op.input_layout.index("c")):
+    if node.op.axis != (1 if is_gemm else op.input_layout.index("c")) or (
+        is_gemm and op.alpha != 1
+    ):
         return None
     operands = (*product.inputs[2:], *node.inputs[1:])
     bias, mean, variance, scale, shift = (
@@ -47,15 +54,22 @@ def fold_batch_normalization(sweep: Sweep, node: Node[Any]) -> Replacement:
     with np.errstate(all="ignore"):
         deviation = np.sqrt(variance + node.op.epsilon)
         factor = scale / deviation
-        along_channels = np.expand_dims(factor, [i for i in range(weights.ndim) if i != channel])
-        folded = (weights * along_channels).astype(np.float32)
-        offset = ((bias * (op.beta if is_gemm else 1) - mean) * factor + shift).astype(np.float32)
+        # Larger weights could overflow a sum whose terms cancel, so growth comes after the sum.
+        growth = np.maximum(np.abs(factor), 1).astype(np.float32)
+        other_axes = [axis for axis in range(weights.ndim) if axis != channel]
+        folded = weights * np.expand_dims(factor / growth, other_axes)
+        offset = ((bias * (op.beta if is_gemm else 1) - mean) * factor + shift) / growth
         cancels = np.abs(mean) > _MAX_DEVIATIONS * deviation
-    underflows = (np.abs(folded) < node.output.type.smallest_normal) & (weights != 0)
-    if cancels.any() or underflows.any() or not all(np.isfinite(x).all() for x in (folded, offset)):
+    if cancels.any() or not all(map(_fits_float32, (folded, offset, growth))):
         return None
     op = replace(op, beta=1.0) if is_gemm else op
-    return rewritten(node, op, product.inputs[0], _constant(folded), _constant(offset))
+    parts = (_constant(x.astype(np.float32)) for x in (folded, offset))
+    product = rewritten(node, op, product.inputs[0], *parts)
+    if (growth == 1).all():
+        return product
+    product = replace(product, outputs=(Value(node.output),))
+    growth = growth.reshape(-1, *[1] * (node.output.rank - 1 - node.op.axis))
+    return [product, rewritten(node, Mul(), *product.outputs, _constant(growth))]
 
 
 def fold_bias(sweep: Sweep, node: Node[Any]) -> Replacement:
