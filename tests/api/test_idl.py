@@ -1,4 +1,4 @@
-"""The interface against the specification's IDL. Set WEBNN_SPEC to the path of index.bs."""
+"""The interface against the IDL: ../shared/spec/index.bs, or the one at WEBNN_SPEC."""
 
 import inspect
 import json
@@ -8,14 +8,11 @@ from pathlib import Path
 from typing import Literal, get_args, get_origin, get_type_hints
 
 import pytest
+import widlparser
 
-from tests.records import RECORDS
+from tests.records import NOT_IN_IDL, RECORDS
 from tests.records.record import snake_case
 from webnn_py import MLGraphBuilder, ml
-
-pytestmark = pytest.mark.skipif(
-    not os.environ.get("WEBNN_SPEC"), reason="needs WEBNN_SPEC, the specification's index.bs"
-)
 
 # What we have and the IDL lacks, or the reverse, as (owner, member): reason.
 DEPARTURES = {
@@ -31,7 +28,7 @@ DEPARTURES = {
     ("MLGraph", "inputs"): "tells the caller what a graph takes",
     ("MLGraph", "outputs"): "tells the caller what a graph gives",
     ("MLGraph", "placement"): "says what ran each node",
-}
+} | {("MLGraphBuilder", snake_case(name)): "its record says so" for name in NOT_IN_IDL}
 
 # The IDL gives these no default. The specification's steps do, and a signature may show it.
 DEFAULTS_IN_STEPS = {
@@ -44,14 +41,14 @@ DEFAULTS_IN_STEPS = {
     "activations": [("sigmoid", "tanh"), ("sigmoid", "tanh", "tanh")],
 }
 
-each_record = pytest.mark.parametrize("record", RECORDS, ids=lambda record: record.name)
+SPECIFIED = [record for record in RECORDS if record.in_idl]
+each_record = pytest.mark.parametrize("record", SPECIFIED, ids=lambda record: record.name)
 
 
 @pytest.fixture(scope="module")
-def idl():
-    import widlparser
-
-    text = Path(os.environ["WEBNN_SPEC"]).read_text(encoding="utf-8-sig")
+def idl(request):
+    path = os.environ.get("WEBNN_SPEC") or request.getfixturevalue("shared") / "spec/index.bs"
+    text = Path(path).read_text(encoding="utf-8-sig")
     blocks = re.findall(r'<script type="?idl"?>(.*?)</script>', text, re.S)
     return widlparser.Parser("\n".join(blocks))
 
@@ -113,7 +110,7 @@ def assert_same_options(owner, function, options):
 
 def test_records_name_the_operators_of_the_idl(idl):
     operators = members(idl, "MLGraphBuilder").keys() - {"input", "constant", "build"}
-    assert operators == {record.name for record in RECORDS}
+    assert operators == {record.name for record in SPECIFIED}
 
 
 @each_record
@@ -176,4 +173,5 @@ def test_limits_have_the_members_of_the_idl(idl):
             if isinstance(item, dict):
                 check(item, type_name(expected[name]))
 
-    check(ml.create_context().op_support_limits(), "MLOpSupportLimits")
+    limits = ml.create_context().op_support_limits()
+    check({name: limits[name] for name in limits.keys() - NOT_IN_IDL}, "MLOpSupportLimits")

@@ -15,7 +15,14 @@ import pytest
 import quickjs
 
 from tests.helpers.graphs import build
-from tests.helpers.saved_graphs import TEXTS, VERSION_1, extreme_graph, named_graph, structure
+from tests.helpers.saved_graphs import (
+    TEXTS,
+    VERSION_1,
+    extreme_graph,
+    named_graph,
+    recorded_graph,
+    structure,
+)
 from webnn_py import DataError, MLGraphBuilder, load, ml
 from webnn_py.api.graph import source_of
 from webnn_py.cli import main
@@ -125,7 +132,9 @@ def record_in_chromium(folder, url):
                 server.shutdown()
 
 
-@pytest.mark.parametrize("make", [partial(load, VERSION_1), extreme_graph, named_graph])
+@pytest.mark.parametrize(
+    "make", [partial(load, VERSION_1), recorded_graph, extreme_graph, named_graph]
+)
 def test_the_module_builds_the_same_graph(make, tmp_path):
     graph = make(ml.create_context())
     export_graph(source_of(graph), tmp_path / "m.mjs")
@@ -138,6 +147,16 @@ def test_the_module_builds_the_same_graph(make, tmp_path):
         {name: {"dataType": d.data_type, "shape": list(d.shape)} for name, d in side.items()}
         for side in (graph.inputs, graph.outputs)
     ]
+
+
+def test_javascript_can_call_every_operator(cli, tmp_path):
+    graph = recorded_graph(ml.create_context())
+    export_graph(source_of(graph), tmp_path / "m.mjs")
+    script = "import {build} from './m.mjs'; await build(await navigator.ml.createContext());"
+    (tmp_path / "main.mjs").write_text(script)
+    status, _, errors = cli("js", "main.mjs", "--save", "saved")
+    assert status == 0, errors
+    assert structure(load("saved", ml.create_context())) == structure(graph)
 
 
 @pytest.mark.parametrize("data_type", ["float32", "float16"])

@@ -16,13 +16,14 @@ from tests.helpers.saved_graphs import (
     extreme_graph,
     named_graph,
     own_cases,
+    recorded_graph,
     structure,
 )
 from webnn_py import DataError, InvalidStateError, MLGraphBuilder, load, ml
+from webnn_py.api.graph import source_of
 from webnn_py.conformance.building import build_case
 from webnn_py.conformance.checking import check_output
 from webnn_py.conformance.suite import read_table
-from webnn_py.operators import OPERATORS
 
 
 @pytest.fixture
@@ -52,6 +53,10 @@ def assert_all_survive(cases, path, extended=False):
             assert after[name].tobytes() == array.tobytes(), case.name
 
 
+def test_every_operator_survives(context, path):
+    reloaded(recorded_graph(context), path, context)
+
+
 def test_own_tables_survive(path):
     assert_all_survive(own_cases().values(), path, extended=True)
 
@@ -69,7 +74,12 @@ def test_version_1_still_gives_the_oracles_values(context):
         return own_cases()[case], operand
 
     graph = load(VERSION_1, context)
-    assert {node.operator for node in graph.placement} == set(OPERATORS)
+    with safe_open(VERSION_1, "numpy") as file:
+        document = json.loads(file.metadata()["webnn_graph"])
+    operators = [node.op.name for node in source_of(graph).nodes]
+    assert operators == [node["operator"] for node in document["nodes"]]
+    for side, loaded in (("inputs", graph.inputs), ("outputs", graph.outputs)):
+        assert list(loaded) == [entry["name"] for entry in document[side]]
     inputs = {}
     for name, descriptor in graph.inputs.items():
         case, operand = find(name)

@@ -7,6 +7,8 @@ from unittest.mock import patch
 
 import numpy as np
 
+from tests.records import RECORD_OF
+from tests.records.record import SINGLE
 from webnn_py import MLGraphBuilder, ml
 from webnn_py.backends.numba import fast
 from webnn_py.builder.signatures import signature_of
@@ -16,8 +18,6 @@ from webnn_py.graph.descriptors import Descriptor
 from webnn_py.operators import OPERATORS
 from webnn_py.operators.normalization import Normalization
 from webnn_py.operators.recurrent import Recurrent
-
-PRODUCTS = ("conv2d", "convTranspose2d", "gemm", "matmul")
 
 
 def any_call(random, operator):
@@ -72,7 +72,7 @@ def floats(numbers, operator, key, descriptor):
         return np.abs(x).astype(dtype)
     if issubclass(declared, Normalization):  # A large mean beside a small spread.
         return (x + (key in ("input", "mean")) * numbers.choice([0, 100])).astype(dtype)
-    if operator in PRODUCTS:
+    if RECORD_OF[operator].cancels == SINGLE:
         # A float32 total may overflow on the way, and padding times infinity is anybody's guess.
         return (sprinkled(numbers, x, np.array(specials)) if key in ("input", "a") else x).astype(
             dtype

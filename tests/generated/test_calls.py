@@ -5,22 +5,16 @@ import pytest
 from hypothesis import note
 
 from tests.generated import generated
-from tests.generated.calls import PRODUCTS, any_call, built, computed, kernels_for_large_tensors
+from tests.generated.calls import any_call, built, computed, kernels_for_large_tensors
 from tests.helpers.graphs import ulps
-from tests.judges import judge
+from tests.records import RECORD_OF
+from tests.records.judging import judge
 from webnn_py import ValidationError
 from webnn_py.api.graph import source_of
 from webnn_py.graph.data_types import DATA_TYPES, WEBNN_TYPES
-from webnn_py.operators import OPERATORS
 from webnn_py.operators.tolerance import graph_tolerance
 
 DEVICES = ("cpu", "gpu", "npu", "reference")
-# Sums whose terms can cancel. Their error is relative to the terms: in float32 for the products,
-# and in float64, which limits the judges as well, for the rest.
-CANCELLING = {
-    *PRODUCTS,
-    *("averagePool2d", "cumulativeSum", "reduceMean", "reduceSum", "resample2d"),
-}
 
 
 def allowance(operator, values):
@@ -28,14 +22,14 @@ def allowance(operator, values):
         with np.errstate(all="ignore"):
             error = allowance("reduceSum", values) / np.abs(judge("reduceSum", values)[0])
         return np.where(error >= 1, np.inf, error)
-    if operator not in CANCELLING:
+    if not RECORD_OF[operator].cancels:
         return 0
     positive = {
         k: np.asarray(abs(x)) if isinstance(x, np.ndarray) else x for k, x in values.items()
     }
     positive |= {key: abs(values[key]) for key in values.keys() & {"alpha", "beta"}}
     terms = np.nan_to_num(judge(operator, positive)[0].astype(np.float64), posinf=0)
-    return terms * (2**-23 if operator in PRODUCTS else 2**-52)
+    return terms * RECORD_OF[operator].cancels
 
 
 def assert_agrees(actual, exact, tolerance, unit):
@@ -53,7 +47,7 @@ def assert_agrees(actual, exact, tolerance, unit):
     assert np.all(is_close), f"{actual[~is_close]} for {exact[~is_close]}, {tolerance}"
 
 
-@pytest.mark.parametrize("operator", OPERATORS)
+@pytest.mark.parametrize("operator", RECORD_OF)
 @generated(20)
 def test_a_valid_call_gives_what_the_judges_give(operator, random):
     values = any_call(random, operator)
@@ -91,7 +85,7 @@ def mutated(random, value):
     )
 
 
-@pytest.mark.parametrize("operator", OPERATORS)
+@pytest.mark.parametrize("operator", RECORD_OF)
 @generated(20)
 def test_any_call_is_refused_or_runs(operator, random):
     values = any_call(random, operator)

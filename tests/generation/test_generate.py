@@ -9,8 +9,13 @@ from pathlib import Path
 import pytest
 
 from tests.conformance.test_own_tables import reproduces
+from tests.generated.test_calls import assert_agrees
+from tests.generated.test_judges import array, values_of
 from tests.helpers.tables import case, outcomes, tensor, write_table
+from tests.oracle.graphs import OPERATORS as KNOWN_TO_THE_ORACLE
 from tests.oracle.graphs import evaluate
+from tests.records import RECORD_OF
+from tests.records.judging import judge
 
 HALF_ACCUMULATOR = {
     "extends": "npu",
@@ -22,22 +27,35 @@ def cases(path):
     return json.loads(Path(path).read_text())["tests"]
 
 
+def operator_of(entry):
+    return entry["graph"]["operators"][0]["name"]
+
+
 def assert_all_pass(path, device, count):
     assert [outcome.message or outcome.status for outcome in outcomes(Path(path), device)] == [
         "pass"
     ] * count
 
 
-def test_every_operator_and_type_agrees_with_the_oracle_and_is_fair(cli):
+def test_every_operator_and_type_agrees_with_its_judge_and_is_fair(cli):
     assert cli("generate", "--count", 2, "-o", "t.json")[0] == 0
     table = cases("t.json")
-    assert len({entry["graph"]["operators"][0]["name"] for entry in table}) == 95
-    assert [
-        entry["name"] for entry in table if not reproduces(entry, evaluate(entry["graph"])[0])
-    ] == []
+    assert set(map(operator_of, table)) == set(RECORD_OF)
+    for entry in table:
+        graph, tolerance = entry["graph"], entry["tolerance"].values()
+        judged = judge(operator_of(entry), values_of(graph))
+        for expected, exact in zip(graph["expectedOutputs"].values(), judged, strict=True):
+            assert_agrees(array(expected), exact, tolerance, 0)
+        if operator_of(entry) in KNOWN_TO_THE_ORACLE:
+            assert reproduces(entry, evaluate(graph)[0]), entry["name"]
     Path("rough.json").write_text(json.dumps(HALF_ACCUMULATOR))
     for device in ("gpu", "npu:rough.json"):
         assert_all_pass("t.json", device, len(table))
+
+
+def test_every_float16_case_passes_on_the_float16_npu(cli):
+    assert cli("generate", "--type", "float16", "--count", 2, "-o", "t.json")[0] == 0
+    assert_all_pass("t.json", "npu:float16", len(cases("t.json")))
 
 
 def test_a_case_depends_on_its_seed_alone(cli):
@@ -63,8 +81,10 @@ def test_a_script_runs_in_a_wpt_checkout(cli):
         Path(name).parent.mkdir(parents=True)
         shutil.copy(Path(os.environ["WPT_ROOT"], name), name)
     cli("generate", "--count", 2, "-o", "webnn/conformance_tests/all.https.any.js")
+    table = outcomes(Path("webnn/conformance_tests/all.https.any.js"))
     status, out, _ = cli("test", "webnn/conformance_tests", "--as-script")
-    assert status == 0 and re.search(r"cpu: 96\d passed \(", out)
+    # Older helpers of WPT lose the few cases of isNaN and isInfinite that have a float16 NaN.
+    assert status == 0 and 0 <= len(table) - int(re.search(r"cpu: (\d+) passed \(", out)[1]) <= 4
 
 
 def test_filling_in_a_table(cli):

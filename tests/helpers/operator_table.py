@@ -12,7 +12,7 @@ from webnn_py.operators import OPERATORS
 PAGE = Path(__file__).parents[2] / "docs/operators.md"
 HEAD = """# Operators
 
-The 95 methods of `MLGraphBuilder`, with the types and ranks that an ordinary context takes. Each
+The methods of `MLGraphBuilder`, with the types and ranks that an ordinary context takes. Each
 also takes `label=`. Operands listed together have one type. `f32` is float32, `i8` int8, `u4` uint4
 and so on. `python -m tests.helpers.operator_table` writes this page from the declarations.
 """
@@ -42,13 +42,13 @@ def operands(operator):
     return "<br>".join(f"{', '.join(map(ranked, g))}: {types(g[0])}" for g in groups.values())
 
 
-def page():
+def page(operators):
     lines = [HEAD]
-    for module, family in groupby(OPERATORS.values(), lambda operator: operator.__module__):
+    for module, family in groupby(operators, lambda operator: operator.__module__):
         lines += [f"## {module.rpartition('.')[2].title()}\n", "| Method | Operands |", "|---|---|"]
         lines += [*sorted(f"| {call(op.name)} | {operands(op)} |" for op in family), ""]
     return "\n".join(lines)
 
 
 if __name__ == "__main__":
-    PAGE.write_text(page(), encoding="utf-8")
+    PAGE.write_text(page(OPERATORS.values()), encoding="utf-8")

@@ -3,10 +3,13 @@
 import struct
 from dataclasses import astuple
 from functools import cache
+from itertools import count
 from pathlib import Path
 
 import numpy as np
 
+from tests.records import RECORDS
+from tests.records.record import Operand
 from webnn_py import MLGraphBuilder
 from webnn_py.api.graph import source_of
 from webnn_py.conformance.suite import read_table
@@ -34,6 +37,23 @@ def named_graph(context, texts=TEXTS):
     return builder.build(results)
 
 
+def recorded_graph(context):
+    """Every record's valid call and its variants, each on inputs of its own."""
+    builder, places, results = MLGraphBuilder(context), count(), []
+
+    def create(value):
+        if isinstance(value, Operand):
+            return builder.input(f"x{next(places)}", value.shape, value.data_type)
+        return list(map(create, value)) if isinstance(value, list) else value
+
+    for record in RECORDS:
+        for change, _ in [({}, record.result), *record.variants]:
+            given = {key: create(x) for key, x in (record.values | change).items() if x is not None}
+            result = getattr(builder, record.method)(**given)
+            results += result if isinstance(result, list) else [result]
+    return builder.build({f"y{index}": y for index, y in enumerate(results)})
+
+
 def extreme_graph(context):
     """Options at the edges of their types, and constants of every type with random bits."""
     builder = MLGraphBuilder(context)
@@ -50,8 +70,8 @@ def extreme_graph(context):
     ]
     random = np.random.default_rng(0)
     for name in WEBNN_TYPES:
-        for shape, count in (([], 1), ([3, 1, 3], 9)):
-            raw = random.bytes((count * DATA_TYPES[name].bits + 7) // 8)
+        for shape, size in (([], 1), ([3, 1, 3], 9)):
+            raw = random.bytes((size * DATA_TYPES[name].bits + 7) // 8)
             results.append(builder.identity(builder.constant(raw, shape, name)))
     return builder.build({f"y{index}": y for index, y in enumerate(results)})
 

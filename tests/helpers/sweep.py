@@ -1,78 +1,22 @@
 """Element-wise operators over their whole range. Run as a module, it prints the distances."""
 
-import re
 import sys
 import warnings
 from contextlib import contextmanager
 from functools import cache
-from typing import NamedTuple
 from unittest import mock
 
 import numpy as np
 
 from tests.helpers.graphs import apply, ulps
-from tests.judges import judge
+from tests.records import RECORD_OF, RECORDS
+from tests.records.judging import judge, output_type
+from tests.records.record import FLOATS
 from webnn_py.backends.numba import fast
 
-FLOATS = ("float32", "float16")
 TARGETS = ("cpu", "cpu, no numba", "gpu", "npu")
 DENSE = 2**20
-
-
-class Sweep(NamedTuple):
-    """WPT's tolerances for an operator, and the options to try it with."""
-
-    float32: float = 0
-    float16: float = 0
-    metric: str = "ULP"
-    options: tuple = ({},)
-
-
-_COARSE = Sweep(2**-10, 2**-9, "ATOL")
-_SLOPES = ({}, {"alpha": 0.3}, {"alpha": -1.7})
-_LINES = ({}, {"alpha": 0.3, "beta": 0.7}, {"alpha": -1.7, "beta": 100.1})
-UNARY = {
-    "abs": Sweep(),
-    "cast": Sweep(1, 1),
-    "ceil": Sweep(),
-    "clamp": Sweep(options=({}, {"minValue": -0.3, "maxValue": 6.1}, {"minValue": 1e-7})),
-    "cos": _COARSE,
-    "elu": Sweep(18, 18, options=_SLOPES),
-    "erf": _COARSE,
-    "exp": Sweep(32, 1),
-    "floor": Sweep(),
-    "gelu": Sweep(18, 18),
-    "hardSigmoid": Sweep(2, 2, options=_LINES),
-    "hardSwish": Sweep(4, 4),
-    "isInfinite": Sweep(),
-    "isNaN": Sweep(),
-    "leakyRelu": Sweep(1, 2, options=_SLOPES),
-    "linear": Sweep(2, 2, options=_LINES),
-    "log": Sweep(2**-10, 2**-10, "ATOL"),
-    "neg": Sweep(),
-    "reciprocal": Sweep(2, 2),
-    "relu": Sweep(),
-    "roundEven": Sweep(),
-    "sigmoid": Sweep(34, 10),
-    "sign": Sweep(),
-    "sin": _COARSE,
-    "softplus": Sweep(18, 18),
-    "softsign": Sweep(3, 3),
-    "sqrt": Sweep(1, 1),
-    "tan": _COARSE,
-    "tanh": Sweep(16, 16),
-}
-BINARY = {
-    "add": Sweep(1, 1),
-    "div": Sweep(2, 2),
-    "max": Sweep(),
-    "min": Sweep(),
-    "mul": Sweep(1, 1),
-    "pow": Sweep(32, 2),
-    "prelu": Sweep(1, 1),
-    "sub": Sweep(1, 1),
-}
-SWEEPS = UNARY | BINARY
+SWEEPS = {record.name: record.sweep for record in RECORDS if record.sweep}
 
 
 def specials(data_type):
@@ -91,7 +35,7 @@ def samples(data_type, count):
     halves = np.arange(0x7C00, dtype=np.uint16).view(np.float16).astype(np.float32)
     ties = np.append((halves[:-1] + halves[1:]) / 2, 65520)[:: -(DENSE // count)]
     steps = np.arange(1, 221)
-    # Ties of rounding and of cast, poles and zeros, and the roots of the lines in _LINES.
+    # Ties of rounding and of cast, poles and zeros, and the roots of the records' LINES.
     marks = np.concatenate([steps / 2, ties, steps * np.pi / 2, [0.7 / 0.3, 100.1 / 1.7]])
     marks = np.concatenate([marks, -marks, specials(data_type)]).astype(np.float32)
     with np.errstate(all="ignore"):
@@ -111,18 +55,18 @@ def partners(x):
 
 def calls(operator, data_type, count):
     """The operands and the options of each call in a sweep."""
-    x = samples(data_type, count)
-    if operator in BINARY:
-        names = ("input", "slope") if operator == "prelu" else ("a", "b")
-        for y in partners(x):
-            yield dict(zip(names, (x, y), strict=True)), {}
-            if operator not in ("add", "max", "min", "mul"):
-                yield dict(zip(names, (y, x), strict=True)), {}
-    elif operator == "cast":
-        yield {"input": x}, {"dataType": FLOATS[data_type == "float32"]}
-    else:
-        for options in UNARY[operator].options:
-            yield {"a" if operator.startswith("is") else "input": x}, options
+    x, sweep = samples(data_type, count), SWEEPS[operator]
+    first, *others = RECORD_OF[operator].arguments
+    for options in sweep.options:
+        if others == ["data_type"]:
+            yield {first: x}, {"data_type": FLOATS[data_type == "float32"]}
+        elif not others:
+            yield {first: x}, options
+        else:
+            for y in partners(x):
+                yield {first: x, others[0]: y}, options
+                if not sweep.commutes:
+                    yield {first: y, others[0]: x}, options
 
 
 @contextmanager
@@ -132,10 +76,6 @@ def _device(target):
     with mock.patch.multiple(fast, MIN_ELEMENTS=1, _load=load):
         assert bool(fast.loops(1)) == (target != "cpu, no numba")
         yield target.partition(",")[0]
-
-
-def _snake_case(name):
-    return re.sub("([A-Z])", r"_\1", name.replace("NaN", "Nan")).lower()
 
 
 def distances(actual, expected, metric):
@@ -158,13 +98,10 @@ def worst(operator, data_type, count=DENSE):
     found = dict.fromkeys(TARGETS, (0, ""))
     for operands, options in calls(operator, data_type, count):
         (exact,) = judge(operator, operands | options)
-        expected = exact.astype(
-            options.get("dataType", data_type) if exact.dtype == float else "u1"
-        )
-        keywords = {_snake_case(key): value for key, value in options.items()}
+        expected = exact.astype(output_type(operator, operands | options))
         for target in TARGETS:
             with _device(target) as device:
-                actual = apply(device, _snake_case(operator), *operands.values(), **keywords)
+                actual = apply(device, RECORD_OF[operator].method, *operands.values(), **options)
             assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
             gaps, places = distances(actual, expected, SWEEPS[operator].metric)
             if gaps.max(initial=0) > found[target][0]:
@@ -194,7 +131,7 @@ def main():
     print(f"| Operator | Metric | Tolerance | {' | '.join(TARGETS)} |")
     print("|---" * (3 + len(TARGETS)) + "|")
     missed = []
-    for operator, sweep in SWEEPS.items():
+    for operator, sweep in sorted(SWEEPS.items()):
         found = {data_type: worst(operator, data_type) for data_type in FLOATS}
         pairs = [sweep[:2], *([found[kind][target][0] for kind in FLOATS] for target in TARGETS)]
         cells = " | ".join(_cell(pair, sweep.metric) for pair in pairs)

@@ -10,19 +10,18 @@ from torch.nn import functional
 from .numbers import is_float, with_torch
 
 
-def _torch(function):
-    return lambda input: with_torch(function, input)
+def unary(on_floats, on_integers=None):
+    """A function of torch, which gets the options as keywords, and another for integers."""
+    return lambda input, **options: (
+        with_torch(on_floats, input, **options) if is_float(input) else on_integers(input)
+    )
 
 
-def _unary(on_floats, on_integers):
-    return lambda input: with_torch(on_floats, input) if is_float(input) else on_integers(input)
-
-
-def _binary(on_floats, on_integers):
+def binary(on_floats, on_integers):
     return lambda a, b: with_torch(on_floats, a, b) if is_float(a) else on_integers(a, b)
 
 
-def _with_limits(function, low, high):
+def with_limits(function, low, high):
     """At an infinity the libraries' formulas give NaN, and our answer is the function's limit."""
     return lambda input: np.select(
         [input == -np.inf, input == np.inf], [low, high], function(input)
@@ -33,11 +32,11 @@ def _each(function):
     return np.frompyfunc(function, 2, 1)
 
 
-def _predicate(function):
+def relation(function):
     return lambda a, b: function(a, b)
 
 
-def _logical(function):
+def logical(function):
     return lambda a, b: function(a.astype(bool), b.astype(bool))
 
 
@@ -97,62 +96,21 @@ def dequantize_linear(input, scale, zero_point):
     return steps * _blocks(scale, input.shape)
 
 
-PREDICATES = {
-    "equal": _predicate(np.equal),
-    "notEqual": _predicate(np.not_equal),
-    "greater": _predicate(np.greater),
-    "greaterOrEqual": _predicate(np.greater_equal),
-    "lesser": _predicate(np.less),
-    "lesserOrEqual": _predicate(np.less_equal),
-    "logicalAnd": _logical(np.logical_and),
-    "logicalOr": _logical(np.logical_or),
-    "logicalXor": _logical(np.logical_xor),
-    "logicalNot": lambda a: np.logical_not(a.astype(bool)),
-    "isNaN": lambda a: with_torch(torch.isnan, a),
-    "isInfinite": lambda a: with_torch(torch.isinf, a),
-}
-JUDGES = PREDICATES | {
-    "add": _binary(torch.add, np.add),
-    "sub": _binary(torch.sub, np.subtract),
-    "mul": _binary(torch.mul, np.multiply),
-    "div": _binary(torch.div, _each(_integer_quotient)),
-    "max": _binary(torch.maximum, np.maximum),
-    "min": _binary(torch.minimum, np.minimum),
+def power(a, b):
+    if not is_float(a):
+        return _each(_integer_power)(a, b)
     # Multiplying makes a signalling NaN quiet, which torch's pow tells apart in short arrays.
-    "pow": _binary(lambda a, b: torch.pow(a * 1, b * 1), _each(_integer_power)),
-    "abs": _unary(torch.abs, np.abs),
-    "neg": _unary(torch.neg, np.negative),
-    "sign": _unary(torch.sign, np.sign),
-    "relu": _unary(torch.relu, lambda x: np.maximum(x, 0)),
-    "ceil": _torch(torch.ceil),
-    "cos": _torch(torch.cos),
-    "erf": _torch(torch.erf),
-    "exp": _torch(torch.exp),
-    "floor": _torch(torch.floor),
-    "log": _torch(torch.log),
-    "reciprocal": _torch(torch.reciprocal),
-    "roundEven": _torch(torch.round),
-    "sin": _torch(torch.sin),
-    "sqrt": _torch(torch.sqrt),
-    "tan": _torch(torch.tan),
-    "tanh": _torch(torch.tanh),
-    "hardSwish": _with_limits(_torch(functional.hardswish), 0, np.inf),
-    "softsign": _with_limits(_torch(functional.softsign), -1, 1),
-    "sigmoid": lambda input: special.expit(input),
-    "softplus": lambda input: -special.log_expit(-input),
-    # torch's gelu goes through 1 + erf, which loses the negative tail.
-    "gelu": _with_limits(lambda x: x * special.ndtr(x), 0, np.inf),
-    "elu": elu,
-    "leakyRelu": lambda input, alpha: prelu(input, np.array(alpha)),
-    "hardSigmoid": hard_sigmoid,
-    "linear": linear,
-    "clamp": clamp,
-    "prelu": prelu,
-    "cast": lambda input: input,
-    "identity": lambda input: input,
-    "quantizeLinear": quantize_linear,
-    "dequantizeLinear": dequantize_linear,
-    "where": lambda condition, true_value, false_value: np.where(
-        condition.astype(bool), true_value, false_value
-    ),
-}
+    return with_torch(lambda a, b: torch.pow(a * 1, b * 1), a, b)
+
+
+def divide(a, b):
+    return with_torch(torch.div, a, b) if is_float(a) else _each(_integer_quotient)(a, b)
+
+
+def gelu(input):
+    """torch's gelu goes through 1 + erf, which loses the negative tail."""
+    return with_limits(lambda x: x * special.ndtr(x), 0, np.inf)(input)
+
+
+def leaky_relu(input, alpha):
+    return prelu(input, np.array(alpha))

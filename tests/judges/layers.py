@@ -41,11 +41,9 @@ def instance_normalization(input, epsilon, scale=None, bias=None, layout="nchw")
     return relayout(y, "nhwc", layout)
 
 
-JUDGES = {
-    "matmul": lambda a, b: with_torch(torch.matmul, a, b),
-    "gemm": gemm,
-    "batchNormalization": batch_normalization,
-    "instanceNormalization": instance_normalization,
-    "layerNormalization": layer_normalization,
-    "softmax": lambda input, axis: with_torch(torch.softmax, input, dim=axis),
-}
+def matmul(a, b):
+    return with_torch(torch.matmul, a, b)
+
+
+def softmax(input, axis):
+    return with_torch(torch.softmax, input, dim=axis)

@@ -2,7 +2,7 @@
 
 import numpy as np
 from onnx.reference.ops.op_gathernd import _gather_nd_impl
-from onnx.reference.ops.op_scatter_elements import scatter_elements
+from onnx.reference.ops.op_scatter_elements import scatter_elements as _scatter_elements
 from onnx.reference.ops.op_scatternd import _scatter_nd_impl
 
 
@@ -33,30 +33,29 @@ def split(input, splits, axis=0):
     return np.split(input, np.cumsum(splits)[:-1] if isinstance(splits, list) else splits, axis)
 
 
-JUDGES = {
-    "concat": lambda inputs, axis: np.concatenate(inputs, axis),
-    "expand": lambda input, new_shape: np.broadcast_to(input, new_shape),
-    "pad": pad,
-    "reshape": lambda input, new_shape: np.reshape(input, new_shape),
-    "reverse": lambda input, axes=None: np.flip(input, axes),
-    "slice": slice_,
-    "split": split,
-    "tile": lambda input, repetitions: np.tile(input, repetitions),
-    "transpose": lambda input, permutation=None: np.transpose(input, permutation),
-    "triangular": lambda input, upper=True, diagonal=0: (np.triu if upper else np.tril)(
-        input, diagonal
-    ),
-    "gather": lambda input, indices, axis=0: np.take(
-        input, _clamped(indices, input.shape[axis]), axis
-    ),
-    "gatherElements": lambda input, indices, axis=0: np.take_along_axis(
-        input, _clamped(indices, input.shape[axis]), axis
-    ),
-    "gatherND": lambda input, indices: _gather_nd_impl(input, _clamped_nd(indices, input), 0)[0],
-    "scatterElements": lambda input, indices, updates, axis=0: scatter_elements(
-        input, _clamped(indices, input.shape[axis]), updates, axis
-    ),
-    "scatterND": lambda input, indices, updates: _scatter_nd_impl(
-        input, _clamped_nd(indices, input), updates
-    ),
-}
+def triangular(input, upper=True, diagonal=0):
+    return (np.triu if upper else np.tril)(input, diagonal)
+
+
+def gather(input, indices, axis=0):
+    return np.take(input, _clamped(indices, input.shape[axis]), axis)
+
+
+def gather_elements(input, indices, axis=0):
+    return np.take_along_axis(input, _clamped(indices, input.shape[axis]), axis)
+
+
+def gather_nd(input, indices):
+    return _gather_nd_impl(input, _clamped_nd(indices, input), 0)[0]
+
+
+def scatter_elements(input, indices, updates, axis=0):
+    return _scatter_elements(input, _clamped(indices, input.shape[axis]), updates, axis)
+
+
+def scatter_nd(input, indices, updates):
+    return _scatter_nd_impl(input, _clamped_nd(indices, input), updates)
+
+
+def where(condition, true_value, false_value):
+    return np.where(condition.astype(bool), true_value, false_value)

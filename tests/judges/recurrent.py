@@ -119,4 +119,4 @@ def _cell(network):
     return step
 
 
-JUDGES = {"gru": gru, "gruCell": _cell(gru), "lstm": lstm, "lstmCell": _cell(lstm)}
+gru_cell, lstm_cell = _cell(gru), _cell(lstm)

@@ -1,12 +1,11 @@
-"""Reductions and scans: numpy, scipy.special and Python's integers."""
+"""Reductions and scans: numpy and Python's integers."""
 
 import numpy as np
-from scipy import special
 
 from .numbers import is_float
 
 
-def _reduction(function):
+def over_axes(function):
     def reduce(input, axes=None, keep_dimensions=False):
         axes = list(range(input.ndim)) if axes is None else axes
         # A further axis gives scalars and empty `axes` something to reduce.
@@ -16,12 +15,12 @@ def _reduction(function):
     return reduce
 
 
-def _product(x, **where):
+def product(x, **where):
     # Nine float32 factors can leave float64's range on the way to a finite product.
     return np.prod(x.astype(np.longdouble) if is_float(x) else x, **where)
 
 
-def _position(function):
+def position(function):
     return lambda input, axis, keep_dimensions=False: function(
         input, axis, keepdims=keep_dimensions
     )
@@ -31,20 +30,3 @@ def cumulative_sum(input, axis, exclusive=False, reversed=False):
     flipped = (axis,) if reversed else ()
     sums = np.cumulative_sum(np.flip(input, flipped), axis=axis, include_initial=True)
     return np.flip(np.delete(sums, -1 if exclusive else 0, axis), flipped)
-
-
-JUDGES = {
-    "argMax": _position(np.argmax),
-    "argMin": _position(np.argmin),
-    "cumulativeSum": cumulative_sum,
-    "reduceL1": _reduction(lambda x, **where: np.sum(np.abs(x), **where)),
-    "reduceL2": _reduction(np.linalg.vector_norm),
-    "reduceLogSum": _reduction(lambda x, **where: np.log(np.sum(x, **where))),
-    "reduceLogSumExp": _reduction(special.logsumexp),
-    "reduceMax": _reduction(np.max),
-    "reduceMean": _reduction(np.mean),
-    "reduceMin": _reduction(np.min),
-    "reduceProduct": _reduction(_product),
-    "reduceSum": _reduction(np.sum),
-    "reduceSumSquare": _reduction(lambda x, **where: np.sum(np.square(x), **where)),
-}

@@ -128,11 +128,6 @@ def resample2d(input, mode="nearest-neighbor", scales=(1, 1), sizes=None, axes=(
     return y if is_float(input) else np.rint(y)
 
 
-JUDGES = {
-    "conv2d": conv2d,
-    "convTranspose2d": conv_transpose2d,
-    "averagePool2d": partial(_pool, lambda x, counts, sums, maxima: sums(x) / counts),
-    "l2Pool2d": partial(_pool, lambda x, counts, sums, maxima: np.sqrt(sums(x * x))),
-    "maxPool2d": partial(_pool, _largest),
-    "resample2d": resample2d,
-}
+average_pool2d = partial(_pool, lambda x, counts, sums, maxima: sums(x) / counts)
+l2_pool2d = partial(_pool, lambda x, counts, sums, maxima: np.sqrt(sums(x * x)))
+max_pool2d = partial(_pool, _largest)

@@ -9,9 +9,10 @@ import ml_dtypes  # noqa: F401 (gives numpy the names int4 and uint4)
 import numpy as np
 import pytest
 
-from tests.records import RECORDS, indexing, movement
+from tests.records import NOT_IN_IDL, RECORDS, indexing, movement
 from tests.records.record import ANY, FOUR_BIT, MAX_RANK, Operand, snake_case
 from webnn_py import InvalidStateError, MLGraphBuilder, WebNNError, ml
+from webnn_py.operators import OPERATORS
 
 LABEL = "the label"
 DEVICES = ("cpu", "gpu:cpu", "gpu:meta")
@@ -144,8 +145,8 @@ def unusable_values(name, valid):
     return ["1", [1.0], 1j, *([] if is_unrestricted else [float("nan"), float("inf")])]
 
 
-def test_records_cover_all_95_operators_once():
-    assert len({record.name for record in RECORDS}) == len(RECORDS) == 95
+def test_each_operator_has_one_record():
+    assert sorted(record.name for record in RECORDS) == sorted(OPERATORS)
 
 
 @each_record
@@ -158,7 +159,7 @@ def test_record_has_the_parameters_of_the_method(record):
 
 
 @each_record
-@pytest.mark.parametrize("device", [*DEVICES, "npu"])
+@pytest.mark.parametrize("device", [*DEVICES, "npu", "npu:float16", "reference"])
 def test_valid_calls_run_to_the_inferred_type_and_shape(record, device):
     for change, expected in [({}, record.result), *record.variants]:
         assert_runs(record, change, expected, device)
@@ -310,5 +311,5 @@ def test_limits_have_the_keys_of_a_browsers(shared, device):
 
     browser = json.loads((shared / "limits/chromium-147-cpu.json").read_text(encoding="utf-8"))
     ours = context_on(device).op_support_limits()
-    assert keys(ours) == keys(browser)
+    assert keys({name: ours[name] for name in ours.keys() - NOT_IN_IDL}) == keys(browser)
     assert json.loads(json.dumps(ours)) == ours

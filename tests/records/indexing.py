@@ -1,5 +1,7 @@
 """Operators that pick elements: the gathers, the scatters, and where."""
 
+from tests.judges import movement as judges
+
 from .record import ANY, INDICES, Record, f32, i32, u8
 from .reduction import BAD_AXIS
 
@@ -19,6 +21,7 @@ RECORDS = [
             ({"input": f32(3), "indices": i32(), "axis": 0}, f32()),
         ],
         wrong=BAD_AXIS | {"result has rank 9": {"indices": i32(*[1] * 7)}},
+        judge=judges.gather,
     ),
     Record(
         "gatherElements",
@@ -32,6 +35,7 @@ RECORDS = [
             "indices have another rank": {"indices": i32(2, 5)},
             "indices differ off the axis": {"indices": i32(2, 5, 3)},
         },
+        judge=judges.gather_elements,
     ),
     Record(
         "gatherND",
@@ -45,6 +49,7 @@ RECORDS = [
             "coordinates are longer than the rank": {"indices": i32(5, 4)},
             "result has rank 9": {"indices": i32(*[1] * 8)},
         },
+        judge=judges.gather_nd,
     ),
     Record(
         "scatterElements",
@@ -59,6 +64,7 @@ RECORDS = [
             "indices differ off the axis": {"indices": i32(2, 2, 3), "updates": f32(2, 2, 3)},
             "updates differ from indices": {"updates": f32(2, 1, 4)},
         },
+        judge=judges.scatter_elements,
     ),
     Record(
         "scatterND",
@@ -72,6 +78,7 @@ RECORDS = [
             "coordinates are longer than the rank": {"indices": i32(5, 4), "updates": f32(5)},
             "updates have another shape": {"updates": f32(5, 1)},
         },
+        judge=judges.scatter_nd,
     ),
     Record(
         "where",
@@ -83,5 +90,6 @@ RECORDS = [
             "values do not broadcast": {"true_value": f32(3)},
             "condition does not broadcast": {"condition": u8(2, 1)},
         },
+        judge=judges.where,
     ),
 ]

@@ -1,5 +1,9 @@
 """Operators that rearrange elements and compute nothing."""
 
+import numpy as np
+
+from tests.judges import movement as judges
+
 from .elementwise import unary
 from .record import ANY, MAX_DIMENSION, MAX_RANK, MAX_TENSOR_COUNT, Record, f16, f32, u8
 from .reduction import BAD_AXES, BAD_AXIS
@@ -9,7 +13,7 @@ TYPES = {"input": ANY}
 TOO_MANY = MAX_TENSOR_COUNT + 1
 
 RECORDS = [
-    unary("identity", ANY),
+    unary("identity", ANY, lambda input: input),
     Record(
         "concat",
         {"inputs": [f32(2, 3), f32(2, 1), f32(2, 2)], "axis": 1},
@@ -26,6 +30,7 @@ RECORDS = [
             "sizes differ off the axis": {"inputs": [f32(2, 3), f32(1, 3)]},
             "result is too long": {"inputs": [u8(1, 2**30), u8(1, 2**30)]},
         },
+        judge=lambda inputs, axis: np.concatenate(inputs, axis),
     ),
     Record(
         "expand",
@@ -41,6 +46,7 @@ RECORDS = [
             "rank is too high": {"new_shape": [1] * (MAX_RANK - 1) + [3, 1]},
             "result has too many elements": {"new_shape": [3, 2**30]},
         },
+        judge=lambda input, new_shape: np.broadcast_to(input, new_shape),
     ),
     Record(
         "pad",
@@ -62,6 +68,8 @@ RECORDS = [
             "result is too long": {"ending_padding": [0, 0, MAX_DIMENSION]},
             "mode was removed": {"mode": "symmetric"},
         },
+        judge=judges.pad,
+        numbers={"value": 0},
     ),
     Record(
         "reshape",
@@ -79,6 +87,7 @@ RECORDS = [
             "many elements become a scalar": {"new_shape": []},
             "rank is too high": {"new_shape": [1] * MAX_RANK + [24]},
         },
+        judge=lambda input, new_shape: np.reshape(input, new_shape),
     ),
     Record(
         "reverse",
@@ -92,6 +101,7 @@ RECORDS = [
             ({"input": f32(), "axes": None}, f32()),
         ],
         wrong=BAD_AXES,
+        judge=lambda input, axes=None: np.flip(input, axes),
     ),
     Record(
         "slice",
@@ -112,6 +122,7 @@ RECORDS = [
             "start is past the end": {"starts": [3, 0, 0]},
             "slice runs past the end": {"sizes": [2, 3, 4]},
         },
+        judge=judges.slice_,
     ),
     Record(
         "split",
@@ -133,6 +144,7 @@ RECORDS = [
             "a size is 0": {"splits": [4, 0]},
             "sizes do not add up": {"splits": [1, 2]},
         },
+        judge=judges.split,
     ),
     Record(
         "tile",
@@ -145,6 +157,7 @@ RECORDS = [
             "a repetition is 0": {"repetitions": [1, 0, 1]},
             "result is too long": {"repetitions": [2**30, 1, 1]},
         },
+        judge=lambda input, repetitions: np.tile(input, repetitions),
     ),
     Record(
         "transpose",
@@ -162,6 +175,7 @@ RECORDS = [
             "axis is the rank": {"permutation": [1, 2, 3]},
             "axis is repeated": {"permutation": [0, 1, 1]},
         },
+        judge=lambda input, permutation=None: np.transpose(input, permutation),
     ),
     Record(
         "triangular",
@@ -179,5 +193,6 @@ RECORDS = [
             "diagonal is above a long": {"diagonal": 2**31},
             "diagonal is below a long": {"diagonal": -(2**31) - 1},
         },
+        judge=judges.triangular,
     ),
 ]

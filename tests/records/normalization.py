@@ -1,5 +1,7 @@
 """The three normalizations."""
 
+from tests.judges import layers as judges
+
 from .record import FLOATS, Record, f32
 from .reduction import BAD_AXES, BAD_AXIS
 
@@ -22,6 +24,8 @@ RECORDS = [
             ({"input": f32(4), "axis": 0}, f32(4)),
         ],
         wrong=BAD_AXIS | not_one_per_channel("mean", "variance", "scale", "bias"),
+        judge=judges.batch_normalization,
+        numbers={"epsilon": 1e-5},
     ),
     Record(
         "instanceNormalization",
@@ -38,6 +42,8 @@ RECORDS = [
             "input is 3-D": {"input": f32(3, 4, 5)},
             "scale suits the other layout": {"scale": f32(3)},
         },
+        judge=judges.instance_normalization,
+        numbers={"epsilon": 1e-5},
     ),
     Record(
         "layerNormalization",
@@ -57,5 +63,7 @@ RECORDS = [
             "scale is not in the order of axes": {"scale": f32(2, 4)},
             "bias is not in the order of axes": {"bias": f32(2, 4)},
         },
+        judge=judges.layer_normalization,
+        numbers={"epsilon": 1e-5},
     ),
 ]

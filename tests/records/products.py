@@ -1,6 +1,8 @@
 """Matrix products."""
 
-from .record import FLOATS, Record, f32
+from tests.judges import layers as judges
+
+from .record import FLOATS, SINGLE, Record, f32
 
 RECORDS = [
     Record(
@@ -16,6 +18,8 @@ RECORDS = [
             "batches do not broadcast": {"a": f32(5, 2, 3)},
             "result has too many elements": {"a": f32(2**16, 1), "b": f32(1, 2**16)},
         },
+        judge=judges.matmul,
+        cancels=SINGLE,
     ),
     Record(
         "gemm",
@@ -36,5 +40,8 @@ RECORDS = [
             "c would stretch the product": {"a": f32(3, 1), "c": f32(2, 4)},
             "c is 3-D": {"c": f32(1, 2, 4)},
         },
+        judge=judges.gemm,
+        numbers={"alpha": 1, "beta": 1},
+        cancels=SINGLE,
     ),
 ]

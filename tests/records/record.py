@@ -1,7 +1,9 @@
 """What a record holds, and the short forms that records are written in."""
 
 import re
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import NamedTuple
 
 FLOATS = ("float32", "float16")
 SIGNED = (*FLOATS, "int64", "int32", "int8")
@@ -13,6 +15,9 @@ INDICES = ("int32", "uint32", "int64")
 MAX_DIMENSION = 2**31 - 1
 MAX_RANK = 8
 MAX_TENSOR_COUNT = 8192
+
+# The rounding of one term of a sum: in float32, and in float64, which limits the judges as well.
+SINGLE, DOUBLE = 2**-23, 2**-52
 
 
 def snake_case(name):
@@ -50,9 +55,19 @@ def u8(*shape):
     return Operand("uint8", shape)
 
 
+class Sweep(NamedTuple):
+    """WPT's tolerances for an element-wise operator, and the options to sweep it with."""
+
+    float32: float = 0
+    float16: float = 0
+    metric: str = "ULP"
+    options: tuple = ({},)
+    commutes: bool = False  # Then there is no need to try the operands in both orders.
+
+
 @dataclass(frozen=True)
 class Record:
-    """A valid call that spells out every option, and changes to it.
+    """A valid call that spells out every option, changes to it, and what judges its values.
 
     Operands that have one type in the valid call must always share their type, and results of
     that type follow them. `types` names one operand of each such group with the types that the
@@ -67,6 +82,12 @@ class Record:
     options: dict = field(default_factory=dict)
     variants: list = field(default_factory=list)  # (change, its result)
     wrong: dict = field(default_factory=dict)  # the broken rule: the change that breaks it
+    _: KW_ONLY
+    judge: Callable  # See tests/judges.
+    numbers: dict = field(default_factory=dict)  # options cast to the input's type: their defaults
+    sweep: Sweep | None = None
+    cancels: float = 0  # SINGLE or DOUBLE for a sum, whose error is relative to its terms
+    in_idl: bool = True  # False for an operator that the specification and browsers lack
 
     @property
     def method(self):

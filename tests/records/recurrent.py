@@ -1,5 +1,7 @@
 """Recurrent networks: 4 steps, batches of 2, inputs of 3, and a hidden size of 5."""
 
+from tests.judges import recurrent as judges
+
 from .record import FLOATS, Operand, Record, f32
 
 GRU = {"layout": "rzn", "activations": ["relu", "sigmoid"], "reset_after": False}
@@ -19,7 +21,7 @@ def biases(gates, *directions):
     return dict.fromkeys(("bias", "recurrent_bias"), f32(*directions, gates * 5))
 
 
-def recurrent(name, arguments, options, result, plain, wrong):
+def recurrent(name, judge, arguments, options, result, plain, wrong):
     """Every dimension of every operand is fixed by the others, so each is made wrong in turn."""
     resized = {
         f"{key} is longer along axis {axis}": {
@@ -39,15 +41,23 @@ def recurrent(name, arguments, options, result, plain, wrong):
     }
     variants = [(dict.fromkeys(options) | change, gives) for change, gives in plain]
     return Record(
-        name, arguments, result, {"input": FLOATS}, options, variants, resized | common | wrong
+        name,
+        arguments,
+        result,
+        {"input": FLOATS},
+        options,
+        variants,
+        resized | common | wrong,
+        judge=judge,
     )
 
 
-def network(name, gates, options, state_count):
+def network(name, judge, gates, options, state_count):
     one_state = [f32(1, 2, 5)] * state_count
     backward = {"direction": "backward", "return_sequence": True}
     return recurrent(
         name,
+        judge,
         {"input": f32(4, 2, 3)} | weights(gates, 2) | {"steps": 4, "hidden_size": 5},
         biases(gates, 2) | {"initial_hidden_state": STATE} | BOTH_WAYS | options,
         [*[STATE] * state_count, SEQUENCE],
@@ -63,9 +73,10 @@ def network(name, gates, options, state_count):
     )
 
 
-def cell(name, gates, states, options, result, foreign_layout):
+def cell(name, judge, gates, states, options, result, foreign_layout):
     return recurrent(
         name,
+        judge,
         {"input": f32(2, 3)}
         | weights(gates)
         | dict.fromkeys(states, f32(2, 5))
@@ -78,11 +89,18 @@ def cell(name, gates, states, options, result, foreign_layout):
 
 
 RECORDS = [
-    network("gru", 3, GRU, 1),
-    network("lstm", 4, LSTM | {"peephole_weight": f32(2, 15), "initial_cell_state": STATE}, 2),
-    cell("gruCell", 3, ["hidden_state"], GRU, f32(2, 5), "iofg"),
+    network("gru", judges.gru, 3, GRU, 1),
+    network(
+        "lstm",
+        judges.lstm,
+        4,
+        LSTM | {"peephole_weight": f32(2, 15), "initial_cell_state": STATE},
+        2,
+    ),
+    cell("gruCell", judges.gru_cell, 3, ["hidden_state"], GRU, f32(2, 5), "iofg"),
     cell(
         "lstmCell",
+        judges.lstm_cell,
         4,
         ["hidden_state", "cell_state"],
         LSTM | {"peephole_weight": f32(15)},

@@ -1,12 +1,18 @@
 """Operators that work along axes."""
 
-from .record import ANY, FLOATS, SUMMABLE, Operand, Record, f32, i32
+import numpy as np
+from scipy import special
+
+from tests.judges import layers
+from tests.judges import reductions as judges
+
+from .record import ANY, DOUBLE, FLOATS, SUMMABLE, Operand, Record, f32, i32
 
 BAD_AXIS = {"axis is the rank": {"axis": 3}, "input is a scalar": {"input": f32(), "axis": 0}}
 BAD_AXES = {"axis is the rank": {"axes": [0, 3]}, "axis is repeated": {"axes": [1, 1]}}
 
 
-def reduction(name, types):
+def reduction(name, types, function, cancels=0):
     return Record(
         name,
         {"input": f32(2, 3, 4)},
@@ -21,10 +27,12 @@ def reduction(name, types):
             ({"input": f32(), "axes": None}, f32()),
         ],
         wrong=BAD_AXES,
+        judge=judges.over_axes(function),
+        cancels=cancels,
     )
 
 
-def arg_extreme(name):
+def arg_extreme(name, function):
     return Record(
         name,
         {"input": f32(2, 3, 4), "axis": 1},
@@ -40,15 +48,23 @@ def arg_extreme(name):
             "result type is a float": {"output_data_type": "float32"},
             "result type is unsigned": {"output_data_type": "uint32"},
         },
+        judge=judges.position(function),
     )
 
 
 RECORDS = [
-    *(reduction(f"reduce{kind}", SUMMABLE) for kind in ("L1", "Product", "Sum", "SumSquare")),
-    *(reduction(f"reduce{kind}", FLOATS) for kind in ("L2", "LogSum", "LogSumExp", "Mean")),
-    *(reduction(f"reduce{kind}", ANY) for kind in ("Max", "Min")),
-    arg_extreme("argMin"),
-    arg_extreme("argMax"),
+    reduction("reduceL1", SUMMABLE, lambda x, **where: np.sum(np.abs(x), **where)),
+    reduction("reduceProduct", SUMMABLE, judges.product),
+    reduction("reduceSum", SUMMABLE, np.sum, cancels=DOUBLE),
+    reduction("reduceSumSquare", SUMMABLE, lambda x, **where: np.sum(np.square(x), **where)),
+    reduction("reduceL2", FLOATS, np.linalg.vector_norm),
+    reduction("reduceLogSum", FLOATS, lambda x, **where: np.log(np.sum(x, **where))),
+    reduction("reduceLogSumExp", FLOATS, special.logsumexp),
+    reduction("reduceMean", FLOATS, np.mean, cancels=DOUBLE),
+    reduction("reduceMax", ANY, np.max),
+    reduction("reduceMin", ANY, np.min),
+    arg_extreme("argMin", np.argmin),
+    arg_extreme("argMax", np.argmax),
     Record(
         "cumulativeSum",
         {"input": f32(2, 3, 4), "axis": 1},
@@ -60,6 +76,8 @@ RECORDS = [
             ({"input": f32(2, 1)}, f32(2, 1)),
         ],
         wrong=BAD_AXIS,
+        judge=judges.cumulative_sum,
+        cancels=DOUBLE,
     ),
     Record(
         "softmax",
@@ -68,5 +86,6 @@ RECORDS = [
         {"input": FLOATS},
         variants=[({"input": f32(3), "axis": 0}, f32(3))],
         wrong=BAD_AXIS,
+        judge=layers.softmax,
     ),
 ]

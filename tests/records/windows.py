@@ -1,6 +1,8 @@
 """Operators over images: convolution, pooling and resampling."""
 
-from .record import ANY, FLOATS, MAX_DIMENSION, Record, f32
+from tests.judges import spatial as judges
+
+from .record import ANY, DOUBLE, FLOATS, MAX_DIMENSION, SINGLE, Record, f32
 
 NO_STEPS = {"padding": None, "strides": None, "dilations": None}
 BAD_STEPS = {
@@ -24,7 +26,7 @@ BAD_FILTER = {
 }
 
 
-def pool(name, types):
+def pool(name, types, judge, cancels=0):
     # Height: (7 + 1 - 3) / 2 + 1 = 3.5. Width: (8 + 1 - 3) / 4 + 1 = 2.5.
     return Record(
         name,
@@ -59,13 +61,15 @@ def pool(name, types):
             "output sizes are neither floor nor ceiling": {"output_sizes": [5, 2]},
             "output sizes mix floor and ceiling": {"output_sizes": [3, 3]},
         },
+        judge=judge,
+        cancels=cancels,
     )
 
 
 RECORDS = [
-    pool("averagePool2d", FLOATS),
-    pool("l2Pool2d", FLOATS),
-    pool("maxPool2d", ANY),
+    pool("averagePool2d", FLOATS, judges.average_pool2d, cancels=DOUBLE),
+    pool("l2Pool2d", FLOATS, judges.l2_pool2d),
+    pool("maxPool2d", ANY, judges.max_pool2d),
     Record(
         "conv2d",
         {"input": f32(1, 4, 7, 8), "filter": f32(6, 2, 3, 2)},
@@ -97,6 +101,8 @@ RECORDS = [
             "filter is larger than the input": {"filter": f32(6, 2, 9, 2)},
             "layout is convTranspose2d's": {"filter_layout": "iohw"},
         },
+        judge=judges.conv2d,
+        cancels=SINGLE,
     ),
     # Height: 6 * 2 + 3 - 1 = 14, and 1 of output padding. Width: 7 * 3 + 3 - 1 = 23, and 2.
     Record(
@@ -140,6 +146,8 @@ RECORDS = [
             "result is too large": {"strides": [2**30, 3]},
             "layout is conv2d's": {"filter_layout": "oihw"},
         },
+        judge=judges.conv_transpose2d,
+        cancels=SINGLE,
     ),
     Record(
         "resample2d",
@@ -169,5 +177,7 @@ RECORDS = [
             "scaled size is 0": {"scales": [0.25, 1.0]},
             "scaled size is too large": {"scales": [1e9, 1.0]},
         },
+        judge=judges.resample2d,
+        cancels=DOUBLE,
     ),
 ]
