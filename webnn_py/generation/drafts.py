@@ -28,10 +28,10 @@ class Draft:
         self.random, self.operator, self.data_type = random, operator, data_type
         self.max_rank = max_rank
         self.values: dict[str, Any] = {}
-        declared: Any = OPERATORS[operator]
-        self.slots = {camel_case(slot.name): slot for slot in declared.operands}
+        self.declared: Any = OPERATORS[operator]
+        self.slots = {camel_case(slot.name): slot for slot in self.declared.operands}
         self._types = {main_slot(operator).name: data_type}
-        for name, kind in option_kinds(declared).items():
+        for name, kind in option_kinds(self.declared).items():
             if (kind is bool or get_origin(kind) is Literal) and name != "convention":
                 self.maybe(camel_case(name), random.choice(get_args(kind) or (False, True)))
 

@@ -15,7 +15,7 @@ from webnn_py.generation.drafts import Draft
 from webnn_py.graph.data_types import DATA_TYPES, NDArray
 from webnn_py.graph.descriptors import Descriptor
 from webnn_py.graph.nodes import Node
-from webnn_py.operators import OPERATORS, activations, elementwise, pooling, reductions
+from webnn_py.operators import activations, elementwise, pooling, reductions
 from webnn_py.operators.normalization import Normalization
 from webnn_py.operators.recurrent import Recurrent
 
@@ -56,9 +56,8 @@ _ARITHMETIC = ("abs", "add", "div", "mul", "neg", "prelu", "sub", "dequantizeLin
 
 def give_fair_data(d: Draft) -> None:
     """Put an array in place of each descriptor, and mend the options that would cancel."""
-    declared: Any = OPERATORS[d.operator]
-    if issubclass(declared, Recurrent):
-        d["activations"] = ["relu"] * (declared.gates - 1)
+    if issubclass(d.declared, Recurrent):
+        d["activations"] = ["relu"] * (d.declared.gates - 1)
     if d.operator == "gemm":
         d.values.update({key: abs(d[key]) for key in ("alpha", "beta") if key in d.values})
     sign = d.random.choice([1, -1])
@@ -74,7 +73,7 @@ def _array(d: Draft, key: str, descriptor: Descriptor, sign: int) -> NDArray:
     else:
         draw = _floats(d, key, sign) if descriptor.type.is_float else _integers(d, key, descriptor)
         values = np.array([draw() for _ in range(descriptor.size)], object)
-    if issubclass(OPERATORS[d.operator], Normalization) and key == "input":
+    if issubclass(d.declared, Normalization) and key == "input":
         # Signs in a checkerboard keep each mean far from every element.
         values *= 1 - 2 * (np.indices(descriptor.shape).sum(0).ravel() % 2)
     return np.array(values.tolist(), descriptor.type.dtype).reshape(descriptor.shape)
@@ -86,7 +85,7 @@ def _lookup(table: dict[str, Any], d: Draft, key: str) -> Any:
 
 
 def _floats(d: Draft, key: str, sign: int) -> Callable[[], float]:
-    declared, random = OPERATORS[d.operator], d.random
+    declared, random = d.declared, d.random
     ranges = _lookup(_RANGES, d, key) or _EITHER_SIGN
     if issubclass(declared, Recurrent):
         return lambda: random.choice([-1, 0, 1, 1])
@@ -114,7 +113,7 @@ def _floats(d: Draft, key: str, sign: int) -> Callable[[], float]:
 
 
 def _integers(d: Draft, key: str, descriptor: Descriptor) -> Callable[[], int]:
-    declared, info = OPERATORS[d.operator], descriptor.type
+    declared, info = d.declared, descriptor.type
     low, high = _lookup(_INTEGER_RANGES, d, key) or (info.min, info.max)
     if d.operator == "cast":
         target = DATA_TYPES[d["dataType"]]

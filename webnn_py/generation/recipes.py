@@ -4,13 +4,12 @@ import math
 from collections.abc import Callable
 from itertools import pairwise
 from random import Random
-from typing import Any
 
 from webnn_py.generation.drafts import Draft
 from webnn_py.graph.data_types import DATA_TYPES, WEBNN_TYPES
 from webnn_py.graph.descriptors import Descriptor
+from webnn_py.graph.names import camel_case
 from webnn_py.operators import (
-    OPERATORS,
     activations,
     conversion,
     convolution,
@@ -22,6 +21,7 @@ from webnn_py.operators import (
     recurrent,
     reductions,
 )
+from webnn_py.operators.arguments import number_options
 from webnn_py.operators.base import Operator
 from webnn_py.operators.layouts import reorder
 from webnn_py.operators.rules import with_size
@@ -32,7 +32,7 @@ _RECIPES: dict[type, Recipe] = {}
 
 def draft_call(random: Random, operator: str, data_type: str, max_rank: int) -> Draft:
     draft = Draft(random, operator, data_type, max_rank)
-    next(_RECIPES[kind] for kind in OPERATORS[operator].__mro__ if kind in _RECIPES)(draft)
+    next(_RECIPES[kind] for kind in draft.declared.__mro__ if kind in _RECIPES)(draft)
     return draft
 
 
@@ -57,17 +57,12 @@ def _element_wise(d: Draft) -> None:
     shape = d.shape(d.rank(next(iter(d.slots.values())).min_rank))
     for key in d.slots:
         d.operand(key, d.narrower(shape) if len(d.slots) > 1 else shape)
+    _coefficients(d)
 
 
-def _coefficients(d: Draft, *keys: str) -> None:
-    for key in keys:
+def _coefficients(d: Draft) -> None:
+    for key in map(camel_case, number_options(d.declared)):
         d.maybe(key, _number(d) if d.chance() else round(d.random.uniform(-2, 2), 3))
-
-
-@_recipe(activations.Sloped, activations.Affine)
-def _sloped(d: Draft) -> None:
-    d.input()
-    _coefficients(d, *(key for key in ("alpha", "beta") if d[key] is not None))
 
 
 @_recipe(activations.Clamp)
@@ -115,7 +110,7 @@ def _gemm(d: Draft) -> None:
     d.operand("a", (depth, rows) if d["aTranspose"] else (rows, depth))
     d.operand("b", (columns, depth) if d["bTranspose"] else (depth, columns))
     d.operand("c", d.narrower((rows, columns)))
-    _coefficients(d, "alpha", "beta")
+    _coefficients(d)
 
 
 def _spans(d: Draft, window: list[int]) -> list[int]:
@@ -204,23 +199,16 @@ def _normalization(d: Draft) -> None:
 
 @_recipe(recurrent.Recurrent)
 def _recurrent(d: Draft) -> None:
-    declared: Any = OPERATORS[d.operator]
     steps, batch, features, hidden = d.integers(4, 1, 3)
-    d["hiddenSize"], rows = hidden, declared.gates * hidden
-    d.maybe("activations", d.random.choices(["relu", "sigmoid", "tanh"], k=declared.gates - 1))
+    d["hiddenSize"] = hidden
+    d.maybe("activations", d.random.choices(["relu", "sigmoid", "tanh"], k=d.declared.gates - 1))
     directions = [2 if d["direction"] == "both" else 1] if d["direction"] else []
     if directions:
         d["steps"] = steps
     d.operand("input", [steps] * len(directions) + [batch, features])
-    shapes = {
-        "weight": [rows, features],
-        "recurrentWeight": [rows, hidden],
-        "bias": [rows],
-        "recurrentBias": [rows],
-        "peepholeWeight": [3 * hidden],
-    }
-    for key in list(d.slots)[1:]:
-        d.operand(key, directions + shapes.get(key, [batch, hidden]))
+    shapes = d.declared.shapes(batch, features, hidden)
+    for key, shape in zip(list(d.slots)[1:], shapes, strict=True):
+        d.operand(key, (*directions, *shape))
 
 
 @_recipe(indexing.Gather)

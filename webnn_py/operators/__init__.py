@@ -1,6 +1,6 @@
 """The operators of WebNN, one module a family."""
 
-from webnn_py.operators import (
+from webnn_py.operators import (  # noqa: F401 (importing a family declares it)
     activations,
     conversion,
     convolution,
@@ -13,26 +13,11 @@ from webnn_py.operators import (
     recurrent,
     reductions,
 )
-from webnn_py.operators.base import Operator
-
-_FAMILIES = (
-    activations,
-    conversion,
-    convolution,
-    elementwise,
-    indexing,
-    matrices,
-    movement,
-    normalization,
-    pooling,
-    recurrent,
-    reductions,
-)
+from webnn_py.operators.base import DECLARED, Operator
 
 # A class that others derive from only holds what they share; the leaves are the operators.
 OPERATORS: dict[str, type[Operator]] = {
-    member.name: member
-    for family in _FAMILIES
-    for member in vars(family).values()
-    if isinstance(member, type) and issubclass(member, Operator) and not member.__subclasses__()
+    operator.name: operator
+    for operator in sorted(DECLARED, key=lambda operator: operator.__module__)
+    if not operator.__subclasses__()
 }

@@ -10,7 +10,7 @@ from webnn_py.graph.descriptors import Descriptor
 from webnn_py.operators.arguments import Number
 from webnn_py.operators.base import FLOATS, NUMBERS, SIGNED, Operator, Slot
 from webnn_py.operators.elementwise import FloatUnary, SignedUnary
-from webnn_py.operators.rules import broadcast, cast_options, check_axis
+from webnn_py.operators.rules import broadcast, check_axis
 
 
 class Relu(SignedUnary): ...
@@ -41,28 +41,20 @@ class Tanh(FloatUnary):
     absolute_tolerances = (2**-10, 2**-9)
 
 
-class Sloped(FloatUnary):
+class Elu(FloatUnary):
+    ulps = (18, 18)
     alpha: float
 
-    def resolve(self, input: Descriptor) -> Self:
-        return cast_options(self, input, "alpha")
 
-
-class Elu(Sloped):
-    ulps = (18, 18)
-
-
-class LeakyRelu(Sloped):
+class LeakyRelu(FloatUnary):
     ulps = (1, 2)
+    alpha: float
 
 
 class Affine(FloatUnary):
     ulps = (2, 2)
     alpha: float
     beta: float
-
-    def resolve(self, input: Descriptor) -> Self:
-        return cast_options(self, input, "alpha", "beta")
 
 
 class HardSigmoid(Affine): ...

@@ -115,5 +115,10 @@ def option_kinds(operator: type) -> dict[str, Any]:
 
 
 @cache
+def number_options(operator: type) -> list[str]:
+    return [name for name, kind in option_kinds(operator).items() if kind in (float, Number)]
+
+
+@cache
 def option_converters(operator: type) -> dict[str, Converter]:
     return {name: _converter(kind) for name, kind in option_kinds(operator).items()}

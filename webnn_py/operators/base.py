@@ -1,11 +1,12 @@
 """What an operator declares: its operands, options, shape rule and tolerance."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Self, dataclass_transform
 
-from webnn_py.graph.data_types import DATA_TYPES, WEBNN_TYPES
+from webnn_py.graph.data_types import DATA_TYPES, WEBNN_TYPES, cast_number
 from webnn_py.graph.descriptors import MAX_RANK, Descriptor
+from webnn_py.operators.arguments import number_options
 
 STORABLE = tuple(DATA_TYPES)
 FLOATS = tuple(name for name, info in DATA_TYPES.items() if info.is_float)
@@ -16,6 +17,7 @@ INDICES = ("int32", "uint32", "int64")
 MASKS = ("uint8",)
 
 MAX_TENSOR_COUNT = 8192
+DECLARED: list[type["Operator"]] = []
 
 
 @dataclass(frozen=True)
@@ -78,14 +80,18 @@ class Operator(_Options):
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         cls.name = cls.__name__[0].lower() + cls.__name__[1:]
+        DECLARED.append(cls)
 
     @classmethod
     def result_slots(cls) -> tuple[Slot, ...]:
         return cls.results or (cls.operands[0].partner("output"),)
 
     def resolve(self, input: Descriptor) -> Self:
-        """Settle the options that depend on the first operand: defaults, and casts of numbers."""
-        return self
+        """Cast the numeric options to the first operand's type, as the specification's steps do."""
+        operator: type = type(self)
+        names = number_options(operator)
+        numbers = {name: cast_number(getattr(self, name), input.data_type) for name in names}
+        return replace(self, **numbers) if numbers else self
 
     def _same_as_input(self, input: Descriptor, *others: Descriptor | None) -> Descriptor:
         return input

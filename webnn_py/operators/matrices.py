@@ -1,12 +1,11 @@
 """Matrix products."""
 
 from collections.abc import Sequence
-from typing import Self
 
 from webnn_py.errors import ValidationError
 from webnn_py.graph.descriptors import Descriptor, Shape
 from webnn_py.operators.base import FLOATS, Operator, Slot
-from webnn_py.operators.rules import broadcast, cast_options, check_stretches_to
+from webnn_py.operators.rules import broadcast, check_stretches_to
 
 
 class Matmul(Operator):
@@ -37,9 +36,6 @@ class Gemm(Operator):
     beta: float
     a_transpose: bool
     b_transpose: bool
-
-    def resolve(self, input: Descriptor) -> Self:
-        return cast_options(self, input, "alpha", "beta")
 
     def infer(self, a: Descriptor, b: Descriptor, c: Descriptor | None) -> Descriptor:
         shape = _product_shape(

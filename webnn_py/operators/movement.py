@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from typing import Literal, Self, TypeAlias
+from typing import Literal, TypeAlias
 
 from webnn_py.errors import ValidationError
 from webnn_py.graph.descriptors import Descriptor
 from webnn_py.operators.arguments import Long, Number
 from webnn_py.operators.base import MAX_TENSOR_COUNT, STORABLE, Operator, Slot
 from webnn_py.operators.rules import (
-    cast_options,
     check_axes,
     check_axis,
     check_length,
@@ -69,9 +68,6 @@ class Pad(Movement):
     ending_padding: Sequence[int]
     mode: PaddingMode
     value: Number
-
-    def resolve(self, input: Descriptor) -> Self:
-        return cast_options(self, input, "value")
 
     def infer(self, input: Descriptor) -> Descriptor:
         check_length("beginning_padding", self.beginning_padding, input.rank)

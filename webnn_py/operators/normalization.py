@@ -1,19 +1,15 @@
 """Batch, instance and layer normalization."""
 
 from collections.abc import Sequence
-from typing import Self
 
 from webnn_py.graph.descriptors import Descriptor
 from webnn_py.operators.base import FLOATS, Operator, Slot
 from webnn_py.operators.layouts import InputLayout
-from webnn_py.operators.rules import cast_options, check_axes, check_axis, check_shape
+from webnn_py.operators.rules import check_axes, check_axis, check_shape
 
 
 class Normalization(Operator):
     epsilon: float
-
-    def resolve(self, input: Descriptor) -> Self:
-        return cast_options(self, input, "epsilon")
 
     def parameter_axes(self, input: Descriptor) -> Sequence[int]:
         """The axes of the input that scale, bias and the like run along."""

@@ -29,22 +29,27 @@ class Recurrent(Operator):
         """Check the operands after the input. Returns the descriptor of a state."""
         check_length("activations", self.activations, self.gates - 1)
         batch, features = input.shape[-2:]
-        rows = self.gates * self.hidden_size
         # Some platforms join the two biases into one tensor.
-        if not 1 <= 2 * rows <= MAX_DIMENSION:
-            limit = MAX_DIMENSION // (2 * self.gates)
+        limit = MAX_DIMENSION // (2 * self.gates)
+        if not 1 <= self.hidden_size <= limit:
             raise ValidationError(f"hidden_size must be from 1 to {limit}, not {self.hidden_size}")
-        state = (batch, self.hidden_size)
-        shapes = {
+        shapes = self.shapes(batch, features, self.hidden_size)
+        for slot, operand, shape in zip(self.operands[1:], others, shapes, strict=True):
+            check_shape(slot.name, operand, directions + shape)
+        return input.with_shape((*directions, batch, self.hidden_size))
+
+    @classmethod
+    def shapes(cls, batch: int, features: int, hidden: int) -> list[Shape]:
+        """The shapes, for one direction, of the operands after the input."""
+        rows = cls.gates * hidden
+        parameters = {
             "weight": (rows, features),
-            "recurrent_weight": (rows, self.hidden_size),
+            "recurrent_weight": (rows, hidden),
             "bias": (rows,),
             "recurrent_bias": (rows,),
-            "peephole_weight": (3 * self.hidden_size,),
+            "peephole_weight": (3 * hidden,),
         }
-        for slot, operand in zip(self.operands[1:], others, strict=True):
-            check_shape(slot.name, operand, directions + shapes.get(slot.name, state))
-        return input.with_shape(directions + state)
+        return [parameters.get(slot.name, (batch, hidden)) for slot in cls.operands[1:]]
 
 
 class Network(Recurrent):

@@ -1,16 +1,10 @@
 """Checks and shape rules that several families of operators share."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import zip_longest
-from typing import TypeVar
 
 from webnn_py.errors import ValidationError
-from webnn_py.graph.data_types import cast_number
 from webnn_py.graph.descriptors import Descriptor, Shape
-from webnn_py.operators.base import Operator
-
-AnyOperator = TypeVar("AnyOperator", bound=Operator)
 
 
 def check_length(name: str, values: Sequence[object], length: int) -> None:
@@ -67,8 +61,3 @@ def check_stretches_to(name: str, shape: Shape, target: Sequence[int]) -> None:
 
 def with_size(shape: Shape, axis: int, size: int) -> Shape:
     return (*shape[:axis], size, *shape[axis + 1 :])
-
-
-def cast_options(op: AnyOperator, input: Descriptor, *names: str) -> AnyOperator:
-    """Cast the named numeric options to the input's type, as the specification's steps do."""
-    return replace(op, **{name: cast_number(getattr(op, name), input.data_type) for name in names})
