@@ -8,11 +8,10 @@ from webnn_py.api.context import MLContext, build_on
 from webnn_py.api.graph import MLGraph
 from webnn_py.api.loading import target_of
 from webnn_py.errors import NotSupportedError
-from webnn_py.formats.building import LabellingBuilder, as_fed
 from webnn_py.formats.onnx.model import translate
-from webnn_py.formats.onnx.tensors import OnnxTensors
-from webnn_py.formats.onnx.translation import Translator
+from webnn_py.formats.onnx.tensors import OnnxBuilder
 from webnn_py.graph.data_types import NDArray
+from webnn_py.transforms.narrowing import as_fed
 
 
 class Baker:
@@ -37,15 +36,12 @@ class Baker:
             key, built = (shapes, {name: x.tobytes() for name, x in baked.items()}), self._built
             if built and built[0] == key:
                 return built[1]
-            builder = LabellingBuilder(self._target.limits, self._target.extended)
-            translator = Translator(self._model, OnnxTensors(builder, None, self._target.int64))
+            builder = OnnxBuilder(self._target, None)
             try:
-                outputs = translate(self._model, translator, shapes, baked, self._name)
+                graph = translate(self._model, builder, shapes, baked, self._name)
             except NotSupportedError:
-                if translator.needed_inputs <= self._baked:
+                if builder.needed_inputs <= self._baked:
                     raise
-                self._baked |= translator.needed_inputs
+                self._baked |= builder.needed_inputs
             else:
-                graph = build_on(self._context, builder.finish(outputs))
-                self._built = key, graph
-                return graph
+                self._built = key, build_on(self._context, graph)

@@ -14,10 +14,10 @@ from webnn_py.errors import DataError, ValidationError
 from webnn_py.files import atomic_write
 from webnn_py.formats import read_graph
 from webnn_py.formats.arrays import read_arrays
-from webnn_py.formats.building import as_fed
 from webnn_py.formats.target import Target
 from webnn_py.graph.data_types import DATA_TYPES, NDArray
 from webnn_py.graph.nodes import Graph
+from webnn_py.transforms.narrowing import as_fed
 
 ModelPath = Annotated[
     Path, typer.Argument(metavar="MODEL", readable=False, help="A model or a saved graph.")

@@ -1,115 +1,87 @@
-"""What the model importers share: labelling nodes, and listing all that cannot be imported."""
+"""What the model importers share: a graph's edges, and listing all that cannot be imported."""
 
-import math
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from importlib import import_module
+from pkgutil import iter_modules
+from typing import TypeVar
 
-import numpy as np
-
-from webnn_py.builder import GraphBuilder, MLOperand
+from webnn_py.builder import MLOperand
 from webnn_py.errors import NotSupportedError, ValidationError, printable
-from webnn_py.graph.data_types import DATA_TYPES, NDArray
-from webnn_py.graph.descriptors import Descriptor, check_dimensions
-from webnn_py.operators.base import Operator
+from webnn_py.formats.target import Target
+from webnn_py.graph.data_types import DATA_TYPES
+from webnn_py.graph.nodes import Graph
+from webnn_py.transforms.composer import Composer, Unsupported
+from webnn_py.transforms.narrowing import carrier_of
 
+Source = TypeVar("Source")
+Made = TypeVar("Made")
 _MAX_NODES_NAMED = 8
 
 # What a node with senseless attributes or shapes makes its handler raise.
 MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
 
-class Unsupported(Exception):
-    """A node has no exact equivalent in WebNN. The text says why."""
+class Handlers(dict[str, Callable[[Source], Made]]):
+    """What builds each of a format's operators, by name."""
+
+    def add(self, *names: str) -> Callable[[Callable[[Source], Made]], None]:
+        return lambda handler: self.update(dict.fromkeys(names, handler))
 
 
-def as_fed(name: str, array: NDArray, data_type: str) -> NDArray:
-    """Narrow an array of a model's own type to the type that stands for it, if the values fit."""
-    narrowed = {"bool": "uint8", "int64": "int32", "int8": "int4", "uint8": "uint4"}
-    if narrowed.get(array.dtype.name) != data_type:
-        return array
-    narrow = array.astype(DATA_TYPES[data_type].dtype)
-    if (lost := narrow.astype(array.dtype) != array).any():
-        raise ValidationError(f"{name} must fit {data_type} here, but holds {array[lost].flat[0]}")
-    return narrow
+def import_families(package: str, folders: Iterable[str]) -> None:
+    for module in iter_modules(folders):
+        import_module(f"{package}.{module.name}")
 
 
-class LabellingBuilder(GraphBuilder):
-    """Gives `label` to every node made without one, so one source node can become several."""
+class ModelBuilder(Composer):
+    """Keeps every node that cannot be imported, by cause, so that one error lists them all."""
 
-    label = ""
+    def __init__(self, target: Target) -> None:
+        super().__init__(target.limits, target.extended)
+        self.target = target
+        self._refused: dict[str, list[str]] = defaultdict(list)
+        self._outputs: dict[str, MLOperand] = {}
 
-    def _many(self, op: Operator, label: str, *operands: MLOperand | None) -> list[MLOperand]:
-        return super()._many(op, label or self.label, *operands)
+    def carrier(self, type_name: str) -> str:
+        """The type that stands for one of the model's inside the graph."""
+        if type_name not in DATA_TYPES:
+            raise Unsupported(f"WebNN has no data type {type_name.replace('object', 'string')}")
+        return carrier_of(type_name, self.target.int64)
 
-    def reshaped(self, x: MLOperand, shape: Sequence[int]) -> MLOperand:
-        """`reshape`, without a node if the shape stays."""
-        return x if x.shape == tuple(shape) else self.reshape(x, shape)
+    def _edge_type(self, type_name: str) -> str:
+        """At the graph's edges bool stays bool, where that type exists."""
+        return type_name if self.extended and type_name == "bool" else self.carrier(type_name)
 
-    def converted(self, x: MLOperand, data_type: str) -> MLOperand:
-        """`cast`, without a node if the type stays."""
-        return x if x.data_type == data_type else self.cast(x, data_type)
+    def add_input(self, name: str, shape: Sequence[int], type_name: str) -> MLOperand:
+        self.label = name
+        x = self.input(name, shape, self._edge_type(type_name))
+        return self.converted(x, self.carrier(type_name))
 
-    def as_output(self, x: MLOperand, name: str) -> MLOperand:
+    def add_output(self, name: str, x: MLOperand, type_name: str) -> None:
         """WebNN wants a node between an input or a constant and an output."""
-        return self.identity(x, label=name) if self.is_source(x) else x
+        self.label = name
+        y = self.converted(x, self._edge_type(type_name))
+        self._outputs[name] = self.identity(y) if self.is_source(y) else y
 
-    def scalar(self, value: float, like: MLOperand) -> MLOperand:
-        return self.constant(value, data_type=like.data_type)
+    def refuse(self, operator: str, cause: object, label: str) -> None:
+        self._refused[f"{operator}: {str(cause).replace(f' [{label}]', '')}"].append(label)
 
-    def take_ranges(self, x: MLOperand, ranges: Sequence[range]) -> MLOperand:
-        """The elements at a range of places along each axis. A range may run backwards."""
-        forward = [r[:1] if len(r) == 1 else r if r.step > 0 else r[::-1] for r in ranges]
-        if tuple(map(len, forward)) != x.shape:
-            strides = [r.step if len(r) > 1 else 1 for r in forward]
-            sizes = [
-                (len(r) - 1) * stride + 1 if r else 0
-                for r, stride in zip(forward, strides, strict=True)
-            ]
-            starts = [r.start for r in forward]
-            x = self.slice(x, starts, sizes, strides=strides if set(strides) != {1} else None)
-        backward = [axis for axis, r in enumerate(ranges) if r.step < 0 and len(r) > 1]
-        return self.reverse(x, axes=backward) if backward else x
+    @contextmanager
+    def refusing(self, operator: str, label: str) -> Iterator[None]:
+        """Note what the block cannot express, and go on."""
+        try:
+            yield
+        except (Unsupported, ValidationError) as error:
+            self.refuse(operator, error, label)
 
-    def pad_from_input(
-        self, x: MLOperand, before: Sequence[int], after: Sequence[int], mode: Any
-    ) -> MLOperand:
-        """Padding in one of numpy's modes that repeat the input; gathers do what `pad` cannot."""
-        edges = list(zip(before, x.shape, after, strict=True))
-        if mode == "edge" or (mode == "reflect" and all(max(a, b) < size for a, size, b in edges)):
-            return self.pad(x, before, after, mode="edge" if mode == "edge" else "reflection")
-        check_dimensions(Descriptor("int32", tuple(map(sum, edges))), "the output")
-        for axis, (start, size, end) in enumerate(edges):
-            if start or end:
-                places = np.pad(np.arange(size, dtype=np.int32), (start, end), mode)
-                x = self.gather(x, self.constant(places), axis=axis)
-        return x
-
-    def tanh_gelu(self, x: MLOperand) -> MLOperand:
-        """gelu's tanh approximation, through the sigmoid so that the negative tail survives."""
-        slope = 2 * math.sqrt(2 / math.pi)
-        factor = self.linear(self.mul(x, x), alpha=0.044715 * slope, beta=slope)
-        return self.mul(x, self.sigmoid(self.mul(x, factor)))
-
-    def log_softmax(self, x: MLOperand, axis: int) -> MLOperand:
-        x = self.sub(x, self.reduce_max(x, axes=[axis], keep_dimensions=True))
-        return self.sub(x, self.reduce_log_sum_exp(x, axes=[axis], keep_dimensions=True))
-
-
-class Refusals:
-    """Every node that cannot be imported, by cause."""
-
-    def __init__(self) -> None:
-        self._nodes: dict[str, list[str]] = defaultdict(list)
-
-    def add(self, operator: str, cause: object, label: str) -> None:
-        self._nodes[f"{operator}: {str(cause).replace(f' [{label}]', '')}"].append(label)
-
-    def raise_if_any(self, model: object) -> None:
+    def finish_model(self, model: object) -> Graph:
         lines = []
-        for cause, labels in self._nodes.items():
+        for cause, labels in self._refused.items():
             more = len(labels) - _MAX_NODES_NAMED
             named = ", ".join(labels[:_MAX_NODES_NAMED]) + (f" and {more} more" if more > 0 else "")
             lines.append(printable(f"  {cause} (at {named})"))
         if lines:
             raise NotSupportedError("\n".join([f"{model} cannot be expressed in WebNN:", *lines]))
+        return self.finish(self._outputs)

@@ -7,27 +7,21 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from webnn_py.builder import MLOperand
 from webnn_py.errors import DataError, NotSupportedError, ValidationError
-from webnn_py.formats.building import LabellingBuilder, Unsupported
 from webnn_py.formats.onnx.reading import read_model
 from webnn_py.formats.onnx.scope import Scope
-from webnn_py.formats.onnx.tensors import OnnxTensor, OnnxTensors, type_name
+from webnn_py.formats.onnx.tensors import OnnxBuilder, OnnxTensor, type_name
 from webnn_py.formats.onnx.translation import Translator
 from webnn_py.formats.target import Target
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.descriptors import MAX_DIMENSION, MAX_RANK
 from webnn_py.graph.nodes import Graph
+from webnn_py.transforms.composer import Unsupported
 
 
 def read_onnx(path: Path, target: Target, sizes: Mapping[str, int]) -> Graph:
-    builder = LabellingBuilder(target.limits, target.extended)
     model = read_model(path)
-    shapes = _input_shapes(model.graph, sizes)
-    outputs = translate(
-        model, Translator(model, OnnxTensors(builder, path, target.int64)), shapes, {}, path
-    )
-    return builder.finish(outputs)
+    return translate(model, OnnxBuilder(target, path), _input_shapes(model.graph, sizes), {}, path)
 
 
 def fed_inputs(graph: onnx.GraphProto) -> list[onnx.ValueInfoProto]:
@@ -66,72 +60,46 @@ def _input_shapes(graph: onnx.GraphProto, sizes: Mapping[str, int]) -> dict[str,
 
 def translate(
     model: onnx.ModelProto,
-    translator: Translator,
+    builder: OnnxBuilder,
     shapes: Mapping[str, tuple[int, ...]],
     baked: Mapping[str, NDArray],
     name: object,
-) -> dict[str, MLOperand]:
-    """The outputs, by name. `baked` inputs become constants."""
-    tensors, refusals = translator.tensors, translator.refusals
+) -> Graph:
+    """`baked` inputs become constants."""
     opsets = {entry.domain.removeprefix("ai.onnx"): entry.version for entry in model.opset_import}
     newest = onnx.defs.onnx_opset_version()
     if not 1 <= opsets.get("", newest) <= newest:
         raise NotSupportedError(f"{name}: opset {opsets['']} is unknown; the newest is {newest}")
-    scope = Scope(opsets, tensors, model.graph)
+    scope = Scope(opsets, builder.path, model.graph)
     for info in fed_inputs(model.graph):
-        try:
-            array = baked.get(info.name)
-            scope[info.name] = (
-                _input(info, shapes[info.name], tensors) if array is None else OnnxTensor.of(array)
-            )
-        except (Unsupported, ValidationError) as error:
-            refusals.add("input", error, info.name)
-            scope[info.name] = None
-    outputs = {}
+        scope[info.name] = OnnxTensor.of(baked[info.name]) if info.name in baked else None
+        if info.name not in baked:
+            with builder.refusing("input", info.name):
+                scope[info.name] = _input(info, shapes[info.name], builder)
     try:
         names = [info.name for info in model.graph.output]
-        for output, tensor in zip(
-            names, translator.run(model.graph.node, names, scope), strict=True
-        ):
-            try:
-                if tensor:
-                    outputs[output] = _output(output, tensor, tensors)
-            except (Unsupported, ValidationError) as error:
-                refusals.add("output", error, output)
+        results = Translator(model, builder).run(model.graph.node, names, scope)
+        for output, tensor in zip(names, results, strict=True):
+            if tensor:
+                with builder.refusing("output", output):
+                    builder.add_output(output, builder.operand(tensor), tensor.type_name)
     except DataError as error:
         raise DataError(
             str(error) if str(error).startswith(str(name)) else f"{name}: {error}"
         ) from None
-    refusals.raise_if_any(name)
-    return outputs
+    return builder.finish_model(name)
 
 
-def _input(info: onnx.ValueInfoProto, shape: tuple[int, ...], tensors: OnnxTensors) -> OnnxTensor:
+def _input(info: onnx.ValueInfoProto, shape: tuple[int, ...], builder: OnnxBuilder) -> OnnxTensor:
     if not info.type.HasField("tensor_type"):
         raise Unsupported("WebNN has tensors only, and no sequences, maps or optionals")
     name = type_name(info.type.tensor_type.elem_type)
-    builder, empty = tensors.builder, None
+    empty = None
     if 0 in shape:
         if len(shape) > MAX_RANK or min(shape) < 0 or prod(filter(None, shape)) > MAX_DIMENSION:
             raise Unsupported(f"no tensor can have the shape {list(shape[:9])}")
         empty = np.zeros(shape, name)
     if empty is not None and not builder.extended:  # Such as an empty key cache: nothing to feed.
         return OnnxTensor.of(empty)
-    data_type = tensors.webnn_type(name)
-    operand = builder.input(info.name, shape, name if _keeps_bool(name, builder) else data_type)
-    builder.label = info.name
-    return OnnxTensor(
-        name, shape, empty, builder.converted(operand, data_type), frozenset([info.name])
-    )
-
-
-def _output(name: str, tensor: OnnxTensor, tensors: OnnxTensors) -> MLOperand:
-    builder, operand = tensors.builder, tensors.operand(tensor)
-    if _keeps_bool(tensor.type_name, builder):
-        return builder.cast(operand, "bool", label=name)
-    return builder.as_output(operand, name)
-
-
-def _keeps_bool(onnx_type: str, builder: LabellingBuilder) -> bool:
-    """Inside a graph bool is always uint8; at its edges it stays bool where that type exists."""
-    return onnx_type == "bool" and builder.extended
+    operand = builder.add_input(info.name, shape, name)
+    return OnnxTensor(name, shape, empty, operand, frozenset([info.name]))

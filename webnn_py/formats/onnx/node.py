@@ -1,19 +1,22 @@
 """One ONNX node, as its handler sees it."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeAlias, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
 
 import onnx
 
 from webnn_py.builder import MLOperand
-from webnn_py.formats.building import Unsupported
-from webnn_py.formats.onnx.tensors import OnnxTensor, OnnxTensors
+from webnn_py.formats.building import Handlers
+from webnn_py.formats.onnx.reading import read_tensor
+from webnn_py.formats.onnx.tensors import OnnxBuilder, OnnxTensor
 from webnn_py.graph.data_types import NDArray
+from webnn_py.transforms.composer import Unsupported
 
 # An array is a result known while importing. None is an output that nothing reads.
 OnnxResult: TypeAlias = MLOperand | NDArray | None
-OnnxHandler: TypeAlias = Callable[["OnnxNode"], OnnxResult | Sequence[OnnxResult]]
-AnyHandler = TypeVar("AnyHandler", bound=OnnxHandler)
+# By operator name, with its domain in front unless that is ONNX's own.
+HANDLERS: "Handlers[OnnxNode, OnnxResult | Sequence[OnnxResult]]" = Handlers()
+handles = HANDLERS.add
 _REQUIRED: Any = object()
 
 
@@ -23,17 +26,6 @@ class NeedsConstant(Unsupported):
     def __init__(self, index: int, tensor: OnnxTensor) -> None:
         super().__init__(f"its input {index} must be known at build time, but depends on the data")
         self.tensor = tensor
-
-
-class Handlers(dict[str, OnnxHandler]):
-    """By operator name, with its domain in front unless that is ONNX's own."""
-
-    def add(self, *names: str) -> Callable[[AnyHandler], AnyHandler]:
-        def register(handler: AnyHandler) -> AnyHandler:
-            self.update(dict.fromkeys(names, handler))
-            return handler
-
-        return register
 
 
 class OnnxNode:
@@ -46,19 +38,13 @@ class OnnxNode:
         inputs: Sequence[OnnxTensor | None],
         attributes: Mapping[str, onnx.AttributeProto],
         wanted: Sequence[bool],
-        tensors: OnnxTensors,
+        builder: OnnxBuilder,
     ) -> None:
         self.op_type, self.opset = op_type, opset
-        self.builder = tensors.builder
+        self.builder = builder
         self.input_count, self.output_count = len(inputs), len(wanted)
         self._inputs, self._attributes, self._wanted = inputs, attributes, wanted
-        self._tensors = tensors
         self._unread: set[str | int] = {*attributes, *(i for i, x in enumerate(inputs) if x)}
-
-    @property
-    def index_type(self) -> str:
-        """What stands for ONNX's int64 on this context."""
-        return self._tensors.webnn_type("int64")
 
     def has(self, index: int) -> bool:
         return index < len(self._inputs) and self._inputs[index] is not None
@@ -81,11 +67,8 @@ class OnnxNode:
         """The input's type by numpy's name, in which bool is not yet uint8."""
         return self._tensor(index).type_name
 
-    def webnn_type(self, onnx_type: str) -> str:
-        return self._tensors.webnn_type(onnx_type)
-
     def input(self, index: int) -> MLOperand:
-        return self._tensors.operand(self._tensor(index))
+        return self.builder.operand(self._tensor(index))
 
     def optional(self, index: int) -> MLOperand | None:
         return self.input(index) if self.has(index) else None
@@ -118,7 +101,7 @@ class OnnxNode:
 
     def operand(self, array: NDArray) -> MLOperand:
         """A constant, with bool and int64 treated as in the rest of the model."""
-        return self._tensors.operand(OnnxTensor.of(array))
+        return self.builder.operand(OnnxTensor.of(array))
 
     def attribute(self, name: str, default: Any = _REQUIRED) -> Any:
         """Strings come decoded, and tensors as arrays."""
@@ -129,11 +112,15 @@ class OnnxNode:
             return default
         return self._python_value(onnx.helper.get_attribute_value(self._attributes[name]))
 
+    def stated(self, *names: str) -> dict[str, Any]:
+        """Those of the attributes that the node has."""
+        return {name: self.attribute(name) for name in names if name in self._attributes}
+
     def _python_value(self, value: Any) -> Any:
         if isinstance(value, list):
             return [self._python_value(item) for item in value]
         if isinstance(value, onnx.TensorProto):
-            return self._tensors.read(value)
+            return read_tensor(value, self.builder.path)
         return value.decode() if isinstance(value, bytes) else value
 
     def only(self, name: str, *allowed: Any) -> Any:
@@ -151,10 +138,3 @@ class OnnxNode:
         if self._unread:
             parts = (f"{'input' if isinstance(p, int) else 'attribute'} {p}" for p in self._unread)
             raise Unsupported(f"not supported: {', '.join(sorted(parts))}")
-
-
-def from_end(axis: int, rank: int) -> int:
-    """An axis that may count from the end, as one that does not."""
-    if not -rank <= axis < rank:
-        raise Unsupported(f"the axis {axis} is out of range for rank {rank}")
-    return int(axis % rank)

@@ -1,13 +1,14 @@
 """The names that a graph, a branch or a function body can see."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 import numpy as np
 import onnx
 
 from webnn_py.errors import DataError
-from webnn_py.formats.onnx.reading import dense_length
-from webnn_py.formats.onnx.tensors import OnnxTensor, OnnxTensors
+from webnn_py.formats.onnx.reading import dense_length, read_tensor
+from webnn_py.formats.onnx.tensors import OnnxTensor
 
 
 class Scope(dict[str, OnnxTensor | None]):
@@ -20,7 +21,7 @@ class Scope(dict[str, OnnxTensor | None]):
     def __init__(
         self,
         opsets: Mapping[str, int],
-        tensors: OnnxTensors,
+        path: Path | None,
         graph: onnx.GraphProto | None = None,
         outer: "Scope | None" = None,
     ) -> None:
@@ -31,7 +32,7 @@ class Scope(dict[str, OnnxTensor | None]):
         self.path: str = outer.path if outer else ""
         # The function's own names for the inputs that the call left out.
         self.absent: set[str] = outer.absent if outer else {""}
-        self._tensors, self._outer = tensors, outer
+        self._file, self._outer = path, outer
         graph = graph or onnx.GraphProto()
         self._dense = {proto.name: proto for proto in graph.initializer}
         self._sparse = {proto.values.name: proto for proto in graph.sparse_initializer}
@@ -42,7 +43,7 @@ class Scope(dict[str, OnnxTensor | None]):
 
     def __missing__(self, name: str) -> OnnxTensor | None:
         if name in self._dense:
-            self[name] = OnnxTensor.of(self._tensors.read(self._dense[name]))
+            self[name] = OnnxTensor.of(read_tensor(self._dense[name], self._file))
         elif name in self._sparse:
             self[name] = OnnxTensor.of(self._densify(self._sparse[name]))
         elif self._outer:
@@ -57,7 +58,10 @@ class Scope(dict[str, OnnxTensor | None]):
             self.pop(name, None)
 
     def _densify(self, proto: onnx.SparseTensorProto) -> np.ndarray:
-        values, indices = self._tensors.read(proto.values), self._tensors.read(proto.indices)
+        values, indices = (
+            read_tensor(proto.values, self._file),
+            read_tensor(proto.indices, self._file),
+        )
         try:
             dense_length(proto.dims, values.dtype)
             dense = np.zeros(proto.dims, values.dtype)

@@ -8,9 +8,11 @@ import numpy as np
 import onnx
 
 from webnn_py.builder import MLOperand
-from webnn_py.formats.building import LabellingBuilder, Unsupported, as_fed
-from webnn_py.formats.onnx.reading import read_tensor
-from webnn_py.graph.data_types import DATA_TYPES, NDArray
+from webnn_py.formats.building import ModelBuilder
+from webnn_py.formats.target import Target
+from webnn_py.graph.data_types import NDArray
+from webnn_py.transforms.composer import Unsupported
+from webnn_py.transforms.narrowing import as_fed
 
 
 @dataclass(eq=False)
@@ -45,28 +47,18 @@ def type_name(element_type: int) -> str:
         raise Unsupported(f"{element_type} is not one of ONNX's data types") from None
 
 
-class OnnxTensors:
-    """Turns ONNX's tensors and types into WebNN's."""
-
-    def __init__(self, builder: LabellingBuilder, path: Path | None, has_int64: bool) -> None:
-        self.builder = builder
-        self._path = path
-        self._substitutes = {"bool": "uint8"} | ({} if has_int64 else {"int64": "int32"})
-
-    def read(self, proto: onnx.TensorProto) -> NDArray:
-        return read_tensor(proto, self._path)
-
-    def webnn_type(self, name: str) -> str:
-        data_type = self._substitutes.get(name, name)
-        if data_type not in DATA_TYPES:
-            raise Unsupported(f"WebNN has no data type {'string' if name == 'object' else name}")
-        return data_type
+class OnnxBuilder(ModelBuilder):
+    def __init__(self, target: Target, path: Path | None) -> None:
+        super().__init__(target)
+        self.path = path
+        # The model's inputs that some node needs at build time.
+        self.needed_inputs: set[str] = set()
 
     def operand(self, tensor: OnnxTensor) -> MLOperand:
         if tensor.operand is None:
-            data_type, array = self.webnn_type(tensor.type_name), tensor.array
+            data_type, array = self.carrier(tensor.type_name), tensor.array
             assert array is not None
             if tensor.type_name != data_type:
                 array = as_fed("a constant", array, data_type)
-            tensor.operand = self.builder.constant(array)
+            tensor.operand = self.constant(array)
         return tensor.operand

@@ -7,14 +7,15 @@ import onnx
 
 from webnn_py.builder import MLOperand
 from webnn_py.errors import DataError, ValidationError
-from webnn_py.formats.building import MALFORMED, Refusals, Unsupported
+from webnn_py.formats.building import MALFORMED
 from webnn_py.formats.onnx.bodies import bound_node, has_standard_body, standard_body
 from webnn_py.formats.onnx.folding import fold, inferred_outputs, settled
 from webnn_py.formats.onnx.handlers import HANDLERS
 from webnn_py.formats.onnx.node import NeedsConstant, OnnxNode, OnnxResult
 from webnn_py.formats.onnx.ordering import needed_nodes
 from webnn_py.formats.onnx.scope import Scope
-from webnn_py.formats.onnx.tensors import OnnxTensor, OnnxTensors
+from webnn_py.formats.onnx.tensors import OnnxBuilder, OnnxTensor
+from webnn_py.transforms.composer import Unsupported
 
 MAX_NESTING = 64
 MAX_NODES = 1_000_000
@@ -25,13 +26,10 @@ _PREDICATES = frozenset(
 
 
 class Translator:
-    """Goes on past a node that it must refuse, so that `refusals` lists them all."""
+    """Goes on past a node that it must refuse, so that the builder lists them all."""
 
-    def __init__(self, model: onnx.ModelProto, tensors: OnnxTensors) -> None:
-        self.tensors = tensors
-        self.refusals = Refusals()
-        # The model's inputs that some node needs at build time.
-        self.needed_inputs: set[str] = set()
+    def __init__(self, model: onnx.ModelProto, builder: OnnxBuilder) -> None:
+        self.builder = builder
         self._functions = {(f.domain, f.name, f.overload): f for f in model.functions}
         self._depth = self._count = 0
 
@@ -67,9 +65,9 @@ class Translator:
                 raise Unsupported("the operator is not supported")
         except (Unsupported, *MALFORMED) as error:
             if isinstance(error, NeedsConstant):
-                self.needed_inputs |= error.tensor.sources
+                self.builder.needed_inputs |= error.tensor.sources
             is_clear = isinstance(error, Unsupported | ValidationError)
-            self.refusals.add(_name(proto), error if is_clear else f"malformed: {error}", label)
+            self.builder.refuse(_name(proto), error if is_clear else f"malformed: {error}", label)
         if not results:
             results = self._stand_ins(proto, inputs, scope)
         for index, name in enumerate(proto.output):
@@ -91,26 +89,20 @@ class Translator:
         label: str,
     ) -> Sequence[OnnxTensor | None]:
         attributes = {attribute.name: attribute for attribute in proto.attribute}
-        node = OnnxNode(
-            proto.op_type,
-            scope.opsets.get(proto.domain, 1),
-            inputs,
-            attributes,
-            wanted,
-            self.tensors,
-        )
+        opset = scope.opsets.get(proto.domain, 1)
+        node = OnnxNode(proto.op_type, opset, inputs, attributes, wanted, self.builder)
         if function := self._functions.get((proto.domain, proto.op_type, proto.overload)):
             return self._inline(function, proto, inputs, wanted, scope, scope.fixed_label, label)
         if _name(proto) == "If":
             branch = node.attribute("then_branch" if node.constant(0).item() else "else_branch")
-            inner = Scope(scope.opsets, self.tensors, branch, scope)
+            inner = Scope(scope.opsets, self.builder.path, branch, scope)
             return self.run(branch.node, [info.name for info in branch.output], inner)
         if _name(proto) == "Identity" and node.known(0) is not None:
             return inputs  # Exporters share weights this way.
         if folded := fold(proto, inputs, scope.opsets):
             return folded
         if handler := HANDLERS.get(_name(proto)):
-            self.tensors.builder.label = scope.path + label
+            self.builder.label = scope.path + label
             given = handler(node)
             results = list(given) if isinstance(given, Sequence) else [given]
             node.check_all_read()
@@ -150,7 +142,7 @@ class Translator:
             **scope.opsets,
             **{entry.domain: entry.version for entry in function.opset_import},
         }
-        inner = Scope(opsets, self.tensors)
+        inner = Scope(opsets, self.builder.path)
         inner.fixed_label, inner.path = fixed_label, scope.path + (f"{step}/" if step else "")
         inner.attributes = {
             attribute.name: attribute for attribute in (*function.attribute_proto, *call.attribute)
@@ -172,9 +164,9 @@ class Translator:
             with suppress(Unsupported, ValidationError):
                 found = inferred.get(name) or settled(scope.declared.get(name, onnx.TypeProto()))
                 if found:
-                    data_type = self.tensors.webnn_type(found[0])
+                    data_type = self.builder.carrier(found[0])
                     results[index] = OnnxTensor(
-                        *found, operand=self.tensors.builder.input(name, found[1], data_type)
+                        *found, operand=self.builder.input(name, found[1], data_type)
                     )
         return results
 

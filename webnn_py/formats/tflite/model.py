@@ -8,7 +8,6 @@ import numpy as np
 
 from webnn_py.builder import MLOperand
 from webnn_py.errors import DataError, ValidationError
-from webnn_py.formats.building import Refusals, Unsupported
 from webnn_py.formats.target import Target
 from webnn_py.formats.tflite.handlers import HANDLERS
 from webnn_py.formats.tflite.node import TfliteNode
@@ -21,6 +20,7 @@ from webnn_py.formats.tflite.reading import (
 )
 from webnn_py.formats.tflite.tensors import Stored, TfliteBuilder, TfliteTensor
 from webnn_py.graph.nodes import Graph
+from webnn_py.transforms.composer import Unsupported
 
 # Shape computations are no larger than this. Work on weights stays in the graph.
 _MAX_FOLDED = 64
@@ -35,59 +35,42 @@ def read_tflite(path: Path, target: Target, sizes: Mapping[str, int]) -> Graph:
             f"the model has no free dimension {unknown[0]!r}; its free dimensions are {free}"
         )
     builder = TfliteBuilder(target)
-    translator = _Translator(subgraph, builder)
     with reading(str(path)):
-        outputs = translator.run(sizes)
-    translator.refusals.raise_if_any(path)
-    return builder.finish(outputs)
+        _Translator(subgraph, builder).run(sizes)
+    return builder.finish_model(path)
 
 
 class _Translator:
     def __init__(self, subgraph: Subgraph, builder: TfliteBuilder) -> None:
         self._subgraph, self._builder = subgraph, builder
-        self.refusals = Refusals()
         # None marks what a refused operator would have made.
         self._tensors: dict[int, TfliteTensor | None] = {}
 
-    def run(self, sizes: Mapping[str, int]) -> dict[str, MLOperand]:
-        subgraph, builder, outputs = self._subgraph, self._builder, {}
+    def run(self, sizes: Mapping[str, int]) -> None:
+        subgraph, builder = self._subgraph, self._builder
         for index in subgraph.inputs:
-            self._tensors[index] = self._input(subgraph.tensors[index], sizes)
+            record, self._tensors[index] = subgraph.tensors[index], None
+            shape = [sizes.get(f"{record.name}[{i}]", size) for i, size in enumerate(record.shape)]
+            with builder.refusing("input", record.name):
+                x = builder.add_input(record.name, shape, _accepted(record).type_name)
+                self._tensors[index] = TfliteTensor(record, x)
         for place, operator in enumerate(subgraph.operators):
             builder.label = (
                 subgraph.tensors[operator.outputs[0]].name if operator.outputs else f"#{place}"
             )
             with reading(f"operator {place}, {operator.name} [{builder.label}]"):
-                try:
-                    made: Sequence[TfliteTensor | None] = self._translate(operator)
-                except (Unsupported, ValidationError) as error:
-                    self.refusals.add(operator.name, error, builder.label)
-                    made = []
+                made: Sequence[TfliteTensor | None] = []
+                with builder.refusing(operator.name, builder.label):
+                    made = self._translate(operator)
                 if rewritten := [index for index in operator.outputs if index in self._tensors]:
                     raise DataError(f"writes tensor {rewritten[0]}, which has a value already")
                 made = made or [None] * len(operator.outputs)
                 self._tensors.update(zip(operator.outputs, made, strict=True))
         for index in subgraph.outputs:
-            name = builder.label = subgraph.tensors[index].name
-            try:
+            record = subgraph.tensors[index]
+            with builder.refusing("output", record.name):
                 if tensor := self._read(index):
-                    edge_type = builder.edge_type(tensor.record.type_name)
-                    y = builder.converted(builder.operand(tensor), edge_type)
-                    outputs[name] = builder.as_output(y, name)
-            except (Unsupported, ValidationError) as error:
-                self.refusals.add("output", error, name)
-        return outputs
-
-    def _input(self, record: TensorRecord, sizes: Mapping[str, int]) -> TfliteTensor | None:
-        builder, name = self._builder, record.name
-        builder.label = name
-        shape = [sizes.get(f"{name}[{axis}]", size) for axis, size in enumerate(record.shape)]
-        try:
-            x = builder.input(name, shape, builder.edge_type(_accepted(record).type_name))
-            return TfliteTensor(record, builder.converted(x, builder.carrier(record.type_name)))
-        except (Unsupported, ValidationError) as error:
-            self.refusals.add("input", error, name)
-            return None
+                    builder.add_output(record.name, builder.operand(tensor), record.type_name)
 
     def _read(self, index: int) -> TfliteTensor | None:
         if index not in self._tensors:

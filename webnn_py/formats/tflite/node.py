@@ -8,11 +8,12 @@ import numpy as np
 
 from webnn_py.builder import MLOperand
 from webnn_py.errors import DataError
-from webnn_py.formats.building import Unsupported
+from webnn_py.formats.building import Handlers
 from webnn_py.formats.tflite.reading import OperatorRecord, Quantization, TensorRecord
 from webnn_py.formats.tflite.tensors import Stored, TfliteBuilder, TfliteTensor
 from webnn_py.graph.data_types import DATA_TYPES, NDArray
 from webnn_py.graph.descriptors import Shape
+from webnn_py.transforms.composer import Unsupported
 
 # By the schema's ActivationFunctionType: NONE, RELU, RELU_N1_TO_1 and RELU6.
 _FUSED_BOUNDS = {0: (-math.inf, math.inf), 1: (0, math.inf), 2: (-1, 1), 3: (0, 6)}
@@ -144,13 +145,7 @@ class TfliteNode:
 
 
 TfliteResult = Stored | Sequence[Stored]
-TfliteHandler = Callable[[TfliteNode], TfliteResult]
-HANDLERS: dict[str, TfliteHandler] = {}
 
 
-def handles(*names: str) -> Callable[[TfliteHandler], TfliteHandler]:
-    def register(handler: TfliteHandler) -> TfliteHandler:
-        HANDLERS.update(dict.fromkeys(names, handler))
-        return handler
-
-    return register
+HANDLERS = Handlers[TfliteNode, TfliteResult]()
+handles = HANDLERS.add

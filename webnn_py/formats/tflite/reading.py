@@ -38,6 +38,10 @@ class Quantization:
     zero_point: NDArray
     axis: int
 
+    def has_units_of(self, other: "Quantization") -> bool:
+        is_scaled_alike = np.array_equal(self.scale, other.scale)
+        return is_scaled_alike and np.array_equal(self.zero_point, other.zero_point)
+
 
 UNSCALED = Quantization(np.ones(1, np.float32), np.zeros(1, np.int32), 0)
 
@@ -68,14 +72,6 @@ class OperatorRecord:
     options: Any
 
 
-@dataclass(frozen=True)
-class Subgraph:
-    tensors: list[TensorRecord]
-    operators: list[OperatorRecord]
-    inputs: list[int]
-    outputs: list[int]
-
-
 @contextmanager
 def reading(place: str) -> Iterator[None]:
     """Name the place in whatever a corrupt file makes go wrong."""
@@ -87,14 +83,14 @@ def reading(place: str) -> Iterator[None]:
         raise DataError(printable(f"{place}: corrupt or cut short ({error})")) from None
 
 
-def read_subgraph(path: Path) -> Subgraph:
+def read_subgraph(path: Path) -> "Subgraph":
     with open_binary(path, MAX_MODEL_BYTES) as file:
         if file.read(8)[4:] != b"TFL3":
             raise DataError(f"{path}: not a TFLite model: bytes 4 to 7 are not 'TFL3'")
         file.seek(0)
         content = file.read(path.stat().st_size)
     with reading(str(path)):
-        return _Reader(content).subgraph()
+        return Subgraph(content)
 
 
 def _index(index: int, count: int, kind: str) -> int:
@@ -112,7 +108,7 @@ def _text(raw: bytes | None) -> str:
     return (raw or b"")[:_MAX_NAME].decode(errors="replace")
 
 
-class _Reader:
+class Subgraph:
     def __init__(self, content: bytes) -> None:
         self._content = content
         self._names: set[str] = set()
@@ -124,17 +120,16 @@ class _Reader:
                 _index(0, self._model.SubgraphsLength(), "subgraph")
             )
             self._counts = self._graph.TensorsLength(), self._graph.OperatorsLength()
-
-    def subgraph(self) -> Subgraph:
-        tensors = self._each("tensor", self._counts[0], self._tensor)
-        operators = self._each("operator", self._counts[1], self._operator)
+        self.tensors: list[TensorRecord] = self._each("tensor", self._counts[0], self._tensor)
+        self.operators: list[OperatorRecord] = self._each(
+            "operator", self._counts[1], self._operator
+        )
         with reading("the list of inputs"):
-            inputs = self._tensor_indices(self._graph.InputsAsNumpy())
+            self.inputs = self._tensor_indices(self._graph.InputsAsNumpy())
         with reading("the list of outputs"):
-            outputs = self._tensor_indices(self._graph.OutputsAsNumpy())
-            if not outputs:
+            self.outputs = self._tensor_indices(self._graph.OutputsAsNumpy())
+            if not self.outputs:
                 raise DataError("is empty")
-        return Subgraph(tensors, operators, inputs, outputs)
 
     def _each(self, kind: str, count: int, read: Callable[[int], Any]) -> list[Any]:
         if 4 * count > len(self._content):

@@ -7,10 +7,11 @@ import numpy as np
 
 from webnn_py.builder import MLOperand
 from webnn_py.errors import DataError
-from webnn_py.formats.building import LabellingBuilder, Unsupported
+from webnn_py.formats.building import ModelBuilder
 from webnn_py.formats.target import Target
 from webnn_py.formats.tflite.reading import Quantization, TensorRecord
 from webnn_py.graph.data_types import DATA_TYPES, NDArray
+from webnn_py.transforms.composer import Unsupported
 
 # A tensor's stored values: an array if they are known while loading.
 Stored = MLOperand | NDArray
@@ -24,25 +25,16 @@ class TfliteTensor:
     stored: Stored
 
 
-class TfliteBuilder(LabellingBuilder):
+class TfliteBuilder(ModelBuilder):
     def __init__(self, target: Target) -> None:
-        super().__init__(target.limits, target.extended)
-        self.target = target
+        super().__init__(target)
         self.has_fixed_point = self.extended and target.int64
         self._constants: dict[str, MLOperand] = {}
         self.convention: Literal["tflite", "webnn"] = "tflite" if self.extended else "webnn"
 
     def carrier(self, type_name: str) -> str:
-        """The type that stands for one of TFLite's inside the graph."""
-        if type_name == "bool":
-            return "uint8"
-        if type_name == "int64" and not self.target.int64:
-            return "int32"
-        return type_name if self.extended else _CARRIERS.get(type_name, type_name)
-
-    def edge_type(self, type_name: str) -> str:
-        """The type of an input or an output."""
-        return type_name if self.extended and type_name == "bool" else self.carrier(type_name)
+        carrier = super().carrier(type_name)
+        return carrier if self.extended else _CARRIERS.get(carrier, carrier)
 
     def operand(self, tensor: TfliteTensor) -> MLOperand:
         stored, record = tensor.stored, tensor.record
@@ -95,14 +87,3 @@ class TfliteBuilder(LabellingBuilder):
             return self.clamp(y, min_value=target.min, max_value=target.max)
         period, low = self.scalar(2**target.bits, y), self.scalar(target.min, y)
         return self.add(self.floor_mod(self.sub(y, low), period), low)
-
-    def floor_div(self, a: MLOperand, b: MLOperand) -> MLOperand:
-        quotient = self.div(a, b)
-        if DATA_TYPES[a.data_type].is_float:
-            return self.floor(quotient)
-        zero, remainder = self.scalar(0, a), self.sub(a, self.mul(quotient, b))
-        is_high = self.lesser(self.mul(self.sign(remainder), self.sign(b)), zero)
-        return self.sub(quotient, self.cast(is_high, a.data_type))
-
-    def floor_mod(self, a: MLOperand, b: MLOperand) -> MLOperand:
-        return self.sub(a, self.mul(self.floor_div(a, b), b))

@@ -1,12 +1,6 @@
-"""One handler for each ONNX operator, in one module a family."""
+"""One module a family of operators. Importing a module registers its handlers."""
 
-from importlib import import_module
-from pkgutil import iter_modules
+from webnn_py.formats.building import import_families
+from webnn_py.formats.onnx.node import HANDLERS as HANDLERS
 
-from webnn_py.formats.onnx.node import Handlers
-
-HANDLERS = Handlers(
-    entry
-    for module in iter_modules(__path__)
-    for entry in getattr(import_module(f"{__name__}.{module.name}"), "HANDLERS", {}).items()
-)
+import_families(__name__, __path__)

@@ -6,21 +6,19 @@ from functools import reduce
 import numpy as np
 
 from webnn_py.builder import MLOperand
-from webnn_py.formats.building import Unsupported
-from webnn_py.formats.onnx.node import Handlers, OnnxNode, OnnxResult, from_end
+from webnn_py.formats.onnx.node import OnnxNode, OnnxResult, handles
 from webnn_py.formats.onnx.tensors import type_name
 from webnn_py.graph.data_types import DATA_TYPES
-
-HANDLERS = Handlers()
+from webnn_py.graph.names import snake_case
+from webnn_py.transforms.composer import Unsupported, from_end
+from webnn_py.transforms.movement import is_hot
 
 _SAME_NAME = (
-    "Add Ceil Cos Div Equal Erf Exp Floor Greater Mul Neg Reciprocal Relu Sigmoid Sin Softplus "
-    "Softsign Sqrt Sub Tan Tanh"
+    "Add Ceil Cos Div Elu Equal Erf Exp Floor Greater GreaterOrEqual HardSigmoid HardSwish "
+    "LeakyRelu Mul Neg Reciprocal Relu Sigmoid Sin Softplus Softsign Sqrt Sub Tan Tanh Where"
 )
-_METHODS = {name: name.lower() for name in _SAME_NAME.split()} | {
+_METHODS = {name: snake_case(name) for name in _SAME_NAME.split()} | {
     "And": "logical_and",
-    "GreaterOrEqual": "greater_or_equal",
-    "HardSwish": "hard_swish",
     "IsNaN": "is_nan",
     "Less": "lesser",
     "LessOrEqual": "lesser_or_equal",
@@ -28,18 +26,20 @@ _METHODS = {name: name.lower() for name in _SAME_NAME.split()} | {
     "Or": "logical_or",
     "PRelu": "prelu",
     "Round": "round_even",
-    "Where": "where",
     "Xor": "logical_xor",
 }
+# Their attributes have the names and the defaults of WebNN's options.
+_OPTIONS = {"Elu": ["alpha"], "LeakyRelu": ["alpha"], "HardSigmoid": ["alpha", "beta"]}
 
 
-@HANDLERS.add(*_METHODS)
+@handles(*_METHODS)
 def direct(node: OnnxNode) -> OnnxResult:
-    result: MLOperand = getattr(node.builder, _METHODS[node.op_type])(*node.inputs())
+    options = node.stated(*_OPTIONS.get(node.op_type, ()))
+    result: MLOperand = getattr(node.builder, _METHODS[node.op_type])(*node.inputs(), **options)
     return result
 
 
-@HANDLERS.add("Abs", "Sign")
+@handles("Abs", "Sign")
 def magnitude_or_sign(node: OnnxNode) -> OnnxResult:
     b, x = node.builder, node.input(0)
     if DATA_TYPES[x.data_type].kind == "uint":
@@ -47,14 +47,14 @@ def magnitude_or_sign(node: OnnxNode) -> OnnxResult:
     return b.abs(x) if node.op_type == "Abs" else b.sign(x)
 
 
-@HANDLERS.add("Max", "Min", "Sum", "Mean")
+@handles("Max", "Min", "Sum", "Mean")
 def variadic(node: OnnxNode) -> OnnxResult:
     b = node.builder
     y = reduce({"Max": b.max, "Min": b.min}.get(node.op_type, b.add), node.inputs())
     return b.div(y, b.scalar(node.input_count, y)) if node.op_type == "Mean" else y
 
 
-@HANDLERS.add("Pow")
+@handles("Pow")
 def power(node: OnnxNode) -> OnnxResult:
     b, x, known = node.builder, node.input(0), node.known(1)
     base = DATA_TYPES[x.data_type]
@@ -72,19 +72,17 @@ def power(node: OnnxNode) -> OnnxResult:
     return b.pow(x, b.converted(y, x.data_type))
 
 
-@HANDLERS.add("Mod")
+@handles("Mod")
 def remainder(node: OnnxNode) -> OnnxResult:
     b, (x, y) = node.builder, node.inputs()
     if DATA_TYPES[x.data_type].is_float:
         raise Unsupported("WebNN has no exact remainder of floats")
-    rest = b.sub(x, b.mul(b.div(x, y), y))
     if node.attribute("fmod", 0) or DATA_TYPES[x.data_type].kind == "uint":
-        return rest
-    opposed = b.lesser(b.mul(b.sign(rest), b.sign(y)), b.scalar(0, x))
-    return b.where(opposed, b.add(rest, y), rest)
+        return b.sub(x, b.mul(b.div(x, y), y))
+    return b.floor_mod(x, y)
 
 
-@HANDLERS.add("IsInf")
+@handles("IsInf")
 def is_infinite(node: OnnxNode) -> OnnxResult:
     b, x = node.builder, node.input(0)
     positive, negative = node.attribute("detect_positive", 1), node.attribute("detect_negative", 1)
@@ -93,7 +91,7 @@ def is_infinite(node: OnnxNode) -> OnnxResult:
     return b.equal(x, b.scalar(math.inf if positive else -math.inf if negative else math.nan, x))
 
 
-@HANDLERS.add("Clip")
+@handles("Clip")
 def clip(node: OnnxNode) -> OnnxResult:
     b, x = node.builder, node.input(0)
     if any(node.has(index) and node.known(index) is None for index in (1, 2)):
@@ -108,23 +106,7 @@ def clip(node: OnnxNode) -> OnnxResult:
     return b.clamp(x, min_value=low, max_value=high)
 
 
-@HANDLERS.add("Elu")
-def elu(node: OnnxNode) -> OnnxResult:
-    return node.builder.elu(node.input(0), alpha=node.attribute("alpha", 1.0))
-
-
-@HANDLERS.add("LeakyRelu")
-def leaky_relu(node: OnnxNode) -> OnnxResult:
-    return node.builder.leaky_relu(node.input(0), alpha=node.attribute("alpha", 0.01))
-
-
-@HANDLERS.add("HardSigmoid")
-def hard_sigmoid(node: OnnxNode) -> OnnxResult:
-    alpha, beta = node.attribute("alpha", 0.2), node.attribute("beta", 0.5)
-    return node.builder.hard_sigmoid(node.input(0), alpha=alpha, beta=beta)
-
-
-@HANDLERS.add("Gelu", "com.microsoft.Gelu", "com.microsoft.BiasGelu", "com.microsoft.FastGelu")
+@handles("Gelu", "com.microsoft.Gelu", "com.microsoft.BiasGelu", "com.microsoft.FastGelu")
 def gelu(node: OnnxNode) -> OnnxResult:
     b = node.builder
     x = b.add(node.input(0), node.input(1)) if node.has(1) else node.input(0)
@@ -133,13 +115,13 @@ def gelu(node: OnnxNode) -> OnnxResult:
     return b.gelu(x)
 
 
-@HANDLERS.add("com.microsoft.QuickGelu")
+@handles("com.microsoft.QuickGelu")
 def quick_gelu(node: OnnxNode) -> OnnxResult:
     b, x = node.builder, node.input(0)
     return b.mul(x, b.sigmoid(b.linear(x, alpha=node.attribute("alpha", 1.702))))
 
 
-@HANDLERS.add("Softmax", "LogSoftmax", "Hardmax")
+@handles("Softmax", "LogSoftmax", "Hardmax")
 def softmax(node: OnnxNode) -> OnnxResult:
     b, x, shape = node.builder, node.input(0), node.shape(0)
     axis = from_end(node.attribute("axis", -1 if node.opset >= 13 else 1), len(shape))
@@ -150,19 +132,16 @@ def softmax(node: OnnxNode) -> OnnxResult:
     elif node.op_type == "LogSoftmax":
         y = b.log_softmax(x, axis)
     else:
-        places = np.arange(x.shape[axis], dtype=np.int32)
-        places = places.reshape([-1 if i == axis else 1 for i in range(len(x.shape))])
-        y = b.cast(
-            b.equal(b.arg_max(x, axis, keep_dimensions=True), b.constant(places)), x.data_type
-        )
+        flags = is_hot(b, b.arg_max(x, axis), x.shape[axis], axis)
+        y = b.cast(flags, x.data_type)
     return b.reshaped(y, shape)
 
 
-@HANDLERS.add("Cast", "CastLike")
+@handles("Cast", "CastLike")
 def cast(node: OnnxNode) -> OnnxResult:
     node.ignore("saturate", "round_mode")  # They concern 8-bit floats only.
     target = node.onnx_type(1) if node.op_type == "CastLike" else type_name(node.attribute("to"))
-    data_type, known = node.webnn_type(target), node.known(0)
+    data_type, known = node.builder.carrier(target), node.known(0)
     if known is not None and known.dtype == np.float64:
         with np.errstate(all="ignore"):
             return known.astype(target)
@@ -174,7 +153,7 @@ def cast(node: OnnxNode) -> OnnxResult:
     return b.converted(x, data_type)
 
 
-@HANDLERS.add("Dropout")
+@handles("Dropout")
 def dropout(node: OnnxNode) -> list[OnnxResult]:
     node.ignore("seed", "ratio", 1)
     if node.has(2) and node.constant(2).item() and (not node.has(1) or node.constant(1).item()):

@@ -3,9 +3,9 @@
 import numpy as np
 
 from webnn_py.builder import MLOperand
-from webnn_py.formats.onnx.node import Handlers, OnnxNode, OnnxResult, from_end
-
-HANDLERS = Handlers()
+from webnn_py.formats.onnx.node import OnnxNode, OnnxResult, handles
+from webnn_py.transforms.composer import from_end
+from webnn_py.transforms.movement import is_hot
 
 
 def _axis(node: OnnxNode) -> int:
@@ -18,12 +18,12 @@ def _own_places(node: OnnxNode, like: MLOperand, axes: range) -> list[MLOperand]
     return [node.builder.expand(node.builder.constant(grids[axis]), like.shape) for axis in axes]
 
 
-@HANDLERS.add("Gather")
+@handles("Gather")
 def gather(node: OnnxNode) -> OnnxResult:
     return node.builder.gather(*node.inputs(), axis=_axis(node))
 
 
-@HANDLERS.add("GatherElements")
+@handles("GatherElements")
 def gather_elements(node: OnnxNode) -> OnnxResult:
     (x, indices), axis = node.inputs(), _axis(node)
     # ONNX's indices may cover only a corner of the other axes.
@@ -31,7 +31,7 @@ def gather_elements(node: OnnxNode) -> OnnxResult:
     return node.builder.gather_elements(node.builder.take_ranges(x, ranges), indices, axis=axis)
 
 
-@HANDLERS.add("GatherND")
+@handles("GatherND")
 def gather_nd(node: OnnxNode) -> OnnxResult:
     b, (x, indices) = node.builder, node.inputs()
     if batch_axes := node.attribute("batch_dims", 0):
@@ -41,32 +41,30 @@ def gather_nd(node: OnnxNode) -> OnnxResult:
     return b.gather_nd(x, indices)
 
 
-@HANDLERS.add("ScatterElements", "Scatter")
+@handles("ScatterElements", "Scatter")
 def scatter_elements(node: OnnxNode) -> OnnxResult:
     node.only("reduction", "none")
     b, (x, indices, updates), axis = node.builder, node.inputs(), _axis(node)
     if all(size == x.shape[i] for i, size in enumerate(indices.shape) if i != axis):
         return b.scatter_elements(x, indices, updates, axis=axis)
-    column = b.reshape(indices, (*indices.shape, 1))
+    column = b.with_axis(indices, len(indices.shape))
     coordinates = _own_places(node, column, range(len(x.shape)))
     coordinates[axis] = column
     return b.scatter_nd(x, b.concat(coordinates, len(x.shape)), updates)
 
 
-@HANDLERS.add("ScatterND")
+@handles("ScatterND")
 def scatter_nd(node: OnnxNode) -> OnnxResult:
     node.only("reduction", "none")
     return node.builder.scatter_nd(*node.inputs())
 
 
-@HANDLERS.add("OneHot")
+@handles("OneHot")
 def one_hot(node: OnnxNode) -> OnnxResult:
-    b, indices = node.builder, node.builder.converted(node.input(0), node.index_type)
+    b, indices = node.builder, node.builder.converted(node.input(0), node.builder.carrier("int64"))
     depth, rank = int(node.constant(1).item()), len(indices.shape) + 1
     axis = from_end(node.attribute("axis", -1), rank)
-    indices = b.reshape(indices, (*indices.shape[:axis], 1, *indices.shape[axis:]))
     wrapped = b.add(indices, b.scalar(depth, indices))
     indices = b.where(b.lesser(indices, b.scalar(0, indices)), wrapped, indices)
-    ones = b.expand(b.scalar(1, indices), [depth if i == axis else 1 for i in range(rank)])
     off, on = b.split(node.input(2), 2)
-    return b.where(b.equal(indices, b.cumulative_sum(ones, axis, exclusive=True)), on, off)
+    return b.where(is_hot(b, indices, depth, axis), on, off)

@@ -4,16 +4,14 @@ import math
 
 import numpy as np
 
-from webnn_py.builder import MLOperand
-from webnn_py.formats.building import Unsupported
-from webnn_py.formats.onnx.node import Handlers, OnnxNode, OnnxResult, from_end
+from webnn_py.formats.onnx.node import OnnxNode, OnnxResult, handles
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.descriptors import MAX_TENSOR_BYTES
+from webnn_py.transforms.composer import Unsupported, from_end
+from webnn_py.transforms.movement import pad_from_input, pad_with
 
-HANDLERS = Handlers()
 
-
-@HANDLERS.add("Constant")
+@handles("Constant")
 def constant(node: OnnxNode) -> OnnxResult:
     kinds = {"": None, "_float": "f4", "_floats": "f4", "_int": "i8", "_ints": "i8"}
     for suffix, dtype in kinds.items():
@@ -22,7 +20,7 @@ def constant(node: OnnxNode) -> OnnxResult:
     raise Unsupported("only dense numbers are supported")
 
 
-@HANDLERS.add("ConstantOfShape")
+@handles("ConstantOfShape")
 def constant_of_shape(node: OnnxNode) -> OnnxResult:
     value, shape = node.attribute("value", np.zeros(1, np.float32)), node.integers(0) or []
     if math.prod(shape) * value.itemsize > MAX_TENSOR_BYTES:
@@ -30,7 +28,7 @@ def constant_of_shape(node: OnnxNode) -> OnnxResult:
     return np.broadcast_to(value.reshape(()), shape)
 
 
-@HANDLERS.add("Range")
+@handles("Range")
 def range_(node: OnnxNode) -> OnnxResult:
     start, limit, step = (node.constant(index).item() for index in range(3))
     count = max(0, math.ceil((limit - start) / step))
@@ -39,19 +37,19 @@ def range_(node: OnnxNode) -> OnnxResult:
     return np.asarray(start + step * np.arange(count)).astype(node.constant(0).dtype)
 
 
-@HANDLERS.add("Shape")
+@handles("Shape")
 def shape(node: OnnxNode) -> OnnxResult:
     return np.array(
         node.shape(0)[node.attribute("start", 0) : node.attribute("end", None)], np.int64
     )
 
 
-@HANDLERS.add("Size")
+@handles("Size")
 def size(node: OnnxNode) -> OnnxResult:
     return np.array(math.prod(node.shape(0)), np.int64)
 
 
-@HANDLERS.add("Identity")
+@handles("Identity")
 def identity(node: OnnxNode) -> OnnxResult:
     return node.builder.identity(node.input(0))
 
@@ -65,7 +63,7 @@ def _empty(node: OnnxNode, shape: list[int]) -> NDArray:
     return np.zeros(shape, node.onnx_type(0))
 
 
-@HANDLERS.add("Reshape")
+@handles("Reshape")
 def reshape(node: OnnxNode) -> OnnxResult:
     old, new = node.shape(0), node.integers(1, "shape") or []
     if not node.attribute("allowzero", 0):
@@ -75,13 +73,13 @@ def reshape(node: OnnxNode) -> OnnxResult:
     return _reshaped(node, new)
 
 
-@HANDLERS.add("Flatten")
+@handles("Flatten")
 def flatten(node: OnnxNode) -> OnnxResult:
     shape, axis = node.shape(0), node.attribute("axis", 1)
     return _reshaped(node, [math.prod(shape[:axis]), math.prod(shape[axis:])])
 
 
-@HANDLERS.add("Squeeze")
+@handles("Squeeze")
 def squeeze(node: OnnxNode) -> OnnxResult:
     shape, given = node.shape(0), node.integers(1, "axes")
     ones = [axis for axis, size in enumerate(shape) if size == 1]
@@ -89,7 +87,7 @@ def squeeze(node: OnnxNode) -> OnnxResult:
     return _reshaped(node, [size for axis, size in enumerate(shape) if axis not in axes])
 
 
-@HANDLERS.add("Unsqueeze")
+@handles("Unsqueeze")
 def unsqueeze(node: OnnxNode) -> OnnxResult:
     shape, axes = list(node.shape(0)), node.integers(1, "axes") or []
     rank = len(shape) + len(axes)
@@ -98,12 +96,12 @@ def unsqueeze(node: OnnxNode) -> OnnxResult:
     return _reshaped(node, shape)
 
 
-@HANDLERS.add("Transpose")
+@handles("Transpose")
 def transpose(node: OnnxNode) -> OnnxResult:
     return node.builder.transpose(node.input(0), permutation=node.attribute("perm", None))
 
 
-@HANDLERS.add("Concat")
+@handles("Concat")
 def concat(node: OnnxNode) -> OnnxResult:
     parts = [node.input(i) for i in range(node.input_count) if 0 not in node.shape(i)]
     if not parts:
@@ -113,7 +111,7 @@ def concat(node: OnnxNode) -> OnnxResult:
     return node.builder.concat(parts, from_end(node.attribute("axis"), len(parts[0].shape)))
 
 
-@HANDLERS.add("Split")
+@handles("Split")
 def split(node: OnnxNode) -> list[OnnxResult]:
     shape, sizes = list(node.shape(0)), node.integers(1, "split")
     axis = from_end(node.attribute("axis", 0), len(shape))
@@ -126,7 +124,7 @@ def split(node: OnnxNode) -> list[OnnxResult]:
     return [next(parts) if size else _empty(node, shape) for size in sizes]
 
 
-@HANDLERS.add("Slice")
+@handles("Slice")
 def slice_(node: OnnxNode) -> OnnxResult:
     shape, starts, ends = node.shape(0), node.integers(1, "starts") or [], node.integers(2, "ends")
     axes, steps = (
@@ -143,7 +141,7 @@ def slice_(node: OnnxNode) -> OnnxResult:
     return node.builder.take_ranges(node.input(0), ranges)
 
 
-@HANDLERS.add("Pad")
+@handles("Pad")
 def pad(node: OnnxNode) -> OnnxResult:
     b, x, pads = node.builder, node.input(0), node.integers(1, "pads") or []
     rank, mode = len(x.shape), node.only("mode", "constant", "edge", "reflect", "wrap")
@@ -157,42 +155,34 @@ def pad(node: OnnxNode) -> OnnxResult:
             x, [range(max(0, -start), size + min(0, end)) for start, size, end in edges]
         )
         before, after = ([max(0, amount) for amount in side] for side in (before, after))
-    if mode == "constant":
-        return _pad_with_value(node, x, before, after)
-    node.ignore(2, "value")
-    return b.pad_from_input(x, before, after, mode)
+    if mode != "constant":
+        node.ignore(2, "value")
+        return pad_from_input(b, x, before, after, mode)
+    if node.has(2) and node.known(2) is None:
+        return pad_with(b, x, before, after, node.input(2))
+    value = node.constant(2).item() if node.has(2) else node.attribute("value", 0)
+    return b.pad(x, before, after, value=value)
 
 
-def _pad_with_value(
-    node: OnnxNode, x: MLOperand, before: list[int], after: list[int]
-) -> OnnxResult:
-    b = node.builder
-    if not node.has(2) or node.known(2) is not None:
-        value = node.constant(2).item() if node.has(2) else node.attribute("value", 0)
-        return b.pad(x, before, after, value=value)
-    inside = b.pad(b.expand(b.constant(1, data_type="uint8"), x.shape), before, after)
-    return b.where(inside, b.pad(x, before, after), b.reshaped(node.input(2), []))
-
-
-@HANDLERS.add("Tile")
+@handles("Tile")
 def tile(node: OnnxNode) -> OnnxResult:
     return node.builder.tile(node.input(0), node.integers(1) or [])
 
 
-@HANDLERS.add("Expand")
+@handles("Expand")
 def expand(node: OnnxNode) -> OnnxResult:
     shape = np.broadcast_shapes(node.shape(0), tuple(node.integers(1) or ()))
     return _empty(node, list(shape)) if 0 in shape else node.builder.expand(node.input(0), shape)
 
 
-@HANDLERS.add("Trilu")
+@handles("Trilu")
 def trilu(node: OnnxNode) -> OnnxResult:
     upper, reach = bool(node.attribute("upper", 1)), max(node.shape(0)[-2:])
     diagonal = max(-reach, min(reach, *node.integers(1) or [0]))
     return node.builder.triangular(node.input(0), upper=upper, diagonal=diagonal)
 
 
-@HANDLERS.add("DepthToSpace", "SpaceToDepth")
+@handles("DepthToSpace", "SpaceToDepth")
 def move_blocks(node: OnnxNode) -> OnnxResult:
     b, x, block = node.builder, node.input(0), node.attribute("blocksize")
     batch, channels, height, width = x.shape
@@ -205,5 +195,4 @@ def move_blocks(node: OnnxNode) -> OnnxResult:
         source, target, height, width = wide, deep, height // block, width // block
         shape = (batch, channels * block**2, height, width)
     sizes = dict(zip("nchwij", (batch, channels, height, width, block, block), strict=True))
-    x = b.reshape(x, [sizes[letter] for letter in source])
-    return b.reshape(b.transpose(x, permutation=[source.index(c) for c in target]), shape)
+    return b.regrouped(x, [sizes[c] for c in source], [source.index(c) for c in target], shape)

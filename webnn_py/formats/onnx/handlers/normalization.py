@@ -4,11 +4,16 @@ import math
 from collections.abc import Sequence
 
 from webnn_py.builder import MLOperand
-from webnn_py.formats.building import LabellingBuilder, Unsupported
-from webnn_py.formats.onnx.handlers.precision import type_holding, widened
-from webnn_py.formats.onnx.node import Handlers, OnnxNode, OnnxResult, from_end
+from webnn_py.formats.onnx.node import OnnxNode, OnnxResult, handles
+from webnn_py.transforms.composer import Unsupported, from_end
+from webnn_py.transforms.narrowing import type_holding
+from webnn_py.transforms.normalization import (
+    affine,
+    moments,
+    normalized_in_groups,
+    root_mean_square,
+)
 
-HANDLERS = Handlers()
 # An epsilon this close moves a float16 result by two steps at the most. It admits the usual 1e-5.
 _EPSILON_SLACK = 2.0**-9
 
@@ -28,28 +33,7 @@ def _parameter(node: OnnxNode, index: int, x: MLOperand) -> MLOperand | None:
     return node.builder.converted(node.input(index), x.data_type) if node.has(index) else None
 
 
-def _affine(
-    builder: LabellingBuilder, x: MLOperand, scale: MLOperand | None, bias: MLOperand | None
-) -> MLOperand:
-    y = x if scale is None else builder.mul(x, scale)
-    y = y if bias is None else builder.add(y, bias)
-    if y.shape != x.shape:
-        raise Unsupported(f"the scale and bias must broadcast to the input's {list(x.shape)}")
-    return y
-
-
-def _moments(
-    builder: LabellingBuilder, x: MLOperand, axes: Sequence[int], keep: bool
-) -> tuple[MLOperand, MLOperand]:
-    """The mean and variance, in float32."""
-    x = widened(builder, x)
-    mean = builder.reduce_mean(x, axes=axes, keep_dimensions=True)
-    centred = builder.sub(x, mean)
-    variance = builder.reduce_mean(builder.mul(centred, centred), axes=axes, keep_dimensions=keep)
-    return builder.reshaped(mean, variance.shape), variance
-
-
-@HANDLERS.add("BatchNormalization")
+@handles("BatchNormalization")
 def batch_normalization(node: OnnxNode) -> list[MLOperand]:
     builder, source = node.builder, node.input(0)
     node.only("spatial", 1)
@@ -57,12 +41,12 @@ def batch_normalization(node: OnnxNode) -> list[MLOperand]:
     if node.opset < 14 and node.output_count > 1:
         raise Unsupported("training mode is supported from opset 14")
     x = builder.reshape(source, (*source.shape, 1)) if len(source.shape) == 1 else source
-    x, epsilon = _prepared(node, widened(builder, x) if is_training else x, 1, 2, 3, 4)
+    x, epsilon = _prepared(node, builder.widened(x) if is_training else x, 1, 2, 3, 4)
     mean, variance = (builder.converted(node.input(i), x.data_type) for i in (3, 4))
     running = []
     if is_training:
         before = mean, variance
-        mean, variance = _moments(builder, x, [0, *range(2, len(x.shape))], keep=False)
+        mean, variance = moments(builder, x, [0, *range(2, len(x.shape))], keep=False)
         for old, new in zip(before, (mean, variance), strict=True):
             mixed = builder.add(
                 builder.linear(old, alpha=momentum), builder.linear(new, alpha=1 - momentum)
@@ -73,28 +57,19 @@ def batch_normalization(node: OnnxNode) -> list[MLOperand]:
     return [builder.converted(builder.reshaped(y, source.shape), source.data_type), *running]
 
 
-@HANDLERS.add("InstanceNormalization")
+@handles("InstanceNormalization")
 def instance_normalization(node: OnnxNode) -> MLOperand:
     builder = node.builder
     x, epsilon = _prepared(node, node.input(0))
-    image = x if len(x.shape) == 4 else builder.reshape(x, _planes(x.shape))
+    planes = [x.shape[0], x.shape[1], 1, math.prod(x.shape[2:])]
+    image = x if len(x.shape) == 4 else builder.reshape(x, planes)
     scale, bias = _parameter(node, 1, x), _parameter(node, 2, x)
     y = builder.instance_normalization(image, scale=scale, bias=bias, epsilon=epsilon)
     return builder.converted(builder.reshaped(y, x.shape), node.onnx_type(0))
 
 
-def _planes(shape: Sequence[int]) -> list[int]:
-    return [shape[0], shape[1], 1, math.prod(shape[2:])]
-
-
 def _trailing_axes(node: OnnxNode, x: MLOperand) -> list[int]:
     return list(range(from_end(node.attribute("axis", -1), len(x.shape)), len(x.shape)))
-
-
-def _inverse_root(builder: LabellingBuilder, variance: MLOperand, epsilon: float) -> MLOperand:
-    return builder.reciprocal(
-        builder.sqrt(builder.add(variance, builder.scalar(epsilon, variance)))
-    )
 
 
 def _layer_normalized(
@@ -107,15 +82,14 @@ def _layer_normalized(
     if all(p is None or p.shape == x.shape[axes[0] :] for p in (scale, bias)):
         y = builder.layer_normalization(x, scale=scale, bias=bias, axes=axes, epsilon=epsilon)
     else:
-        y = _affine(
-            builder, builder.layer_normalization(x, axes=axes, epsilon=epsilon), scale, bias
-        )
+        y = affine(builder, builder.layer_normalization(x, axes=axes, epsilon=epsilon), scale, bias)
     y = builder.converted(y, node.onnx_type(0))
     if not (node.wants(1) or node.wants(2)):
         return [y, None, None]
     node.only("stash_type", 1)
-    mean, variance = _moments(builder, x, axes, keep=True)
-    return [y, mean, _inverse_root(builder, variance, epsilon)]
+    mean, variance = moments(builder, x, axes, keep=True)
+    deviation = builder.sqrt(builder.add(variance, builder.scalar(epsilon, variance)))
+    return [y, mean, builder.reciprocal(deviation)]
 
 
 def _rms_normalized(
@@ -123,37 +97,31 @@ def _rms_normalized(
 ) -> tuple[MLOperand, MLOperand | None]:
     """The result and, if a statistic is asked for, the inverse root of the mean square."""
     builder, axes = node.builder, _trailing_axes(node, x)
-    x, epsilon = _prepared(node, widened(builder, x), epsilon=default_epsilon)
-    squares = builder.reduce_mean(builder.mul(x, x), axes=axes, keep_dimensions=True)
-    root = builder.sqrt(builder.add(squares, builder.scalar(epsilon, x)))
-    y = _affine(builder, builder.converted(builder.div(x, root), scale.data_type), scale, None)
+    x, epsilon = _prepared(node, builder.widened(x), epsilon=default_epsilon)
+    root = root_mean_square(builder, x, axes, epsilon)
+    y = affine(builder, builder.converted(builder.div(x, root), scale.data_type), scale, None)
     return y, builder.reciprocal(root) if node.wants(1) or node.wants(2) else None
 
 
-@HANDLERS.add("LayerNormalization")
+@handles("LayerNormalization")
 def layer_normalization(node: OnnxNode) -> list[OnnxResult]:
     return _layer_normalized(node, node.input(0), 1, 1e-5)
 
 
-@HANDLERS.add("RMSNormalization", "SimplifiedLayerNormalization")
+@handles("RMSNormalization", "SimplifiedLayerNormalization")
 def rms_normalization(node: OnnxNode) -> Sequence[OnnxResult]:
     return _rms_normalized(node, node.input(0), node.input(1), 1e-5)
 
 
-def _skip_sum(node: OnnxNode, skip: MLOperand, bias: MLOperand | None) -> MLOperand:
-    total = node.builder.add(node.input(0), skip)
-    return total if bias is None else node.builder.add(total, bias)
-
-
-@HANDLERS.add("com.microsoft.SkipLayerNormalization")
+@handles("com.microsoft.SkipLayerNormalization")
 def skip_layer_normalization(node: OnnxNode) -> list[OnnxResult]:
-    total = _skip_sum(node, node.input(1), node.optional(4))
+    total = node.builder.plus(node.builder.add(node.input(0), node.input(1)), node.optional(4))
     return [*_layer_normalized(node, total, 2, 1e-12), total]
 
 
-@HANDLERS.add("com.microsoft.SkipSimplifiedLayerNormalization")
+@handles("com.microsoft.SkipSimplifiedLayerNormalization")
 def skip_rms_normalization(node: OnnxNode) -> list[OnnxResult]:
-    total = _skip_sum(node, node.input(1), node.optional(3))
+    total = node.builder.plus(node.builder.add(node.input(0), node.input(1)), node.optional(3))
     y, inverse_root = _rms_normalized(node, total, node.input(2), 1e-12)
     return [y, None, inverse_root, total]
 
@@ -162,30 +130,23 @@ def _group_normalized(node: OnnxNode, x: MLOperand, groups: int, channels_last: 
     """In the type it was computed in. Inputs 1 and 2 have one value a channel or one a group."""
     builder = node.builder
     x, epsilon = _prepared(node, x, 1, 2)
-    batch, channels = x.shape[0], x.shape[-1 if channels_last else 1]
-    if groups < 1 or channels % groups:
-        raise Unsupported(f"the groups ({groups}) must divide the channels ({channels})")
-    area, members = math.prod(x.shape) // (batch * channels), channels // groups
-    is_by_group = node.op_type == "GroupNormalization" and node.opset < 21
-    spread = [groups, 1 if is_by_group else members]
-    if channels_last:
-        shape, axes = [batch, area, groups, members], [1, 3]
-    else:
-        shape, axes, spread = [batch, groups, members, area], [2, 3], [*spread, 1]
-    y = builder.layer_normalization(builder.reshaped(x, shape), axes=axes, epsilon=epsilon)
+    y = normalized_in_groups(builder, x, groups, epsilon, channels_last)
+    spread = list(y.shape[2:] if channels_last else (*y.shape[1:3], 1))
+    if node.op_type == "GroupNormalization" and node.opset < 21:
+        spread[1] = 1
     scale, bias = (
         builder.reshape(builder.converted(node.input(i), x.data_type), spread) for i in (1, 2)
     )
-    return builder.reshaped(_affine(builder, y, scale, bias), x.shape)
+    return builder.reshaped(affine(builder, y, scale, bias), x.shape)
 
 
-@HANDLERS.add("GroupNormalization")
+@handles("GroupNormalization")
 def group_normalization(node: OnnxNode) -> MLOperand:
     y = _group_normalized(node, node.input(0), node.attribute("num_groups"), channels_last=False)
     return node.builder.converted(y, node.onnx_type(0))
 
 
-@HANDLERS.add("com.microsoft.GroupNorm", "com.microsoft.SkipGroupNorm")
+@handles("com.microsoft.GroupNorm", "com.microsoft.SkipGroupNorm")
 def fused_group_norm(node: OnnxNode) -> list[MLOperand]:
     builder, x = node.builder, node.input(0)
     channels_last = bool(node.attribute("channels_last", 1))
@@ -194,19 +155,18 @@ def fused_group_norm(node: OnnxNode) -> list[MLOperand]:
         skip = node.input(3)
         if len(skip.shape) == 2:
             skip = builder.reshape(skip, [skip.shape[0], *per_channel])
-        x = _skip_sum(
-            node, skip, builder.reshape(node.input(4), per_channel) if node.has(4) else None
-        )
+        bias = builder.reshape(node.input(4), per_channel) if node.has(4) else None
+        x = builder.plus(builder.add(x, skip), bias)
     y = _group_normalized(node, x, node.attribute("groups"), channels_last)
     if node.only("activation", 0, 1):
         y = builder.mul(y, builder.sigmoid(y))
     return [builder.converted(y, x.data_type), x]
 
 
-@HANDLERS.add("LRN")
+@handles("LRN")
 def local_response_normalization(node: OnnxNode) -> MLOperand:
     builder, size = node.builder, node.attribute("size")
-    x = widened(builder, node.input(0))
+    x = builder.widened(node.input(0))
     squares = builder.reshape(
         builder.mul(x, x), [x.shape[0], 1, x.shape[1], math.prod(x.shape[2:])]
     )
@@ -219,10 +179,10 @@ def local_response_normalization(node: OnnxNode) -> MLOperand:
     return builder.converted(y, node.onnx_type(0))
 
 
-@HANDLERS.add("LpNormalization")
+@handles("LpNormalization")
 def lp_normalization(node: OnnxNode) -> MLOperand:
     builder = node.builder
-    x = widened(builder, node.input(0))
+    x = builder.widened(node.input(0))
     reduce = builder.reduce_l2 if node.only("p", 2, 1) == 2 else builder.reduce_l1
     axis = from_end(node.attribute("axis", -1), len(x.shape))
     norm = reduce(x, axes=[axis], keep_dimensions=True)

@@ -7,12 +7,11 @@ import numpy as np
 import onnx
 
 from webnn_py.builder import MLOperand
-from webnn_py.formats.building import LabellingBuilder, Unsupported
-from webnn_py.formats.onnx.node import Handlers, OnnxNode, from_end
+from webnn_py.formats.onnx.node import OnnxNode, handles
 from webnn_py.formats.onnx.tensors import type_name
 from webnn_py.graph.data_types import NDArray, from_bytes
-
-HANDLERS = Handlers()
+from webnn_py.transforms.composer import Unsupported, along_axis, from_end
+from webnn_py.transforms.products import in_whole_blocks
 
 
 def shaped(node: OnnxNode, index: int, shape: Sequence[int]) -> MLOperand:
@@ -29,45 +28,6 @@ def zero_point(node: OnnxNode, index: int, shape: Sequence[int], data_type: str)
     return node.builder.constant(0, shape, data_type)
 
 
-def along_axis(count: int, axis: int, rank: int) -> list[int]:
-    """The shape of `count` parameters: one for the whole tensor, or one a step of the axis."""
-    shape = [1] * rank
-    if count != 1:
-        shape[from_end(axis, rank)] = count
-    return shape
-
-
-def section(builder: LabellingBuilder, x: MLOperand, axis: int, start: int, size: int) -> MLOperand:
-    """A slice along one axis, which ends where the axis does at the latest."""
-    starts, sizes = [0] * len(x.shape), list(x.shape)
-    starts[axis], sizes[axis] = start, min(size, x.shape[axis] - start)
-    return x if tuple(sizes) == x.shape else builder.slice(x, starts, sizes)
-
-
-def lengthened(builder: LabellingBuilder, x: MLOperand, axis: int, size: int) -> MLOperand:
-    """Zeros appended along one axis, up to that size."""
-    ending = [0] * len(x.shape)
-    ending[axis] = size - x.shape[axis]
-    return builder.pad(x, [0] * len(x.shape), ending) if ending[axis] else x
-
-
-def _in_whole_blocks(
-    builder: LabellingBuilder,
-    convert: Callable[[MLOperand, MLOperand, MLOperand], MLOperand],
-    operands: tuple[MLOperand, MLOperand, MLOperand],
-    axis: int,
-    block_size: int,
-) -> MLOperand:
-    """WebNN's blocks are all of one size, so a short last block is filled up and cut again."""
-    x, scale, zero = operands
-    size, blocks = x.shape[axis], math.ceil(x.shape[axis] / block_size)
-    expected = (*x.shape[:axis], blocks, *x.shape[axis + 1 :])
-    if scale.shape != expected:
-        raise Unsupported(f"its scale must have shape {list(expected)}, not {list(scale.shape)}")
-    whole = lengthened(builder, x, axis, blocks * block_size) if blocks > 1 else x
-    return section(builder, convert(whole, scale, zero), axis, 0, size)
-
-
 def _linear(
     node: OnnxNode,
     convert: Callable[[MLOperand, MLOperand, MLOperand], MLOperand],
@@ -82,7 +42,7 @@ def _linear(
     scale = node.builder.converted(shaped(node, 1, shape), float_type)
     operands = x, scale, zero_point(node, 2, shape, integer_type)
     if is_blocked:
-        return _in_whole_blocks(node.builder, convert, operands, from_end(axis, rank), block_size)
+        return in_whole_blocks(node.builder, convert, operands, from_end(axis, rank), block_size)
     if count > 1 and count != x.shape[axis]:
         raise Unsupported(f"it has {count} scales for an axis of size {x.shape[axis]}")
     return convert(*operands)
@@ -90,10 +50,10 @@ def _linear(
 
 def _output_type(node: OnnxNode, default: str) -> str:
     element_type = node.attribute("output_dtype", 0)
-    return node.webnn_type(type_name(element_type) if element_type else default)
+    return node.builder.carrier(type_name(element_type) if element_type else default)
 
 
-@HANDLERS.add("QuantizeLinear", "com.microsoft.QuantizeLinear")
+@handles("QuantizeLinear", "com.microsoft.QuantizeLinear")
 def quantize_linear(node: OnnxNode) -> MLOperand:
     node.ignore("saturate")  # It concerns float8 only.
     node.only("precision", 0, onnx.TensorProto.FLOAT)
@@ -103,7 +63,7 @@ def quantize_linear(node: OnnxNode) -> MLOperand:
     return _linear(node, node.builder.quantize_linear, x, x.data_type, _output_type(node, "uint8"))
 
 
-@HANDLERS.add("DequantizeLinear", "com.microsoft.DequantizeLinear")
+@handles("DequantizeLinear", "com.microsoft.DequantizeLinear")
 def dequantize_linear(node: OnnxNode) -> MLOperand:
     x, output_type = node.input(0), _output_type(node, node.onnx_type(1))
     float_type = output_type if output_type == node.onnx_type(1) else "float32"
@@ -111,7 +71,7 @@ def dequantize_linear(node: OnnxNode) -> MLOperand:
     return node.builder.converted(result, output_type)
 
 
-@HANDLERS.add("DynamicQuantizeLinear")
+@handles("DynamicQuantizeLinear")
 def dynamic_quantize_linear(node: OnnxNode) -> list[MLOperand]:
     builder, x = node.builder, node.input(0)
     low = builder.clamp(builder.reduce_min(x), max_value=0)
@@ -142,7 +102,7 @@ def _packed_zero_points(node: OnnxNode, index: int, shape: Sequence[int], bits: 
     return node.operand(_unpacked(rows, bits)[..., : shape[-1]])
 
 
-@HANDLERS.add("com.microsoft.MatMulNBits")
+@handles("com.microsoft.MatMulNBits")
 def matmul_n_bits(node: OnnxNode) -> MLOperand:
     node.ignore("accuracy_level")  # It permits a coarser product, and never demands one.
     node.only("weight_prepacked", 0)
@@ -160,7 +120,7 @@ def matmul_n_bits(node: OnnxNode) -> MLOperand:
     else:
         zero = builder.constant(middle, scale.shape, weights.data_type)
     # Zeros in `a` cancel the filling of a short last block.
-    flat = lengthened(builder, builder.reshaped(a, [rows, inner]), 1, blocks * block_size)
+    flat = builder.lengthened(builder.reshaped(a, [rows, inner]), 1, blocks * block_size)
     addend = node.optional(5)
     if node.has(3) and not is_packed:
         # WebNN's zero points are integers. The rest is one offset a block, times the block's sum.
@@ -183,7 +143,7 @@ def _quantized_table(node: OnnxNode) -> tuple[MLOperand, MLOperand, MLOperand]:
     return data, scale, node.builder.constant(1 << (bits - 1), scale.shape, data.data_type)
 
 
-@HANDLERS.add("com.microsoft.GatherBlockQuantized")
+@handles("com.microsoft.GatherBlockQuantized")
 def gather_block_quantized(node: OnnxNode) -> MLOperand:
     builder, table, indices = node.builder, _quantized_table(node), node.input(1)
     shape, block_size = table[0].shape, node.attribute("block_size", 128)
@@ -191,12 +151,12 @@ def gather_block_quantized(node: OnnxNode) -> MLOperand:
     block_axis = from_end(node.attribute("quantize_axis", 1), len(shape))
     flat = builder.reshaped(indices, [math.prod(indices.shape)])
     if axis == block_axis:
-        real = _in_whole_blocks(builder, builder.dequantize_linear, table, axis, block_size)
+        real = in_whole_blocks(builder, builder.dequantize_linear, table, axis, block_size)
         rows = builder.gather(real, flat, axis=axis)
     else:
         # Gathering first spares turning the whole table into floats.
         data, scale, zero = (builder.gather(part, flat, axis=axis) for part in table)
-        rows = _in_whole_blocks(
+        rows = in_whole_blocks(
             builder, builder.dequantize_linear, (data, scale, zero), block_axis, block_size
         )
     # An index out of range gives zeros, where WebNN clamps.

@@ -1,20 +1,19 @@
 """ONNX's reductions."""
 
 from webnn_py.builder import MLOperand
-from webnn_py.formats.onnx.node import Handlers, OnnxNode, OnnxResult, from_end
+from webnn_py.formats.onnx.node import OnnxNode, OnnxResult, handles
 from webnn_py.graph.names import snake_case
-
-HANDLERS = Handlers()
+from webnn_py.transforms.composer import from_end
 
 _KINDS = ("L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod", "Sum", "SumSquare")
 
 
-@HANDLERS.add(*(f"Reduce{kind}" for kind in _KINDS))
+@handles(*(f"Reduce{kind}" for kind in _KINDS))
 def reduce(node: OnnxNode) -> OnnxResult:
     return _reduce(node, snake_case(node.op_type.replace("Prod", "Product")), node.input(0))
 
 
-@HANDLERS.add("Log")
+@handles("Log")
 def log(node: OnnxNode) -> OnnxResult:
     # LogSoftmax written out rounds small results to 0, unless its last steps are kept as one.
     total = node.origin(0, "ReduceSum")
@@ -34,7 +33,7 @@ def _reduce(node: OnnxNode, name: str, x: MLOperand) -> OnnxResult:
     return result
 
 
-@HANDLERS.add("ArgMax", "ArgMin")
+@handles("ArgMax", "ArgMin")
 def arg_extreme(node: OnnxNode) -> OnnxResult:
     b, x = node.builder, node.input(0)
     axis, is_last = (
@@ -45,12 +44,12 @@ def arg_extreme(node: OnnxNode) -> OnnxResult:
         b.reverse(x, axes=[axis]) if is_last else x,
         axis,
         keep_dimensions=bool(node.attribute("keepdims", 1)),
-        output_data_type=node.index_type,
+        output_data_type=node.builder.carrier("int64"),
     )
     return b.sub(b.scalar(x.shape[axis] - 1, y), y) if is_last else y
 
 
-@HANDLERS.add("CumSum")
+@handles("CumSum")
 def cumulative_sum(node: OnnxNode) -> OnnxResult:
     x = node.input(0)
     return node.builder.cumulative_sum(

@@ -1,13 +1,6 @@
-"""One module a family. Importing a module registers its handlers."""
+"""One module a family of operators. Importing a module registers its handlers."""
 
-from webnn_py.formats.tflite.handlers import (
-    elementwise,
-    indexing,
-    layers,
-    movement,
-    reductions,
-    resizing,
-)
-from webnn_py.formats.tflite.node import HANDLERS
+from webnn_py.formats.building import import_families
+from webnn_py.formats.tflite.node import HANDLERS as HANDLERS
 
-__all__ = ["HANDLERS", "elementwise", "indexing", "layers", "movement", "reductions", "resizing"]
+import_families(__name__, __path__)

@@ -6,13 +6,7 @@ import numpy as np
 
 from webnn_py.builder import MLOperand
 from webnn_py.formats.tflite.node import TfliteNode, handles
-from webnn_py.formats.tflite.tensors import TfliteBuilder
-
-
-def _count_along(builder: TfliteBuilder, like: MLOperand, length: int, trailing: int) -> MLOperand:
-    """0 to length - 1, followed by axes of size 1. The graph counts, so loading takes no memory."""
-    ones = builder.expand(builder.scalar(1, like), [length, *[1] * trailing])
-    return builder.cumulative_sum(ones, 0, exclusive=True)
+from webnn_py.transforms.movement import count_along, is_hot
 
 
 @handles("GATHER")
@@ -57,11 +51,9 @@ def select(node: TfliteNode) -> MLOperand:
 
 @handles("ONE_HOT")
 def one_hot(node: TfliteNode) -> MLOperand:
-    builder, indices, shape = node.builder, node.indices(0), node.shape(0)
-    axis = node.axis(node.option("axis"), len(shape) + 1)
-    places = _count_along(builder, indices, node.integers(1)[0], len(shape) - axis)
-    is_hot = builder.equal(builder.reshape(indices, [*shape[:axis], 1, *shape[axis:]]), places)
-    return builder.where(is_hot, node.stored(2), node.stored(3))
+    axis = node.axis(node.option("axis"), len(node.shape(0)) + 1)
+    flags = is_hot(node.builder, node.indices(0), node.integers(1)[0], axis)
+    return node.builder.where(flags, node.stored(2), node.stored(3))
 
 
 @handles("DYNAMIC_UPDATE_SLICE")
@@ -70,6 +62,6 @@ def update_slice(node: TfliteNode) -> MLOperand:
     rank, columns = len(x.shape), []
     for axis, room in enumerate(np.subtract(x.shape, update.shape).tolist()):
         start = builder.clamp(builder.slice(starts, [axis], [1]), min_value=0, max_value=room)
-        steps = _count_along(builder, starts, update.shape[axis], rank - axis)
+        steps = count_along(builder, starts, update.shape[axis], rank - axis)
         columns.append(builder.expand(builder.add(start, steps), [*update.shape, 1]))
     return builder.scatter_nd(x, builder.concat(columns, rank), update)

@@ -2,73 +2,68 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
+import numpy as np
 from ai_edge_litert.schema_py_generated import Padding
 
 from webnn_py.builder import MLOperand
 from webnn_py.errors import DataError
-from webnn_py.formats.building import Unsupported
-from webnn_py.formats.tflite.accumulating import convolved
 from webnn_py.formats.tflite.node import TfliteNode, handles
 from webnn_py.formats.tflite.reading import UNSCALED
+from webnn_py.transforms.composer import Unsupported
+from webnn_py.transforms.products import rescaled
+from webnn_py.transforms.windows import Slide, window_options
 
 
-def _window(node: TfliteNode, sizes: Sequence[int], spans: Sequence[int]) -> dict[str, Any]:
-    """The strides and padding of a window that slides over an image."""
-    strides, padding = [node.option("strideH"), node.option("strideW")], []
+def _slides(
+    node: TfliteNode, sizes: Sequence[int], kernel: Sequence[int], dilations: Sequence[int] = (1, 1)
+) -> list[Slide]:
+    strides = [node.option("strideH"), node.option("strideW")]
     if min(strides) < 1:
         raise DataError(f"the strides {strides} must be at least 1")
-    for size, span, stride in zip(sizes, spans, strides, strict=True):
-        is_same = node.option("padding") == Padding.SAME
-        total = max((size - 1) // stride * stride + span - size, 0) if is_same else 0
-        padding += [total // 2, total - total // 2]
-    return {"strides": strides, "padding": padding}
+    slides = [Slide(*axis) for axis in zip(sizes, kernel, strides, dilations, strict=True)]
+    return [slide.same() for slide in slides] if node.option("padding") == Padding.SAME else slides
 
 
 @handles("CONV_2D", "DEPTHWISE_CONV_2D")
 def convolution(node: TfliteNode) -> MLOperand:
     x, weights, is_depthwise = node.stored(0), node.stored(1), node.name != "CONV_2D"
     dilations = [node.option("dilationHFactor"), node.option("dilationWFactor")]
-    spans = [(size - 1) * d + 1 for size, d in zip(weights.shape[1:3], dilations, strict=True)]
-    method: Callable[..., MLOperand] = partial(
+    method = partial(
         node.builder.conv2d,
-        dilations=dilations,
         groups=x.shape[3] if is_depthwise else x.shape[3] // weights.shape[3],
         input_layout="nhwc",
         filter_layout="ihwo" if is_depthwise else "ohwi",
-        **_window(node, x.shape[1:3], spans),
+        **window_options(_slides(node, x.shape[1:3], weights.shape[1:3], dilations)),
     )
-    return convolved(node, lambda a, b, bias: method(a, b, bias=bias), source=0, bias=2)
+    return _convolved(node, method, source=0, bias=2)
 
 
 @handles("TRANSPOSE_CONV")
 def transposed_convolution(node: TfliteNode) -> MLOperand:
     sizes, weights, x = node.integers(0)[1:3], node.stored(1), node.stored(2)
-    window = _window(node, sizes, weights.shape[1:3])
-    padding, extra = [], []
-    for axis, stride in enumerate(window["strides"]):
-        before = window["padding"][2 * axis]
-        after = (x.shape[axis + 1] - 1) * stride + weights.shape[axis + 1] - before - sizes[axis]
-        padding += [before, max(after, 0)]
+    slides, extra = _slides(node, sizes, weights.shape[1:3]), []
+    for axis, slide in enumerate(slides):
+        after = (x.shape[axis + 1] - 1) * slide.stride + slide.span - slide.before - slide.size
+        slides[axis] = replace(slide, after=max(after, 0))
         extra.append(max(-after, 0))
     method = partial(
         node.builder.conv_transpose2d,
-        padding=padding,
-        strides=window["strides"],
+        **window_options(slides),
         output_padding=extra,
         input_layout="nhwc",
         filter_layout="ohwi",
     )
-    return convolved(node, lambda a, b, bias: method(a, b, bias=bias), source=2, bias=3)
+    return _convolved(node, method, source=2, bias=3)
 
 
 @handles("AVERAGE_POOL_2D", "MAX_POOL_2D", "L2_POOL_2D")
 def pool(node: TfliteNode) -> MLOperand:
     builder, spans = node.builder, [node.option("filterHeight"), node.option("filterWidth")]
     method = builder.max_pool2d if node.name == "MAX_POOL_2D" else builder.average_pool2d
-    options = _window(node, node.shape(0)[1:3], spans)
+    options = window_options(_slides(node, node.shape(0)[1:3], spans))
     pooled: Callable[..., MLOperand] = partial(
         method, window_dimensions=spans, layout="nhwc", **options
     )
@@ -98,12 +93,41 @@ def fully_connected(node: TfliteNode) -> MLOperand:
 
 @handles("BATCH_MATMUL")
 def batch_matmul(node: TfliteNode) -> MLOperand:
-    def adjoint(x: MLOperand) -> MLOperand:
-        *batch, rows, columns = range(len(x.shape))
-        return node.builder.transpose(x, permutation=[*batch, columns, rows])
-
     a, b = (
-        node.real(index, adjoint) if node.option(flag) else node.real(index)
+        node.real(index, node.builder.adjoint) if node.option(flag) else node.real(index)
         for index, flag in enumerate(["adjX", "adjY"])
     )
     return node.builder.matmul(a, b)
+
+
+def _convolved(
+    node: TfliteNode, product: Callable[..., MLOperand], source: int, bias: int
+) -> MLOperand:
+    """The stored output of `product(x, weights, bias=bias)`. The weights are input 1.
+
+    As in TFLite's reference kernels, an 8-bit one is a sum of integers, rounded twice. Rounding
+    once instead moves about one value in a thousand by a step, which a deep model magnifies.
+    """
+    builder, output = node.builder, node.outputs[0]
+    first, second, last = node.quantization(source), node.quantization(1), output.quantization
+    if not (
+        builder.has_fixed_point
+        and (first and second and last)
+        and output.type_name in ("int8", "uint8")
+        and first.scale.size == last.scale.size == 1
+    ):
+        return node.activated(
+            product(node.real(source), node.real(1), bias=node.bias(bias, source, 1))
+        )
+    x, weights = (
+        builder.dequantized(node.stored(index), replace(q, scale=np.ones_like(q.scale)))
+        for index, q in [(source, first), (1, second)]
+    )
+    offsets = builder.dequantized(node.stored(bias), UNSCALED) if node.has(bias) else None
+    total = builder.quantized(product(x, weights, bias=offsets), UNSCALED, "int32")
+    # The older uint8 kernels multiply the two scales in float32.
+    unit = first.scale.astype(np.float32 if output.type_name == "uint8" else np.float64)
+    steps = rescaled(builder, total, (unit * second.scale).astype(np.float64) / last.scale)
+    y = builder.add(steps, builder.scalar(int(last.zero_point[0]), steps))
+    low, high = node.stored_bounds(last)
+    return builder.cast(builder.clamp(y, min_value=low, max_value=high), output.type_name)

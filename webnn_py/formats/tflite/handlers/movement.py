@@ -7,8 +7,9 @@ import numpy as np
 
 from webnn_py.builder import MLOperand
 from webnn_py.errors import DataError
-from webnn_py.formats.building import Unsupported
 from webnn_py.formats.tflite.node import TfliteNode, TfliteResult, handles
+from webnn_py.transforms.composer import Unsupported
+from webnn_py.transforms.movement import pad_from_input, pad_with
 
 _MAX_RANGE = 2**22
 
@@ -57,14 +58,10 @@ def squeeze(node: TfliteNode) -> TfliteResult:
     return node.builder.reshape(node.stored(0), kept)
 
 
-def _with_new_axis(node: TfliteNode, x: MLOperand, axis: int) -> MLOperand:
-    axis = node.axis(axis, len(x.shape) + 1)
-    return node.builder.reshape(x, [*x.shape[:axis], 1, *x.shape[axis:]])
-
-
 @handles("EXPAND_DIMS")
 def expand_dims(node: TfliteNode) -> TfliteResult:
-    return _with_new_axis(node, node.stored(0), node.integers(1)[0])
+    axis = node.axis(node.integers(1)[0], len(node.shape(0)) + 1)
+    return node.builder.with_axis(node.stored(0), axis)
 
 
 @handles("TRANSPOSE")
@@ -101,14 +98,7 @@ def zeros_like(node: TfliteNode) -> TfliteResult:
 
 def _in_output_units(node: TfliteNode, index: int) -> MLOperand:
     source, target = node.quantization(index), node.outputs[0].quantization
-    if (
-        source
-        and target
-        and not (
-            np.array_equal(source.scale, target.scale)
-            and np.array_equal(source.zero_point, target.zero_point)
-        )
-    ):
+    if source and target and not source.has_units_of(target):
         return node.finished(node.real(index), node.outputs[0])
     return node.stored(index)
 
@@ -125,8 +115,7 @@ def concatenate(node: TfliteNode) -> TfliteResult:
 @handles("PACK")
 def pack(node: TfliteNode) -> TfliteResult:
     axis = node.axis(node.option("axis"), len(node.shape(0)) + 1)
-    parts = [_with_new_axis(node, node.stored(index), axis) for index in node.places]
-    return node.builder.concat(parts, axis)
+    return node.builder.stack([node.stored(index) for index in node.places], axis)
 
 
 @handles("UNPACK")
@@ -204,14 +193,12 @@ def _padded(node: TfliteNode, edges: Sequence[int], value: float | None = None) 
 
 @handles("PAD", "PADV2")
 def pad(node: TfliteNode) -> TfliteResult:
-    builder, edges = node.builder, node.integers(1)
+    edges = node.integers(1)
     if not node.has(2):
         return _padded(node, edges)
     if isinstance(value := node.tensor(2).stored, np.ndarray):
         return _padded(node, edges, value.item() + 0)  # Adding turns a bool into a number.
-    ones = builder.expand(builder.constant(1, data_type="uint8"), node.shape(0))
-    inside = builder.pad(ones, edges[0::2], edges[1::2])
-    return builder.where(inside, _padded(node, edges), value)
+    return pad_with(node.builder, node.stored(0), edges[0::2], edges[1::2], value)
 
 
 @handles("MIRROR_PAD")
@@ -219,14 +206,7 @@ def mirror_pad(node: TfliteNode) -> TfliteResult:
     edges, mode = node.integers(1), ("reflect", "symmetric")[node.option("mode")]
     if any(not 0 <= edge <= node.shape(0)[place // 2] for place, edge in enumerate(edges)):
         raise DataError(f"the padding {edges} does not fit {list(node.shape(0))}")
-    return node.builder.pad_from_input(node.stored(0), edges[0::2], edges[1::2], mode)
-
-
-def _regrouped(
-    node: TfliteNode, x: MLOperand, parts: Sequence[int], order: Sequence[int], shape: Sequence[int]
-) -> MLOperand:
-    builder = node.builder
-    return builder.reshape(builder.transpose(builder.reshape(x, parts), permutation=order), shape)
+    return pad_from_input(node.builder, node.stored(0), edges[0::2], edges[1::2], mode)
 
 
 @handles("SPACE_TO_DEPTH", "DEPTH_TO_SPACE")
@@ -238,7 +218,7 @@ def move_depth(node: TfliteNode) -> TfliteResult:
     else:
         parts = [n * h, w, block, c // block]
         shape = [n, h * block, w * block, c // block**2]
-    return _regrouped(node, node.stored(0), parts, [0, 2, 1, 3], shape)
+    return node.builder.regrouped(node.stored(0), parts, [0, 2, 1, 3], shape)
 
 
 @handles("SPACE_TO_BATCH_ND")
@@ -249,7 +229,7 @@ def space_to_batch(node: TfliteNode) -> TfliteResult:
     parts = [batch, *(n for pair in zip(counts, blocks, strict=True) for n in pair), depth]
     last = len(parts) - 1
     order = [*range(2, last, 2), 0, *range(1, last, 2), last]
-    return _regrouped(node, x, parts, order, [batch * math.prod(blocks), *counts, depth])
+    return node.builder.regrouped(x, parts, order, [batch * math.prod(blocks), *counts, depth])
 
 
 @handles("BATCH_TO_SPACE_ND")
@@ -259,6 +239,6 @@ def batch_to_space(node: TfliteNode) -> TfliteResult:
     order = [rank, *(n for axis in range(rank) for n in (rank + 1 + axis, axis)), 2 * rank + 1]
     sizes = [count * block for count, block in zip(counts, blocks, strict=True)]
     parts = [*blocks, batch, *counts, depth]
-    y = _regrouped(node, node.stored(0), parts, order, [batch, *sizes, depth])
+    y = node.builder.regrouped(node.stored(0), parts, order, [batch, *sizes, depth])
     kept = [size - sum(crops[2 * axis : 2 * axis + 2]) for axis, size in enumerate(sizes)]
     return node.builder.slice(y, [0, *crops[0::2], 0], [batch, *kept, depth])

@@ -3,18 +3,18 @@
 import numpy as np
 
 from webnn_py.builder import MLOperand
-from webnn_py.formats.building import Unsupported
 from webnn_py.formats.tflite.node import TfliteNode, handles
 from webnn_py.graph.data_types import NDArray
+from webnn_py.transforms.composer import Unsupported
+from webnn_py.transforms.resizing import MAX_LENGTH
 
-_MAX_LENGTH = 2**22
 _AXES = (1, 2)
 
 
 def _lengths(node: TfliteNode) -> list[int]:
     lengths = node.integers(1)
-    if len(lengths) != 2 or not all(0 < length <= _MAX_LENGTH for length in lengths):
-        raise Unsupported(f"it takes two new sizes from 1 to {_MAX_LENGTH}, not {lengths[:8]}")
+    if len(lengths) != 2 or not all(0 < length <= MAX_LENGTH for length in lengths):
+        raise Unsupported(f"it takes two new sizes from 1 to {MAX_LENGTH}, not {lengths[:8]}")
     return lengths
 
 

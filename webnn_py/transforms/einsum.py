@@ -1,4 +1,4 @@
-"""ONNX: Einsum, as sums and matrix products taken from left to right."""
+"""Einsum, as sums and matrix products taken from left to right."""
 
 import math
 import re
@@ -6,11 +6,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from webnn_py.builder import MLOperand
-from webnn_py.formats.building import LabellingBuilder, Unsupported
-from webnn_py.formats.onnx.handlers.matrices import matrix_product
-from webnn_py.formats.onnx.node import Handlers, OnnxNode
+from webnn_py.transforms.composer import Composer, Unsupported
+from webnn_py.transforms.products import matrix_product
 
-HANDLERS = Handlers()
 _TERM = re.compile(r"[A-Za-z]*(\.\.\.)?[A-Za-z]*")
 # Names for the axes that an ellipsis stands for, which line up at their end.
 _ELLIPSIS = "0123456789"
@@ -28,10 +26,8 @@ class Term(NamedTuple):
         return [known.get(letter, 1) for letter in letters]
 
 
-@HANDLERS.add("Einsum")
-def einsum(node: OnnxNode) -> MLOperand:
-    builder = node.builder
-    terms, output = _parse(node.attribute("equation"), node.inputs())
+def einsum(builder: Composer, equation: str, operands: Sequence[MLOperand]) -> MLOperand:
+    terms, output = _parse(equation, operands)
     terms = [_without_repeats(builder, term) for term in terms]
     sizes: dict[str, int] = {}
     for term in terms:
@@ -75,11 +71,7 @@ def _outside(letters: str, others: str) -> str:
     return "".join(letter for letter in letters if letter not in others)
 
 
-def _transposed(builder: LabellingBuilder, x: MLOperand, order: list[int]) -> MLOperand:
-    return x if order == sorted(order) else builder.transpose(x, permutation=order)
-
-
-def _without_repeats(builder: LabellingBuilder, term: Term) -> Term:
+def _without_repeats(builder: Composer, term: Term) -> Term:
     """Take the diagonal of axes that share a letter."""
     for letter in dict.fromkeys(term.letters):
         axes = [axis for axis, other in enumerate(term.letters) if other == letter]
@@ -90,32 +82,32 @@ def _without_repeats(builder: LabellingBuilder, term: Term) -> Term:
             raise Unsupported(f"the axes named {letter} differ in size: {list(term.x.shape)}")
         others = [axis for axis in range(len(term.letters)) if axis not in axes]
         shape = [*(term.x.shape[axis] for axis in others), size ** len(axes)]
-        flat = builder.reshape(_transposed(builder, term.x, others + axes), shape)
+        flat = builder.reshape(builder.transposed(term.x, others + axes), shape)
         strides = [1] * len(rest) + [min(sum(size**n for n in range(len(axes))), shape[-1])]
         term = Term(builder.slice(flat, [0] * len(shape), shape, strides=strides), rest + letter)
     return term
 
 
-def _squeezed(builder: LabellingBuilder, term: Term, sizes: dict[str, int]) -> Term:
+def _squeezed(builder: Composer, term: Term, sizes: dict[str, int]) -> Term:
     """Without the axes of size 1 that are longer in another term."""
     pairs = zip(term.letters, term.x.shape, strict=True)
     letters = "".join(letter for letter, size in pairs if size == sizes.get(letter, 1))
     return Term(builder.reshaped(term.x, term.sizes(letters)), letters)
 
 
-def _summed(builder: LabellingBuilder, term: Term, kept: str) -> Term:
+def _summed(builder: Composer, term: Term, kept: str) -> Term:
     axes = [axis for axis, letter in enumerate(term.letters) if letter not in kept]
     return Term(builder.reduce_sum(term.x, axes=axes), _among(term.letters, kept)) if axes else term
 
 
-def _grouped(builder: LabellingBuilder, term: Term, *groups: str) -> MLOperand:
+def _grouped(builder: Composer, term: Term, *groups: str) -> MLOperand:
     """With one axis for each group of letters."""
     order = [term.letters.index(letter) for letter in _among("".join(groups), term.letters)]
     shape = [math.prod(term.sizes(group)) for group in groups]
-    return builder.reshaped(_transposed(builder, term.x, order), shape)
+    return builder.reshaped(builder.transposed(term.x, order), shape)
 
 
-def _contract(builder: LabellingBuilder, a: Term, b: Term, kept: str) -> Term:
+def _contract(builder: Composer, a: Term, b: Term, kept: str) -> Term:
     a, b = _summed(builder, a, kept + b.letters), _summed(builder, b, kept + a.letters)
     shared = _among(a.letters, b.letters)
     batch, inner = _among(shared, kept), _outside(shared, kept)

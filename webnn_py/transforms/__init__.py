@@ -1,0 +1,1 @@
+"""Operations that WebNN lacks, written with those that it has."""
