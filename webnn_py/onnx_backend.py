@@ -61,11 +61,9 @@ class _PreparedModel(onnx.backend.base.BackendRep):
 
 
 def _as_declared(array: NDArray, info: onnx.ValueInfoProto) -> NDArray:
-    substituted: dict[int, type] = {
-        onnx.TensorProto.BOOL: np.bool_,
-        onnx.TensorProto.INT64: np.int64,
-    }
-    return array.astype(substituted.get(info.type.tensor_type.elem_type, array.dtype), copy=False)
+    element = info.type.tensor_type.elem_type
+    is_carried = element in (onnx.TensorProto.BOOL, onnx.TensorProto.INT64)
+    return array.astype(type_name(element), copy=False) if is_carried else array
 
 
 def _open(device: str) -> MLContext:

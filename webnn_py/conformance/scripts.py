@@ -40,11 +40,14 @@ def read_script(script: Script, limits: ScriptLimits) -> Table[Case]:
             return Table((), skip_reason=_NO_TABLE)
         table = parse_table(listing, path)
         context = ml.create_context(device_type="cpu")
-        facts = json.dumps([_facts(case, context) for case in table.cases])
+        found = [_facts(case, context) for case in table.cases]
+        facts = json.dumps([x if isinstance(x, dict) else None for x in found])
         answers = _ask(worker, f"tolerances(JSON.parse({json.dumps(facts)}))", path)
     cases = []
-    for case, answer, own_runner in zip(table.cases, answers, listing["ownRunners"], strict=True):
-        if answer is None and listing["isWhole"] and _is_dropped(case, context):
+    for case, fact, answer, own_runner in zip(
+        table.cases, found, answers, listing["ownRunners"], strict=True
+    ):
+        if fact is OperandError and listing["isWhole"]:
             case = replace(case, skip_reason=DROPPED)
         if own_runner:
             case = replace(case, notes=(*case.notes, _STANDARD_RUNNER))
@@ -78,12 +81,12 @@ def _ask(worker: Worker, call: str, path: Path) -> Any:
         raise DataError(f"{path}: its table is not plain data") from None
 
 
-def _facts(case: Case, context: MLContext) -> dict[str, Any] | None:
-    """What a tolerance function may ask about a case."""
+def _facts(case: Case, context: MLContext) -> dict[str, Any] | type[Exception]:
+    """What a tolerance function may ask about a case, or the kind of error that it meets."""
     try:
         built = build_case(case, context)
-    except Exception:  # running the case meets the same error, and reports it
-        return None
+    except Exception as error:  # running the case meets the same error, and reports it
+        return type(error)
 
     def tolerance(label: str | None = None) -> dict[str, Any]:
         rule = built_in_tolerance(case, built.graph, label)
@@ -97,14 +100,6 @@ def _facts(case: Case, context: MLContext) -> dict[str, Any] | None:
         "whole": tolerance(),
         "shares": [tolerance(call.label) for call in case.calls],
     }
-
-
-def _is_dropped(case: Case, context: MLContext) -> bool:
-    try:
-        build_case(case, context)
-    except Exception as error:
-        return isinstance(error, OperandError)
-    return False
 
 
 def _with_tolerance(case: Case, answer: dict[str, Any], path: Path) -> Case:

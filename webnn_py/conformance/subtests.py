@@ -1,7 +1,8 @@
 """Running a script under its checkout's testharness.js, through the binding."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from webnn_py.api import MLContext
@@ -25,10 +26,19 @@ _SUBTEST: list[tuple[Status, str]] = [
 _FILE: list[tuple[Status, str]] = [_SUBTEST[i] for i in (0, 3, 2, 4)]
 
 
+@dataclass(frozen=True)
+class Subtests:
+    """A script that must run through the binding, with the names in its table if it has one."""
+
+    script: Script
+    cases: tuple[str, ...] = ()
+
+
 def run_subtests(
-    script: Script, cases: Sequence[str], device: str, context: MLContext, limits: ScriptLimits
+    subtests: Subtests, device: str, context: MLContext, limits: ScriptLimits
 ) -> Iterator[Result]:
-    """A result for each subtest of each variant, and for each of `cases` that has none."""
+    """A result for each subtest of each variant, and for each case that has none."""
+    script, cases = subtests.script, subtests.cases
     file, rows, stop = str(script.path), list[tuple[str, str, Outcome]](), None
     variants = script.variants(device)
     if not variants:

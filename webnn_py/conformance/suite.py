@@ -12,7 +12,7 @@ from webnn_py.conformance.expectations import Expectations
 from webnn_py.conformance.manifests.reading import is_manifest, parse_manifest
 from webnn_py.conformance.running import run_case
 from webnn_py.conformance.scripts import REGISTER, read_script
-from webnn_py.conformance.subtests import WHOLE_SCRIPT, run_subtests
+from webnn_py.conformance.subtests import WHOLE_SCRIPT, Subtests, run_subtests
 from webnn_py.conformance.tables import parse_table
 from webnn_py.errors import DataError, WebNNError
 from webnn_py.files import read_json
@@ -65,17 +65,6 @@ class Settings:
     expectations: Expectations = field(default_factory=Expectations)
 
 
-@dataclass(frozen=True)
-class Subtests:
-    """A script that must run through the binding, with the names in its table if it has one."""
-
-    script: Script
-    cases: tuple[str, ...] = ()
-
-    def run(self, device: str, context: MLContext, limits: ScriptLimits) -> Iterator[Result]:
-        return run_subtests(self.script, self.cases, device, context, limits)
-
-
 def read_table(path: Path, operator: str | None = None) -> Table[AnyCase]:
     """The cases of a JSON table, a manifest or a WPT script. Raises DataError for a bad file."""
     if path.suffix.lower() == ".js":
@@ -111,38 +100,28 @@ def run_file(
 ) -> Iterator[Result]:
     """A result for each device and each case or subtest."""
     settings = settings or Settings()
+    return map(settings.expectations.apply, _results(path, contexts, settings))
+
+
+def _results(path: Path, contexts: Mapping[str, MLContext], settings: Settings) -> Iterator[Result]:
+    file, keyword = str(path), settings.keyword.casefold()
     try:
         tests = read_tests(path, settings)
     except WebNNError as error:
-        yield from _whole_file(path, contexts, Outcome("error", str(error)))
+        yield from [Result(file, None, d, Outcome("error", str(error))) for d in contexts]
         return
-    keyword = settings.keyword.casefold()
     if isinstance(tests, Subtests):
-        everything = (r for pair in contexts.items() for r in tests.run(*pair, settings.limits))
-        results = (
-            r
-            for r in everything
-            if r.name in (None, WHOLE_SCRIPT) or keyword in str(r.name).casefold()
-        )
-        yield from map(settings.expectations.apply, results)
-    elif tests.skip_reason:
-        yield from _whole_file(path, contexts, Outcome("skip", tests.skip_reason))
-    else:
-        yield from map(settings.expectations.apply, _run_table(path, tests, contexts, keyword))
-
-
-def _whole_file(path: Path, devices: Iterable[str], outcome: Outcome) -> list[Result]:
-    return [Result(str(path), None, device, outcome) for device in devices]
-
-
-def _run_table(
-    path: Path, table: Table[AnyCase], contexts: Mapping[str, MLContext], keyword: str
-) -> Iterator[Result]:
-    file_notes = table.notes
-    for case in table.cases:
+        for device, context in contexts.items():
+            for result in run_subtests(tests, device, context, settings.limits):
+                if result.name in (None, WHOLE_SCRIPT) or keyword in str(result.name).casefold():
+                    yield result
+        return
+    if tests.skip_reason:
+        yield from (Result(file, None, d, Outcome("skip", tests.skip_reason)) for d in contexts)
+    file_notes = tests.notes
+    for case in tests.cases:
         if keyword in case.name.casefold():
             # What was noted of the file is said once, with its first case.
             case, file_notes = replace(case, notes=(*file_notes, *case.notes)), ()
             for device, context in contexts.items():
-                outcome = run_case(case, context)
-                yield Result(str(path), case.name, device, outcome, case.operators)
+                yield Result(file, case.name, device, run_case(case, context), case.operators)

@@ -4,26 +4,23 @@ import json
 import math
 from collections.abc import Mapping
 from functools import cache
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
 from webnn_py.conformance.cases import Case, CaseCall, CaseTensor, Table
-from webnn_py.conformance.upgrades import upgrade
 from webnn_py.conformance.values import ElementError, expected_values, input_values
 from webnn_py.files import check_schema, data_error, suggestion
 from webnn_py.graph.descriptors import Descriptor
 from webnn_py.operators.tolerance import Tolerance
 
 Place = tuple[str | int, ...]
+_NO_SYMMETRIC = 'the specification has removed pad\'s "symmetric" mode'
 
 
 @cache
-def packaged_schema(name: str) -> Mapping[str, Any]:
+def packaged_schema(name: str) -> Any:
     """One of the JSON Schemas that come with the harness."""
-    source = resources.files("webnn_py.conformance") / name
-    schema: Mapping[str, Any] = json.loads(source.read_bytes())
-    return schema
+    return json.loads((Path(__file__).parent / name).read_bytes())
 
 
 def parse_table(document: Any, path: Path) -> Table[Case]:
@@ -31,7 +28,7 @@ def parse_table(document: Any, path: Path) -> Table[Case]:
     check_schema(document, packaged_schema("table.schema.json"), path)
     entries, extended = document["tests"], document.get("extended", False)
     cases = tuple(
-        upgrade(_CaseParser(path).parse({"extended": extended, **entry}, ("tests", index)))
+        _CaseParser(path).parse({"extended": extended, **entry}, ("tests", index))
         for index, entry in enumerate(entries)
         if entry is not None
     )
@@ -49,9 +46,10 @@ class _CaseParser:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._notes: list[str] = []
+        self._upgrades: set[str] = set()
 
     def parse(self, entry: Mapping[str, Any], place: Place) -> Case:
-        self._note_other_keys(entry, "name", "graph", "tolerance", "extended")
+        self._notes += unknown_keys(entry, ("name", "graph", "tolerance", "extended"))
         graph = entry["graph"]
         inputs, expected = (
             {
@@ -62,11 +60,13 @@ class _CaseParser:
         )
         calls = tuple(self._call(operator) for operator in graph["operators"])
         tolerance = self._tolerance(entry["tolerance"], place) if "tolerance" in entry else None
-        name, notes = entry["name"], tuple(self._notes)
-        return Case(name, inputs, calls, expected, tolerance, notes, extended=entry["extended"])
-
-    def _note_other_keys(self, entry: Mapping[str, Any], *known: str) -> None:
-        self._notes += unknown_keys(entry, known)
+        is_removed = any(
+            c.operator == "pad" and c.options.get("mode") == "symmetric" for c in calls
+        )
+        notes, skip = (*self._notes, *sorted(self._upgrades)), _NO_SYMMETRIC if is_removed else ""
+        return Case(
+            entry["name"], inputs, calls, expected, tolerance, notes, skip, entry["extended"]
+        )
 
     def _tolerance(self, entry: Mapping[str, Any], place: Place) -> Tolerance:
         if not entry["value"] < math.inf:
@@ -74,7 +74,7 @@ class _CaseParser:
         return Tolerance(entry["metricType"], entry["value"])
 
     def _tensor(self, entry: Mapping[str, Any], place: Place, *, is_input: bool) -> CaseTensor:
-        self._note_other_keys(entry, "data", "descriptor", "constant")
+        self._notes += unknown_keys(entry, ("data", "descriptor", "constant"))
         shape = tuple(map(int, entry["descriptor"]["shape"]))
         descriptor = Descriptor(entry["descriptor"]["dataType"], shape)
         data, place = entry["data"], (*place, "data")
@@ -106,6 +106,13 @@ class _CaseParser:
                     options.update({k: v for k, v in (value or {}).items() if v is not None})
                 else:
                     arguments.append(value)
+        # A scale or zero point of lower rank is upgraded in `building`, where ranks are known.
+        if entry["name"].endswith("Pool2d") and "roundingType" in options:
+            options.setdefault("outputShapeRounding", options.pop("roundingType"))
+            self._upgrades.add("upgraded roundingType to outputShapeRounding")
+        if entry["name"] == "softmax" and len(arguments) == 1:
+            arguments.append(1)
+            self._upgrades.add("upgraded softmax without an axis to axis 1")
         outputs = entry["outputs"]
         names = (outputs,) if isinstance(outputs, str) else tuple(outputs)
         return CaseCall(entry["name"], tuple(arguments), options, names)

@@ -1,4 +1,4 @@
-"""The formulas that fill a manifest's tensors. An array is made only when its case runs."""
+"""Filling a manifest's tensors by formula. An array is made only when its case runs."""
 
 from collections.abc import Callable
 from typing import TypeAlias
@@ -13,18 +13,6 @@ from webnn_py.graph.descriptors import Descriptor
 Formula: TypeAlias = Callable[[NDArray], NDArray]
 
 _CHUNK = 1 << 18
-
-
-def cycle(values: NDArray) -> Formula:
-    return lambda index: values[index % values.size]
-
-
-def linspace(start: float, end: float, size: int) -> Formula:
-    return lambda index: start + (end - start) * index / max(size - 1, 1)
-
-
-def waves(sin_step: float, cos_step: float, scale: float, offset: float) -> Formula:
-    return lambda index: offset + scale * (np.sin(index * sin_step) + np.cos(index * cos_step))
 
 
 def filled(descriptor: Descriptor, formula: Formula, nans: slice) -> NDArray:

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+import numpy as np
+
 from webnn_py.conformance.cases import KernelCase, KernelOperator, KernelTensor, Table
 from webnn_py.conformance.manifests import fills
 from webnn_py.conformance.tables import Place, packaged_schema, unknown_keys
@@ -96,12 +98,13 @@ class _ManifestParser:
     ) -> fills.Formula:
         kind = data["kind"]
         if kind == "fillFloat32":
-            return fills.waves(
-                *(self._number(data, key, place, value) for key, value in _WAVE_DEFAULTS.items())
+            sin_step, cos_step, scale, offset = (
+                self._number(data, key, place, value) for key, value in _WAVE_DEFAULTS.items()
             )
+            return lambda i: offset + scale * (np.sin(i * sin_step) + np.cos(i * cos_step))
         if kind == "linspace":
             start, end = (self._number(data, key, place) for key in ("start", "end"))
-            return fills.linspace(start, end, descriptor.size)
+            return lambda i: start + (end - start) * i / max(descriptor.size - 1, 1)
         if kind == "negativeInfinity":
             values = ["-Infinity"]
         elif kind == "constant":
@@ -118,7 +121,7 @@ class _ManifestParser:
             raise self._error(place, str(error)) from None
         if wrapped:
             raise self._error(place, f"holds a value outside the range of {descriptor.data_type}")
-        return fills.cycle(elements)
+        return lambda i: elements[i % elements.size]
 
     def _list(self, values: Any, place: Place) -> tuple[list[Any], Place]:
         """The list, or the one that a reference points at, and how to get to it."""
