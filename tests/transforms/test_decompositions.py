@@ -112,6 +112,9 @@ def test_normalizations():
     expected = np.sqrt((x * x).mean(2, keepdims=True) + 0.5)
     check(expected, lambda b, x: normalization.root_mean_square(b, x, [2], 0.5), x)
     check(x.var((0, 2)), lambda b, x: normalization.moments(b, x, [0, 2], False)[1], x)
+    squares = np.pad(x * x, [(0, 0), (0, 1), (0, 0)])
+    expected = (squares[:, :-1] + squares[:, 1:]) / 2
+    check(expected, lambda b, x: normalization.mean_square_nearby(b, x, 1, 2), x)
     groups = x.reshape(2, 2, 3, 5)
     centred = groups - groups.mean((2, 3), keepdims=True)
     expected = centred / np.sqrt(groups.var((2, 3), keepdims=True) + 0.5)

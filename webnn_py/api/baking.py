@@ -25,17 +25,13 @@ class Baker:
 
     def build(self, arrays: Mapping[str, NDArray]) -> tuple[MLGraph, dict[str, NDArray]]:
         """The graph for these inputs of the model, and what is left to feed it."""
-        graph = self._graph_for(arrays)
-        feeds = {name: as_fed(name, arrays[name], d.data_type) for name, d in graph.inputs.items()}
-        return graph, feeds
-
-    def _graph_for(self, arrays: Mapping[str, NDArray]) -> MLGraph:
         shapes = {name: array.shape for name, array in arrays.items()}
         while True:
             baked = {name: arrays[name] for name in self._baked}
             key, built = (shapes, {name: x.tobytes() for name, x in baked.items()}), self._built
             if built and built[0] == key:
-                return built[1]
+                fed = built[1].inputs.items()
+                return built[1], {name: as_fed(name, arrays[name], d.data_type) for name, d in fed}
             builder = OnnxBuilder(self._target, None)
             try:
                 graph = translate(self._model, builder, shapes, baked, self._name)

@@ -39,15 +39,9 @@ class Host:
     """`calls` adds to what scripts can call. It must have "print" and "uncaught"."""
 
     def __init__(
-        self,
-        worker: Worker,
-        path: Path,
-        site: Site,
-        binding: Binding,
-        limits: ScriptLimits,
-        calls: Calls,
+        self, worker: Worker, path: Path, site: Site, binding: Binding, calls: Calls
     ) -> None:
-        self._worker, self._path, self._limits = worker, path, limits
+        self._worker, self._path, self._limits = worker, path, worker.limits
         self.site, self.binding = site, binding
         self.url = url_of(path)
         self._calls: Calls = {
@@ -150,7 +144,7 @@ def start_host(
 ) -> Iterator[Host]:
     """A fresh host for the script at `path`. Its global `port` must be deleted before that runs."""
     with start_worker("hosted", limits) as worker:
-        host = Host(worker, path, site, Binding(context), limits, calls)
+        host = Host(worker, path, site, Binding(context), calls)
         for name in ("port", "data", "web", "console", "webidl", "webnn"):
             host.run_own(SCRIPTS / f"{name}.js", host.url + query)
         yield host

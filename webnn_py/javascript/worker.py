@@ -59,7 +59,7 @@ class Worker:
 
     def __init__(self, process: "subprocess.Popen[bytes]", limits: ScriptLimits) -> None:
         self._process = process
-        self._limits = limits
+        self.limits = limits
         self._seconds_left = limits.seconds
 
     def evaluate(self, source: str, path: Path, *, before: str = "", after: str = "") -> str:
@@ -83,14 +83,14 @@ class Worker:
             watchdog.cancel()
         self._seconds_left -= time.monotonic() - started
         if self._seconds_left <= 0:
-            seconds = self._limits.seconds
+            seconds = self.limits.seconds
             raise Stopped(f"{path}: stopped at the time limit of {seconds:g} s (--time-limit)")
         if answer is None:
             self._process.kill()
             raise DataError(f"{path}: the JavaScript engine died (status {self._process.wait()})")
         # With no memory left for an error object, quickjs throws null.
         if answer[0] == "error" and answer[1].partition("\n")[0] in (OUT_OF_MEMORY, "null", ""):
-            raise memory_error(path, self._limits)
+            raise memory_error(path, self.limits)
         return answer
 
     def _converse(self, message: Any, serve: Server | None) -> tuple[str, str] | None:

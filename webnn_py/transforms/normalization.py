@@ -49,3 +49,11 @@ def normalized_in_groups(
     else:
         shape, axes = [batch, groups, members, area], [2, 3]
     return builder.layer_normalization(builder.reshaped(x, shape), axes=axes, epsilon=epsilon)
+
+
+def mean_square_nearby(builder: Composer, x: MLOperand, axis: int, size: int) -> MLOperand:
+    """Over a window along one axis, in which places past the ends count as zeros."""
+    planes = [math.prod(x.shape[:axis]), 1, x.shape[axis], math.prod(x.shape[axis + 1 :])]
+    squares = builder.reshape(builder.mul(x, x), planes)
+    padded = builder.pad(squares, [0, 0, (size - 1) // 2, 0], [0, 0, size // 2, 0])
+    return builder.reshaped(builder.average_pool2d(padded, window_dimensions=[size, 1]), x.shape)

@@ -15,7 +15,8 @@ from webnn_py.transforms.movement import is_hot
 
 _SAME_NAME = (
     "Add Ceil Cos Div Elu Equal Erf Exp Floor Greater GreaterOrEqual HardSigmoid HardSwish "
-    "LeakyRelu Mul Neg Reciprocal Relu Sigmoid Sin Softplus Softsign Sqrt Sub Tan Tanh Where"
+    "Identity LeakyRelu Mul Neg Reciprocal Relu Sigmoid Sin Softplus Softsign Sqrt Sub Tan Tanh "
+    "Where"
 )
 _METHODS = {name: snake_case(name) for name in _SAME_NAME.split()} | {
     "And": "logical_and",

@@ -49,11 +49,6 @@ def size(node: OnnxNode) -> OnnxResult:
     return np.array(math.prod(node.shape(0)), np.int64)
 
 
-@handles("Identity")
-def identity(node: OnnxNode) -> OnnxResult:
-    return node.builder.identity(node.input(0))
-
-
 def _reshaped(node: OnnxNode, shape: list[int]) -> OnnxResult:
     known = node.known(0)
     return node.builder.reshape(node.input(0), shape) if known is None else known.reshape(shape)

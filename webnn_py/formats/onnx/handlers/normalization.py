@@ -9,6 +9,7 @@ from webnn_py.transforms.composer import Unsupported, from_end
 from webnn_py.transforms.narrowing import type_holding
 from webnn_py.transforms.normalization import (
     affine,
+    mean_square_nearby,
     moments,
     normalized_in_groups,
     root_mean_square,
@@ -167,11 +168,7 @@ def fused_group_norm(node: OnnxNode) -> list[MLOperand]:
 def local_response_normalization(node: OnnxNode) -> MLOperand:
     builder, size = node.builder, node.attribute("size")
     x = builder.widened(node.input(0))
-    squares = builder.reshape(
-        builder.mul(x, x), [x.shape[0], 1, x.shape[1], math.prod(x.shape[2:])]
-    )
-    padded = builder.pad(squares, [0, 0, (size - 1) // 2, 0], [0, 0, size // 2, 0])
-    means = builder.reshaped(builder.average_pool2d(padded, window_dimensions=[size, 1]), x.shape)
+    means = mean_square_nearby(builder, x, 1, size)
     base = builder.linear(
         means, alpha=node.attribute("alpha", 1e-4), beta=node.attribute("bias", 1.0)
     )

@@ -76,14 +76,10 @@ def reverse(node: TfliteNode) -> TfliteResult:
     return node.builder.reverse(node.stored(0), axes=axes)
 
 
-@handles("TILE")
-def tile(node: TfliteNode) -> TfliteResult:
-    return node.builder.tile(node.stored(0), node.integers(1))
-
-
-@handles("BROADCAST_TO")
-def broadcast(node: TfliteNode) -> TfliteResult:
-    return node.builder.expand(node.stored(0), node.integers(1))
+@handles("TILE", "BROADCAST_TO")
+def repeat(node: TfliteNode) -> TfliteResult:
+    method = node.builder.tile if node.name == "TILE" else node.builder.expand
+    return method(node.stored(0), node.integers(1))
 
 
 @handles("FILL")

@@ -4,6 +4,7 @@ import math
 
 from webnn_py.builder import MLOperand
 from webnn_py.formats.tflite.node import TfliteNode, handles
+from webnn_py.transforms.normalization import mean_square_nearby
 
 _METHODS = {
     "MEAN": "reduce_mean",
@@ -57,9 +58,7 @@ def l2_normalization(node: TfliteNode) -> MLOperand:
 @handles("LOCAL_RESPONSE_NORMALIZATION")
 def local_response_normalization(node: TfliteNode) -> MLOperand:
     builder, x = node.builder, node.real(0)
-    radius = min(node.option("radius"), x.shape[3])
-    squares = builder.pad(builder.mul(x, x), [0, 0, 0, radius], [0, 0, 0, radius])
-    width = 2 * radius + 1
-    means = builder.average_pool2d(squares, window_dimensions=[1, width])
+    width = 2 * min(node.option("radius"), x.shape[3]) + 1
+    means = mean_square_nearby(builder, x, 3, width)
     base = builder.linear(means, alpha=node.option("alpha") * width, beta=node.option("bias"))
     return builder.mul(x, builder.pow(base, builder.scalar(-node.option("beta"), x)))
