@@ -114,7 +114,7 @@ def test_filling_in_a_table(cli):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["conv2D"], "did you mean conv2d"),
+        (["conv2D"], "did you mean 'conv2d'"),
         (["exp", "--type", "int8"], "exp takes float32, float16"),
         (["--type", "Float32"], "'float32'"),
         (["--count", 10**9], "limit"),

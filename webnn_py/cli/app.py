@@ -13,7 +13,7 @@ from webnn_py.cli.devices import list_devices
 from webnn_py.cli.export import export_model
 from webnn_py.cli.generate import generate_table
 from webnn_py.cli.js import run_javascript
-from webnn_py.cli.output import BAD_INPUT, print_error, print_warning, stderr
+from webnn_py.cli.output import BAD_INPUT, guarded_streams, print_error, print_warning, stderr
 from webnn_py.cli.run import run_model
 from webnn_py.cli.test import run_tests
 from webnn_py.errors import NotSupportedError, WebNNError, out_of_memory
@@ -39,7 +39,7 @@ app.command("devices")(list_devices)
 def run_command(arguments: Sequence[str] | None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    with warnings.catch_warnings():
+    with guarded_streams(), warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: print_warning(str(message))
         try:
             app(arguments, prog_name="webnn-py")

@@ -1,6 +1,5 @@
 """`webnn-py generate`."""
 
-import difflib
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,7 +8,7 @@ import typer
 
 from webnn_py.cli.output import progress, stdout
 from webnn_py.errors import ValidationError
-from webnn_py.files import atomic_write
+from webnn_py.files import atomic_write, suggestion
 from webnn_py.generation.drafts import main_slot
 from webnn_py.generation.tables import fill_table, generate_case
 from webnn_py.generation.writing import render_json, render_script
@@ -80,5 +79,4 @@ def _operator(name: str) -> str:
     for operator in OPERATORS:
         if name in (operator, snake_case(operator)):
             return operator
-    close = "".join(f"; did you mean {x}?" for x in difflib.get_close_matches(name, OPERATORS, 1))
-    raise ValidationError(f"there is no operator {name!r}{close}")
+    raise ValidationError(f"there is no operator {name!r}{suggestion(name, OPERATORS)}")

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from webnn_py.api import ml
-from webnn_py.cli.output import FAILURE_FOUND, print_error, print_warning, stderr
+from webnn_py.cli.output import FAILURE_FOUND, lost_streams, print_error, print_warning, stderr
 from webnn_py.errors import DataError, printable
 from webnn_py.formats.saved.writer import save_graph
 from webnn_py.javascript.running import run_script
@@ -54,4 +54,6 @@ def run_javascript(
 
 def _write(text: str, is_error: bool) -> None:
     lines = (printable(line.expandtabs()) for line in text.split("\n"))
-    print(*lines, sep="\n", file=sys.stderr if is_error else sys.stdout, flush=True)
+    print(*lines, sep="\n", file=sys.stderr if is_error else sys.stdout)
+    if lost_streams:  # A script may print without end.
+        sys.exit(FAILURE_FOUND)

@@ -1,9 +1,12 @@
 """The consoles and exit statuses of all commands."""
 
+import io
 import os
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from functools import partial
+from typing import Any, TextIO
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
@@ -14,16 +17,47 @@ from webnn_py.reports.terminal import print_line
 FAILURE_FOUND = 1
 BAD_INPUT = 2
 
-
-class _Console(Console):
-    def on_broken_pipe(self) -> None:
-        """With no reader left, a command still writes its reports and gives its own status."""
-        with open(os.devnull, "wb") as nowhere:
-            os.dup2(nowhere.fileno(), self.file.fileno())
+stdout = Console(highlight=False)
+stderr = Console(highlight=False, stderr=True)
+lost_streams: dict[str, OSError] = {}
 
 
-stdout = _Console(highlight=False)
-stderr = _Console(highlight=False, stderr=True)
+class _GuardedStream:
+    """A standard stream that notes a failure in `lost_streams`, and from then on drops its text."""
+
+    def __init__(self, stream: TextIO | None, title: str) -> None:
+        self._stream, self._title = stream or io.StringIO(), title  # None if it was closed.
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        try:
+            self._stream.write(text)
+            self._stream.flush()
+        except OSError as error:
+            lost_streams[self._title] = error
+            with open(os.devnull, "wb") as nowhere:  # Python flushes once more at its exit.
+                os.dup2(nowhere.fileno(), self._stream.fileno())
+        return len(text)
+
+
+@contextmanager
+def guarded_streams() -> Iterator[None]:
+    """Let a command that cannot print write its files, and then fail, unless its reader left."""
+    lost_streams.clear()
+    with (
+        redirect_stdout(_GuardedStream(sys.stdout, "standard output")),
+        redirect_stderr(_GuardedStream(sys.stderr, "standard error")),
+    ):
+        try:
+            yield
+        except SystemExit:
+            for title, error in lost_streams.items():
+                if not isinstance(error, BrokenPipeError):
+                    print_error(f"{title}: cannot be written: {error.strerror}")
+                    sys.exit(BAD_INPUT)
+            raise
 
 
 def print_error(message: str) -> None:

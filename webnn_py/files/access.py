@@ -5,7 +5,8 @@ import json
 import os
 import select
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
@@ -77,11 +78,25 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
         target = Path(os.path.realpath(path))
         target.parent.mkdir(parents=True, exist_ok=True)
         draft = target.with_name(f".{os.urandom(8).hex()}.part")
+        old = target.stat() if target.exists() else None
         try:
-            with draft.open("xb") as file:
+            # Whoever opens the draft before its mode is set could read on, so it starts closed.
+            with open(draft, "xb", opener=partial(os.open, mode=0o200 if old else 0o666)) as file:
+                if old:
+                    _copy_permissions(old, draft)
                 yield file
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
-        raise DataError(f"{path}: cannot be written: {error.strerror}") from None
+        raise DataError(f"{path}: cannot be written: {error.strerror or error}") from None
+
+
+def _copy_permissions(old: os.stat_result, draft: Path) -> None:
+    if hasattr(os, "chown"):
+        with suppress(OSError):  # Only its members may choose a group, and only root an owner.
+            os.chown(draft, -1, old.st_gid)
+            os.chown(draft, old.st_uid, -1)
+    has_same_group = draft.stat().st_gid == old.st_gid
+    with suppress(PermissionError):  # Some file systems have no modes.
+        draft.chmod(old.st_mode & (0o777 if has_same_group else 0o707))
