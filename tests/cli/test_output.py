@@ -58,9 +58,9 @@ def files(cli):
     Path("complaint.js").write_text("console.error('alas');")
 
 
-def run(command, redirection):
+def run(command, redirection="", setup=""):
     """In a process of its own, since Python flushes its buffers again as it exits."""
-    line = ["sh", "-c", f'"$0" -m webnn_py {command} {redirection}', sys.executable]
+    line = ["sh", "-c", f'{setup} "$0" -m webnn_py {command} {redirection}', sys.executable]
     environment = os.environ | {"PYTHONUNBUFFERED": ""}
     done = subprocess.run(line, capture_output=True, text=True, env=environment)
     return done.returncode, done.stderr
@@ -98,3 +98,13 @@ def test_a_replaced_file_keeps_its_mode(cli, command, name):
     assert cli(*command.split())[0] == 0
     assert Path(name).stat().st_size > 0
     assert Path(name).stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("name", ["out.npy", "out.npz"])
+def test_a_file_that_is_cut_short_does_not_replace_the_old_one(name):
+    builder = MLGraphBuilder(ml.create_context())
+    builder.build({"y": builder.relu(builder.input("x", [400], "float32"))}).save("g.safetensors")
+    Path(name).write_text("old")
+    status, errors = run(f"run g.safetensors -o {name}", setup="ulimit -f 1;")
+    assert (status, Path(name).read_bytes()) == (2, b"old")
+    assert errors.startswith(f"error: {name}: cannot be written: ")

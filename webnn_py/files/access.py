@@ -85,6 +85,9 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
                 if old:
                     _copy_permissions(old, draft)
                 yield file
+                length = file.tell()
+            if draft.stat().st_size < length:  # numpy writes through C, and misses a failed flush.
+                raise OSError("there is no room for all of it")
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
