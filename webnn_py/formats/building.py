@@ -1,10 +1,8 @@
 """What the model importers share: a graph's edges, and listing all that cannot be imported."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from importlib import import_module
-from pkgutil import iter_modules
 from typing import TypeVar
 
 from webnn_py.builder import MLOperand
@@ -28,11 +26,6 @@ class Handlers(dict[str, Callable[[Source], Made]]):
 
     def add(self, *names: str) -> Callable[[Callable[[Source], Made]], None]:
         return lambda handler: self.update(dict.fromkeys(names, handler))
-
-
-def import_families(package: str, folders: Iterable[str]) -> None:
-    for module in iter_modules(folders):
-        import_module(f"{package}.{module.name}")
 
 
 class ModelBuilder(Composer):

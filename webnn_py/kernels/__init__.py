@@ -1,30 +1,6 @@
 """The meaning of each operator, written once over the back ends' primitives."""
 
-from webnn_py.kernels import (
-    activations,
-    conversion,
-    convolution,
-    elementwise,
-    indexing,
-    matrices,
-    movement,
-    normalization,
-    pooling,
-    recurrent,
-    reductions,
-)
-from webnn_py.kernels.base import KernelTable
+from webnn_py.extras import import_families
+from webnn_py.kernels.base import SHARED_KERNELS as SHARED_KERNELS
 
-SHARED_KERNELS = KernelTable(
-    activations.KERNELS,
-    conversion.KERNELS,
-    convolution.KERNELS,
-    elementwise.KERNELS,
-    indexing.KERNELS,
-    matrices.KERNELS,
-    movement.KERNELS,
-    normalization.KERNELS,
-    pooling.KERNELS,
-    recurrent.KERNELS,
-    reductions.KERNELS,
-)
+import_families(__name__, __path__)

@@ -3,76 +3,74 @@
 import math
 
 from webnn_py.graph.nodes import Node
-from webnn_py.kernels.base import KernelTable, Width, on_halves
+from webnn_py.kernels.base import Width, define, on_halves
 from webnn_py.kernels.elementwise import primitive
 from webnn_py.kernels.primitives import Array, Backend
 from webnn_py.operators import activations as ops
 
-KERNELS = KernelTable()
-
-KERNELS.define(ops.Tanh, Width.SINGLE)(primitive("tanh"))
+define(ops.Tanh, Width.SINGLE)(primitive("tanh"))
 
 
-@KERNELS.define(ops.Relu, Width.STORED)
+@define(ops.Relu, Width.STORED)
 def relu(xp: Backend, node: object, x: Array) -> Array:
     return xp.clip(x, 0, None)
 
 
-@KERNELS.define(ops.Sigmoid, Width.SINGLE)
+@define(ops.Sigmoid, Width.SINGLE)
 def sigmoid(xp: Backend, node: object, x: Array) -> Array:
     # Neither exponential can overflow, so subnormal results survive.
     return xp.exp(xp.clip(x, None, 0)) / (1 + xp.exp(-xp.abs(x)))
 
 
-@KERNELS.define(ops.Softplus, Width.SINGLE)
+@define(ops.Softplus, Width.SINGLE)
 def softplus(xp: Backend, node: Node[ops.Softplus], x: Array) -> Array:
     return xp.clip(x, 0, None) + xp.log1p(xp.exp(-xp.abs(x)))
 
 
-@KERNELS.define(ops.Softsign, Width.SINGLE)
+@define(ops.Softsign, Width.SINGLE)
 def softsign(xp: Backend, node: Node[ops.Softsign], x: Array) -> Array:
     finite = xp.clip(x, -1e30, 1e30)
     return finite / (1 + xp.abs(finite))
 
 
-@KERNELS.define(ops.Gelu, Width.DOUBLE)
+@define(ops.Gelu, Width.DOUBLE)
 def gelu(xp: Backend, node: Node[ops.Gelu], x: Array) -> Array:
     # 1 + erf cancels for negative inputs. The clip keeps infinity from meeting zero.
     return 0.5 * xp.clip(x, -100, None) * xp.erfc(x * -math.sqrt(0.5))
 
 
-@KERNELS.define(ops.HardSwish, Width.SINGLE)
+@define(ops.HardSwish, Width.SINGLE)
 def hard_swish(xp: Backend, node: Node[ops.HardSwish], x: Array) -> Array:
     inner = xp.clip(x, -3, 3)
     return xp.where(x >= 3, x, inner * (inner + 3) / 6)
 
 
-@KERNELS.define(ops.Elu, Width.SINGLE)
+@define(ops.Elu, Width.SINGLE)
 def elu(xp: Backend, node: Node[ops.Elu], x: Array) -> Array:
     return xp.where(x < 0, node.op.alpha * xp.expm1(x), x)
 
 
-@KERNELS.define(ops.LeakyRelu, Width.SINGLE)
+@define(ops.LeakyRelu, Width.SINGLE)
 def leaky_relu(xp: Backend, node: Node[ops.LeakyRelu], x: Array) -> Array:
     return xp.where(x < 0, node.op.alpha * x, x)
 
 
-@KERNELS.define(ops.Prelu, Width.SINGLE)
+@define(ops.Prelu, Width.SINGLE)
 def prelu(xp: Backend, node: Node[ops.Prelu], x: Array, slope: Array) -> Array:
     return xp.where(x < 0, slope * x, x)
 
 
-@KERNELS.define(ops.Linear, Width.DOUBLE)
+@define(ops.Linear, Width.DOUBLE)
 def linear(xp: Backend, node: Node[ops.Affine], x: Array) -> Array:
     return node.op.alpha * x + node.op.beta
 
 
-@KERNELS.define(ops.HardSigmoid, Width.DOUBLE)
+@define(ops.HardSigmoid, Width.DOUBLE)
 def hard_sigmoid(xp: Backend, node: Node[ops.HardSigmoid], x: Array) -> Array:
     return xp.clip(linear(xp, node, x), 0, 1)
 
 
-@KERNELS.define(ops.Clamp, Width.STORED)
+@define(ops.Clamp, Width.STORED)
 def clamp(xp: Backend, node: Node[ops.Clamp], x: Array) -> Array:
     (low, high), data_type = node.op.bounds, node.input.data_type
     if data_type != "uint64":
@@ -84,8 +82,8 @@ def clamp(xp: Backend, node: Node[ops.Clamp], x: Array) -> Array:
     return xp.sortable(x, data_type)
 
 
-@KERNELS.define(ops.Softmax, Width.DOUBLE)
-@KERNELS.define(ops.Softmax, Width.SINGLE, when=on_halves)
+@define(ops.Softmax, Width.DOUBLE)
+@define(ops.Softmax, Width.SINGLE, when=on_halves)
 def softmax(xp: Backend, node: Node[ops.Softmax], x: Array) -> Array:
     # In float32 the subtraction alone would cost up to 64 ULP across a gap of 100.
     axes = [node.op.axis]

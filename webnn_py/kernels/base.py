@@ -75,6 +75,10 @@ class KernelTable:
         return None
 
 
+SHARED_KERNELS = KernelTable()
+define = SHARED_KERNELS.define
+
+
 def on_integers(node: Node[Any]) -> bool:
     return not node.input.type.is_float
 

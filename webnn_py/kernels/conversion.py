@@ -5,11 +5,9 @@ from typing import Any
 
 from webnn_py.graph.data_types import DataType
 from webnn_py.graph.nodes import Node
-from webnn_py.kernels.base import KernelTable, Width
+from webnn_py.kernels.base import Width, define
 from webnn_py.kernels.primitives import Array, Backend
 from webnn_py.operators import conversion as ops
-
-KERNELS = KernelTable()
 
 
 def saturate(xp: Backend, x: Array, target: DataType) -> Array:
@@ -26,7 +24,7 @@ def _saturates(node: Node[Any]) -> bool:
     return node.input.type.kind in ("float", "complex") and node.output.type.is_integer
 
 
-@KERNELS.define(ops.Cast, Width.SINGLE, when=_saturates)
+@define(ops.Cast, Width.SINGLE, when=_saturates)
 def cast_to_integer(xp: Backend, node: Node[ops.Cast], x: Array) -> Array:
     x = x.real
     if node.op.convention == "tflite":
@@ -34,7 +32,7 @@ def cast_to_integer(xp: Backend, node: Node[ops.Cast], x: Array) -> Array:
     return saturate(xp, x, node.output.type)
 
 
-@KERNELS.define(ops.Cast, Width.STORED)
+@define(ops.Cast, Width.STORED)
 def cast(xp: Backend, node: Node[ops.Cast], x: Array) -> Array:
     source, target = node.input.data_type, node.output.type
     if source == target.name:
@@ -88,7 +86,7 @@ def _shlo_steps(xp: Backend, node: Node[Any], x: Array, scale: Array) -> Array:
 _STEPS = {"webnn": _webnn_steps, "tflite": _tflite_steps, "shlo": _shlo_steps}
 
 
-@KERNELS.define(ops.QuantizeLinear, Width.SINGLE)
+@define(ops.QuantizeLinear, Width.SINGLE)
 def quantize_linear(
     xp: Backend, node: Node[ops.QuantizeLinear], x: Array, scale: Array, zero_point: Array
 ) -> Array:
@@ -106,7 +104,8 @@ def quantize_linear(
     return xp.clip(shifted, target.min, target.max).reshape(node.output.shape)
 
 
-@KERNELS.define(ops.DequantizeLinear, Width.SINGLE, when=lambda node: node.input.type.bits < 32)
+@define(ops.DequantizeLinear, Width.DOUBLE)
+@define(ops.DequantizeLinear, Width.SINGLE, when=lambda node: node.input.type.bits < 32)
 def dequantize_linear(
     xp: Backend, node: Node[ops.DequantizeLinear], x: Array, scale: Array, zero_point: Array
 ) -> Array:
@@ -114,6 +113,3 @@ def dequantize_linear(
     exact = "float64" if node.input.type.bits == 32 else "float32"
     steps = xp.convert(x, exact) - xp.convert(zero_point, exact)
     return (steps * scale).reshape(node.output.shape)
-
-
-KERNELS.define(ops.DequantizeLinear, Width.DOUBLE)(dequantize_linear)

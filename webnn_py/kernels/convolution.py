@@ -5,12 +5,10 @@ from functools import cache
 from itertools import product
 
 from webnn_py.graph.nodes import Node
-from webnn_py.kernels.base import KernelTable, Width, relayout, spread, taps
+from webnn_py.kernels.base import Width, define, relayout, spread, taps
 from webnn_py.kernels.primitives import Array, Backend
 from webnn_py.operators import convolution as ops
 from webnn_py.operators.layouts import reorder
-
-KERNELS = KernelTable()
 
 # Patches are copied out this many elements at a time, so that a large filter needs little memory.
 _PATCH_ELEMENTS = 1 << 22
@@ -77,7 +75,7 @@ def _is_pointwise(node: Node[ops.Conv2d]) -> bool:
     return window == (1, 1) and node.op.groups == 1 and not any(node.op.padding)
 
 
-@KERNELS.define(ops.Conv2d, Width.SINGLE, when=_is_pointwise, prepare=lay_out_filter)
+@define(ops.Conv2d, Width.SINGLE, when=_is_pointwise, prepare=lay_out_filter)
 def pointwise_conv2d(
     xp: Backend, node: Node[ops.Conv2d], x: Array, filter: Array, bias: Array
 ) -> Array:
@@ -87,7 +85,7 @@ def pointwise_conv2d(
     return relayout(xp, y if bias is None else y + bias, "nhwc", op.input_layout)
 
 
-@KERNELS.define(ops.Conv2d, Width.SINGLE, prepare=lay_out_filter)
+@define(ops.Conv2d, Width.SINGLE, prepare=lay_out_filter)
 def conv2d(xp: Backend, node: Node[ops.Conv2d], x: Array, filter: Array, bias: Array) -> Array:
     op, groups = node.op, node.op.groups
     height, width, inputs, outputs = filter.shape
@@ -107,7 +105,7 @@ def conv2d(xp: Backend, node: Node[ops.Conv2d], x: Array, filter: Array, bias: A
     return relayout(xp, y if bias is None else y + bias, "nhwc", op.input_layout)
 
 
-@KERNELS.define(ops.ConvTranspose2d, Width.SINGLE)
+@define(ops.ConvTranspose2d, Width.SINGLE)
 def conv_transpose2d(
     xp: Backend, node: Node[ops.ConvTranspose2d], x: Array, filter: Array, bias: Array
 ) -> Array:

@@ -5,11 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 from webnn_py.graph.nodes import Node
-from webnn_py.kernels.base import KernelFunction, KernelTable, Width, on_integers
+from webnn_py.kernels.base import KernelFunction, Width, define, on_integers
 from webnn_py.kernels.primitives import Array, Backend
 from webnn_py.operators import elementwise as ops
-
-KERNELS = KernelTable()
 
 
 def primitive(name: str) -> KernelFunction:
@@ -62,10 +60,10 @@ for _operator, _width, _kernel in (
     (ops.Log, Width.DOUBLE, primitive("log")),
     (ops.Tan, Width.DOUBLE, primitive("tan")),
 ):
-    KERNELS.define(_operator, _width)(_kernel)
+    define(_operator, _width)(_kernel)
 
 
-@KERNELS.define(ops.Div, Width.STORED, when=on_integers)
+@define(ops.Div, Width.STORED, when=on_integers)
 def divide_integers(xp: Backend, node: Node[ops.Div], a: Array, b: Array) -> Array:
     # The processor traps on a zero divisor, and on the smallest integer divided by -1.
     by_multiplying = (b == 0) | (b == -1) if node.input.type.kind == "int" else b == 0
@@ -73,10 +71,10 @@ def divide_integers(xp: Backend, node: Node[ops.Div], a: Array, b: Array) -> Arr
     return xp.where(by_multiplying, a * b, quotient)
 
 
-KERNELS.define(ops.Div, Width.SINGLE)(_python_operator(operator.truediv))
+define(ops.Div, Width.SINGLE)(_python_operator(operator.truediv))
 
 
-@KERNELS.define(ops.Pow, Width.STORED, when=on_integers)
+@define(ops.Pow, Width.STORED, when=on_integers)
 def integer_power(xp: Backend, node: Node[ops.Pow], a: Array, b: Array) -> Array:
     if node.input.data_type == "uint64":
         # Modulo 2^64, powers repeat with a period that divides 2^62 once they are past 64.
@@ -86,36 +84,36 @@ def integer_power(xp: Backend, node: Node[ops.Pow], a: Array, b: Array) -> Array
     return xp.where(negative & (xp.abs(a) != 1), 0, power)
 
 
-@KERNELS.define(ops.Pow, Width.SINGLE)
+@define(ops.Pow, Width.SINGLE)
 def power(xp: Backend, node: Node[ops.Pow], a: Array, b: Array) -> Array:
     # pow(1, NaN) and pow(NaN, 0) are 1 only for a quiet NaN, and multiplying makes one quiet.
     return xp.power(a * 1, b * 1)
 
 
-@KERNELS.define(ops.Max, Width.STORED)
-@KERNELS.define(ops.Min, Width.STORED)
+@define(ops.Max, Width.STORED)
+@define(ops.Min, Width.STORED)
 def extreme(xp: Backend, node: Node[ops.Binary], a: Array, b: Array) -> Array:
     choose = xp.maximum if isinstance(node.op, ops.Max) else xp.minimum
     data_type = node.input.data_type
     return xp.sortable(choose(xp.sortable(a, data_type), xp.sortable(b, data_type)), data_type)
 
 
-@KERNELS.define(ops.LogicalNot, Width.STORED)
+@define(ops.LogicalNot, Width.STORED)
 def logical_not(xp: Backend, node: Node[ops.LogicalNot], a: Array) -> Array:
     return a == 0
 
 
-@KERNELS.define(ops.Reciprocal, Width.SINGLE)
+@define(ops.Reciprocal, Width.SINGLE)
 def reciprocal(xp: Backend, node: Node[ops.Reciprocal], x: Array) -> Array:
     return 1 / x
 
 
-@KERNELS.define(ops.Sign, Width.SINGLE)
+@define(ops.Sign, Width.SINGLE)
 def sign(xp: Backend, node: Node[ops.Sign], x: Array) -> Array:
     return xp.convert(x > 0, "int8") - xp.convert(x < 0, "int8")
 
 
-@KERNELS.define(ops.Where, Width.STORED)
+@define(ops.Where, Width.STORED)
 def where(
     xp: Backend, node: Node[ops.Where], mask: Array, if_true: Array, if_false: Array
 ) -> Array:

@@ -3,11 +3,9 @@
 import math
 
 from webnn_py.graph.nodes import Node
-from webnn_py.kernels.base import KernelTable, Width, spread
+from webnn_py.kernels.base import Width, define, spread
 from webnn_py.kernels.primitives import Array, Backend
 from webnn_py.operators import indexing as ops
-
-KERNELS = KernelTable()
 
 
 def _places(xp: Backend, indices: Array, size: int) -> Array:
@@ -25,25 +23,25 @@ def _as_rows(xp: Backend, x: Array, indices: Array) -> tuple[Array, Array]:
     return x.reshape(shape), rows.reshape(-1)
 
 
-@KERNELS.define(ops.Gather, Width.STORED)
+@define(ops.Gather, Width.STORED)
 def gather(xp: Backend, node: Node[ops.Gather], x: Array, indices: Array) -> Array:
     axis = node.op.axis
     return xp.take(x, _places(xp, indices, x.shape[axis]), axis)
 
 
-@KERNELS.define(ops.GatherElements, Width.STORED)
+@define(ops.GatherElements, Width.STORED)
 def gather_elements(xp: Backend, node: Node[ops.GatherElements], x: Array, indices: Array) -> Array:
     axis = node.op.axis
     return xp.take_along_axis(x, _places(xp, indices, x.shape[axis]), axis)
 
 
-@KERNELS.define(ops.GatherND, Width.STORED)
+@define(ops.GatherND, Width.STORED)
 def gather_nd(xp: Backend, node: Node[ops.GatherND], x: Array, indices: Array) -> Array:
     table, rows = _as_rows(xp, x, indices)
     return xp.take(table, rows, 0).reshape(node.output.shape)
 
 
-@KERNELS.define(ops.ScatterElements, Width.STORED)
+@define(ops.ScatterElements, Width.STORED)
 def scatter_elements(
     xp: Backend, node: Node[ops.ScatterElements], x: Array, indices: Array, updates: Array
 ) -> Array:
@@ -56,7 +54,7 @@ def scatter_elements(
     return xp.put_rows(x.reshape(-1), flat.reshape(-1), updates.reshape(-1)).reshape(x.shape)
 
 
-@KERNELS.define(ops.ScatterND, Width.STORED)
+@define(ops.ScatterND, Width.STORED)
 def scatter_nd(
     xp: Backend, node: Node[ops.ScatterND], x: Array, indices: Array, updates: Array
 ) -> Array:

@@ -3,29 +3,27 @@
 from itertools import accumulate, pairwise
 
 from webnn_py.graph.nodes import Node
-from webnn_py.kernels.base import KernelTable, Width, along
+from webnn_py.kernels.base import Width, along, define
 from webnn_py.kernels.primitives import Array, Backend
 from webnn_py.operators import movement as ops
 
-KERNELS = KernelTable()
 
-
-@KERNELS.define(ops.Identity, Width.STORED)
+@define(ops.Identity, Width.STORED)
 def identity(xp: Backend, node: Node[ops.Identity], x: Array) -> Array:
     return x
 
 
-@KERNELS.define(ops.Concat, Width.STORED)
+@define(ops.Concat, Width.STORED)
 def concat(xp: Backend, node: Node[ops.Concat], *inputs: Array) -> Array:
     return xp.concatenate(inputs, node.op.axis)
 
 
-@KERNELS.define(ops.Expand, Width.STORED)
+@define(ops.Expand, Width.STORED)
 def expand(xp: Backend, node: Node[ops.Expand], x: Array) -> Array:
     return xp.broadcast_to(x, node.output.shape)
 
 
-@KERNELS.define(ops.Pad, Width.STORED, when=lambda node: node.op.mode == "constant")
+@define(ops.Pad, Width.STORED, when=lambda node: node.op.mode == "constant")
 def pad_with_value(xp: Backend, node: Node[ops.Pad], x: Array) -> Array:
     y = xp.full(node.output.shape, node.op.value, node.output.data_type)
     starts = node.op.beginning_padding
@@ -33,7 +31,7 @@ def pad_with_value(xp: Backend, node: Node[ops.Pad], x: Array) -> Array:
     return y
 
 
-@KERNELS.define(ops.Pad, Width.STORED)
+@define(ops.Pad, Width.STORED)
 def pad_from_input(xp: Backend, node: Node[ops.Pad], x: Array) -> Array:
     for axis, (size, count) in enumerate(zip(x.shape, node.output.shape, strict=True)):
         if count != size:
@@ -45,39 +43,39 @@ def pad_from_input(xp: Backend, node: Node[ops.Pad], x: Array) -> Array:
     return x
 
 
-@KERNELS.define(ops.Reshape, Width.STORED)
+@define(ops.Reshape, Width.STORED)
 def reshape(xp: Backend, node: Node[ops.Reshape], x: Array) -> Array:
     return x.reshape(node.op.new_shape)
 
 
-@KERNELS.define(ops.Reverse, Width.STORED)
+@define(ops.Reverse, Width.STORED)
 def reverse(xp: Backend, node: Node[ops.Reverse], x: Array) -> Array:
     return xp.flip(x, tuple(range(x.ndim) if node.op.axes is None else node.op.axes))
 
 
-@KERNELS.define(ops.Slice, Width.STORED)
+@define(ops.Slice, Width.STORED)
 def slice_(xp: Backend, node: Node[ops.Slice], x: Array) -> Array:
     return x[tuple(slice(taken.start, taken.stop, taken.step) for taken in node.op.ranges())]
 
 
-@KERNELS.define(ops.Split, Width.STORED)
+@define(ops.Split, Width.STORED)
 def split(xp: Backend, node: Node[ops.Split], x: Array) -> list[Array]:
     axis = node.op.axis
     edges = accumulate((output.descriptor.shape[axis] for output in node.outputs), initial=0)
     return [x[along(axis, start, stop)] for start, stop in pairwise(edges)]
 
 
-@KERNELS.define(ops.Tile, Width.STORED)
+@define(ops.Tile, Width.STORED)
 def tile(xp: Backend, node: Node[ops.Tile], x: Array) -> Array:
     return xp.tile(x, node.op.repetitions)
 
 
-@KERNELS.define(ops.Transpose, Width.STORED)
+@define(ops.Transpose, Width.STORED)
 def transpose(xp: Backend, node: Node[ops.Transpose], x: Array) -> Array:
     return xp.transpose(x, node.op.order(node.input))
 
 
-@KERNELS.define(ops.Triangular, Width.STORED)
+@define(ops.Triangular, Width.STORED)
 def triangular(xp: Backend, node: Node[ops.Triangular], x: Array) -> Array:
     diagonal = xp.arange(x.shape[-2]).reshape(x.shape[-2], 1) + node.op.diagonal
     columns = xp.arange(x.shape[-1])

@@ -4,11 +4,9 @@ import math
 from collections.abc import Sequence
 
 from webnn_py.graph.nodes import Node
-from webnn_py.kernels.base import KernelTable, Width, spread
+from webnn_py.kernels.base import Width, define, spread
 from webnn_py.kernels.primitives import Array, Backend
 from webnn_py.operators import normalization as ops
-
-KERNELS = KernelTable()
 
 
 def _aligned(xp: Backend, node: Node[ops.Normalization], parameter: Array) -> Array:
@@ -33,7 +31,7 @@ def _standardize(xp: Backend, x: Array, axes: Sequence[int], epsilon: float) -> 
     return centred / xp.sqrt(xp.sum(centred * centred, axes) / count + epsilon)
 
 
-@KERNELS.define(ops.BatchNormalization, Width.DOUBLE)
+@define(ops.BatchNormalization, Width.DOUBLE)
 def batch_normalization(
     xp: Backend,
     node: Node[ops.BatchNormalization],
@@ -47,7 +45,7 @@ def batch_normalization(
     return _rescale(xp, node, (x - _aligned(xp, node, mean)) / deviation, scale, bias)
 
 
-@KERNELS.define(ops.InstanceNormalization, Width.DOUBLE)
+@define(ops.InstanceNormalization, Width.DOUBLE)
 def instance_normalization(
     xp: Backend, node: Node[ops.InstanceNormalization], x: Array, scale: Array, bias: Array
 ) -> Array:
@@ -55,7 +53,7 @@ def instance_normalization(
     return _rescale(xp, node, _standardize(xp, x, axes, node.op.epsilon), scale, bias)
 
 
-@KERNELS.define(ops.LayerNormalization, Width.DOUBLE)
+@define(ops.LayerNormalization, Width.DOUBLE)
 def layer_normalization(
     xp: Backend, node: Node[ops.LayerNormalization], x: Array, scale: Array, bias: Array
 ) -> Array:

@@ -3,13 +3,11 @@
 import math
 
 from webnn_py.graph.nodes import Node
-from webnn_py.kernels.base import KernelTable, Width, relayout, spread, taps
+from webnn_py.kernels.base import Width, define, relayout, spread, taps
 from webnn_py.kernels.primitives import Array, Backend
 from webnn_py.operators import pooling as ops
 from webnn_py.operators.layouts import reorder
 from webnn_py.operators.rules import with_size
-
-KERNELS = KernelTable()
 
 
 def _pool(xp: Backend, node: Node[ops.Pool2d], x: Array, kind: str, empty: Array) -> Array:
@@ -54,19 +52,19 @@ def real_elements(xp: Backend, node: Node[ops.Pool2d]) -> Array:
     return along_axes[0] * along_axes[1]
 
 
-@KERNELS.define(ops.AveragePool2d, Width.DOUBLE)
+@define(ops.AveragePool2d, Width.DOUBLE)
 def average_pool2d(xp: Backend, node: Node[ops.Pool2d], x: Array) -> Array:
     total = _pool(xp, node, relayout(xp, x, node.op.layout, "nhwc"), "sum", 0)
     return relayout(xp, total / xp.clip(real_elements(xp, node), 1, None), "nhwc", node.op.layout)
 
 
-@KERNELS.define(ops.L2Pool2d, Width.DOUBLE)
+@define(ops.L2Pool2d, Width.DOUBLE)
 def l2_pool2d(xp: Backend, node: Node[ops.Pool2d], x: Array) -> Array:
     total = _pool(xp, node, relayout(xp, x * x, node.op.layout, "nhwc"), "sum", 0)
     return relayout(xp, xp.sqrt(total), "nhwc", node.op.layout)
 
 
-@KERNELS.define(ops.MaxPool2d, Width.SINGLE)
+@define(ops.MaxPool2d, Width.SINGLE)
 def max_pool2d(xp: Backend, node: Node[ops.Pool2d], x: Array) -> Array:
     info = node.input.type
     lowest = (
@@ -87,7 +85,7 @@ def _source_coordinates(xp: Backend, size: int, count: int) -> tuple[Array, int]
     return xp.clip(numerators, 0, (size - 1) * 2 * count), 2 * count
 
 
-@KERNELS.define(ops.Resample2d, Width.STORED, when=lambda node: node.op.mode != "linear")
+@define(ops.Resample2d, Width.STORED, when=lambda node: node.op.mode != "linear")
 def resample_nearest(xp: Backend, node: Node[ops.Resample2d], x: Array) -> Array:
     for axis in _shrinking_first(node):
         numerators, denominator = _source_coordinates(xp, x.shape[axis], node.output.shape[axis])
@@ -95,7 +93,7 @@ def resample_nearest(xp: Backend, node: Node[ops.Resample2d], x: Array) -> Array
     return x
 
 
-@KERNELS.define(ops.Resample2d, Width.DOUBLE)
+@define(ops.Resample2d, Width.DOUBLE)
 def resample_linear(xp: Backend, node: Node[ops.Resample2d], x: Array) -> Array:
     # Whole-number weights and one division at the end keep ties between integers exact.
     x, divisor = xp.convert(x, "float64"), 1

@@ -6,11 +6,9 @@ from typing import Any, TypeAlias
 
 from webnn_py.graph.nodes import Node
 from webnn_py.kernels.activations import relu, sigmoid
-from webnn_py.kernels.base import KernelTable, Width
+from webnn_py.kernels.base import Width, define
 from webnn_py.kernels.primitives import Array, Backend
 from webnn_py.operators import recurrent as ops
-
-KERNELS = KernelTable()
 
 # From the projected input of one time step and the states before it to the states after it.
 TimeStep: TypeAlias = Callable[..., list[Array]]
@@ -66,22 +64,22 @@ def _lstm_step(
     return step
 
 
-@KERNELS.define(ops.GruCell, Width.DOUBLE)
+@define(ops.GruCell, Width.DOUBLE)
 def gru_cell(xp: Backend, node: Node[ops.GruCell], x: Array, *operands: Array) -> list[Array]:
     weight, recurrent_weight, hidden, bias, recurrent_bias = operands
     step = _gru_step(xp, node.op, recurrent_weight, recurrent_bias)
     return step(_project(xp, x, weight, bias), hidden)
 
 
-@KERNELS.define(ops.LstmCell, Width.DOUBLE)
+@define(ops.LstmCell, Width.DOUBLE)
 def lstm_cell(xp: Backend, node: Node[ops.LstmCell], x: Array, *operands: Array) -> list[Array]:
     weight, recurrent_weight, hidden, cell, bias, recurrent_bias, peephole = operands
     step = _lstm_step(xp, node.op, recurrent_weight, recurrent_bias, peephole)
     return step(_project(xp, x, weight, bias), hidden, cell)
 
 
-@KERNELS.define(ops.Gru, Width.DOUBLE)
-@KERNELS.define(ops.Lstm, Width.DOUBLE)
+@define(ops.Gru, Width.DOUBLE)
+@define(ops.Lstm, Width.DOUBLE)
 def network(xp: Backend, node: Node[Any], x: Array, *operands: Array) -> list[Array]:
     op = node.op
     make_step: Callable[..., TimeStep] = _gru_step if isinstance(op, ops.Gru) else _lstm_step

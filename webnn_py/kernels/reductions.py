@@ -6,12 +6,10 @@ from typing import TypeAlias
 
 from webnn_py.graph.data_types import cast_number
 from webnn_py.graph.nodes import Node
-from webnn_py.kernels.base import KernelTable, Width, along, on_integers
+from webnn_py.kernels.base import Width, along, define, on_integers
 from webnn_py.kernels.primitives import Array, Backend
 from webnn_py.operators import reductions as ops
 from webnn_py.operators.rules import with_size
-
-KERNELS = KernelTable()
 
 Reducer: TypeAlias = Callable[[Backend, Array, Sequence[int]], Array]
 
@@ -33,11 +31,11 @@ _STARTS = {
     ops.ReduceProduct: 1,
 }
 for _operator in ops.Reduction.__subclasses__():
-    KERNELS.define(_operator, Width.STORED, when=lambda node: not node.input.size)(_reduce_nothing)
+    define(_operator, Width.STORED, when=lambda node: not node.input.size)(_reduce_nothing)
 
 
 def _define(operator: type[ops.Reduction], reduce: Reducer) -> None:
-    @KERNELS.define(operator, Width.DOUBLE)
+    @define(operator, Width.DOUBLE)
     def run(xp: Backend, node: Node[ops.Reduction], x: Array) -> Array:
         return reduce(xp, x, node.op.reduced_axes(node.input)).reshape(node.output.shape)
 
@@ -73,18 +71,18 @@ def _product(xp: Backend, x: Array, axes: Sequence[int]) -> Array:
     return xp.where(xp.abs(direct - estimate) < 1e-9 * magnitude, direct, estimate)
 
 
-@KERNELS.define(ops.ReduceProduct, Width.STORED, when=on_integers)
+@define(ops.ReduceProduct, Width.STORED, when=on_integers)
 def integer_product(xp: Backend, node: Node[ops.Reduction], x: Array) -> Array:
     return xp.reduce("prod", x, node.op.reduced_axes(node.input)).reshape(node.output.shape)
 
 
-@KERNELS.define(ops.ReduceL1, Width.STORED, when=lambda node: node.input.type.kind == "uint")
-@KERNELS.define(ops.ReduceSum, Width.DOUBLE)
+@define(ops.ReduceL1, Width.STORED, when=lambda node: node.input.type.kind == "uint")
+@define(ops.ReduceSum, Width.DOUBLE)
 def reduce_sum(xp: Backend, node: Node[ops.Reduction], x: Array) -> Array:
     return xp.sum(x, node.op.reduced_axes(node.input)).reshape(node.output.shape)
 
 
-@KERNELS.define(ops.ReduceMean, Width.DOUBLE)
+@define(ops.ReduceMean, Width.DOUBLE)
 def reduce_mean(xp: Backend, node: Node[ops.Reduction], x: Array) -> Array:
     return reduce_sum(xp, node, x) / node.op.count(node.input)
 
@@ -97,23 +95,23 @@ _define(ops.ReduceLogSumExp, _log_sum_exp)
 _define(ops.ReduceProduct, _product)
 
 
-@KERNELS.define(ops.ReduceMax, Width.STORED)
-@KERNELS.define(ops.ReduceMin, Width.STORED)
+@define(ops.ReduceMax, Width.STORED)
+@define(ops.ReduceMin, Width.STORED)
 def reduce_extreme(xp: Backend, node: Node[ops.Reduction], x: Array) -> Array:
     kind, data_type = "max" if isinstance(node.op, ops.ReduceMax) else "min", node.input.data_type
     extreme = xp.reduce(kind, xp.sortable(x, data_type), node.op.reduced_axes(node.input))
     return xp.sortable(extreme, data_type).reshape(node.output.shape)
 
 
-@KERNELS.define(ops.ArgMax, Width.STORED)
-@KERNELS.define(ops.ArgMin, Width.STORED)
+@define(ops.ArgMax, Width.STORED)
+@define(ops.ArgMin, Width.STORED)
 def arg_extreme(xp: Backend, node: Node[ops.ArgExtreme], x: Array) -> Array:
     kind = "max" if isinstance(node.op, ops.ArgMax) else "min"
     indices = xp.arg_extreme(kind, xp.sortable(x, node.input.data_type), node.op.axis)
     return indices.reshape(node.output.shape)
 
 
-@KERNELS.define(ops.CumulativeSum, Width.DOUBLE)
+@define(ops.CumulativeSum, Width.DOUBLE)
 def cumulative_sum(xp: Backend, node: Node[ops.CumulativeSum], x: Array) -> Array:
     axis = node.op.axis
     if node.op.reversed:
