@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum
+from functools import lru_cache, partial
 from typing import Any, TypeAlias, TypeVar
 
 from webnn_py.graph.nodes import Node
@@ -14,6 +15,10 @@ from webnn_py.operators.layouts import permutation
 # list of them if the operator can have several outputs.
 KernelFunction: TypeAlias = Callable[..., Array]
 AnyKernelFunction = TypeVar("AnyKernelFunction", bound=KernelFunction)
+
+
+# Equal arguments give the same function, so that nodes can share a constant that it prepared.
+shared_partial: Callable[..., Callable[[Array], Array]] = lru_cache(1024)(partial)
 
 
 class Width(Enum):

@@ -1,11 +1,10 @@
 """Kernels of convolution and its transpose, as matrix products with channels last."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
 from itertools import product
 
 from webnn_py.graph.nodes import Node
-from webnn_py.kernels.base import Width, define, relayout, spread, taps
+from webnn_py.kernels.base import Width, define, relayout, shared_partial, spread, taps
 from webnn_py.kernels.primitives import Array, Backend
 from webnn_py.operators import convolution as ops
 from webnn_py.operators.layouts import reorder
@@ -57,17 +56,13 @@ def padded_windows(xp: Backend, op: ops.Convolution, x: Array, height: int, widt
 
 def lay_out_filter(xp: Backend, node: Node[ops.Conv2d]) -> dict[int, Callable[[Array], Array]]:
     """To "hwio", such that it is a matrix of output channels without another copy."""
-    return {1: _filter_layer(xp, node.op.filter_layout)}
+    return {1: shared_partial(_as_hwio, xp, node.op.filter_layout)}
 
 
-@cache
-def _filter_layer(xp: Backend, layout: str) -> Callable[[Array], Array]:
-    def lay_out(filter: Array) -> Array:
-        filter = relayout(xp, filter, layout, "hwio")
-        is_pointwise = filter.shape[0] == filter.shape[1] == 1
-        return filter if is_pointwise else filter.reshape(-1).reshape(filter.shape)
-
-    return lay_out
+def _as_hwio(xp: Backend, layout: str, filter: Array) -> Array:
+    filter = relayout(xp, filter, layout, "hwio")
+    is_pointwise = filter.shape[0] == filter.shape[1] == 1
+    return filter if is_pointwise else filter.reshape(-1).reshape(filter.shape)
 
 
 def _is_pointwise(node: Node[ops.Conv2d]) -> bool:

@@ -10,8 +10,8 @@ import numpy as np
 from webnn_py.graph.data_types import DATA_TYPES, NDArray
 from webnn_py.graph.descriptors import Descriptor
 
-# A numpy array or a torch tensor. Kernels use their common operators, `shape`, `reshape` and
-# slices, and never write to one that they did not make.
+# A numpy array or a torch tensor. Kernels use their common operators, methods and slices,
+# and never write to one that they did not make.
 Array: TypeAlias = Any
 Function: TypeAlias = Callable[..., Array]
 
@@ -93,10 +93,6 @@ class Backend(Storage, ABC):
         """0 to count - 1, as int64."""
 
     @abstractmethod
-    def clip(self, x: Array, low: float | None, high: float | None) -> Array:
-        """NaN stays NaN. At least one bound is given."""
-
-    @abstractmethod
     def take(self, x: Array, indices: Array, axis: int) -> Array: ...
 
     @abstractmethod
@@ -112,15 +108,15 @@ class Backend(Storage, ABC):
         """The "sum", "prod", "max" or "min" over axes that stay with size 1. No axes is `x`."""
 
     @abstractmethod
-    def arg_extreme(self, kind: str, x: Array, axis: int) -> Array:
-        """The index of the first "max" or "min"; NaN counts as both."""
-
-    @abstractmethod
     def cumsum(self, x: Array, axis: int) -> Array: ...
 
     @abstractmethod
     def truncated_quotient(self, a: Array, b: Array, data_type: str) -> Array:
         """Integer division toward zero. `b` holds no 0, and for signed types no -1."""
+
+    def clip(self, x: Array, low: float | None, high: float | None) -> Array:
+        """NaN stays NaN. At least one bound is given."""
+        return x.clip(low, high)
 
     def synchronize(self) -> None:
         """Wait for the device to finish what it has been given."""

@@ -106,8 +106,9 @@ def reduce_extreme(xp: Backend, node: Node[ops.Reduction], x: Array) -> Array:
 @define(ops.ArgMax, Width.STORED)
 @define(ops.ArgMin, Width.STORED)
 def arg_extreme(xp: Backend, node: Node[ops.ArgExtreme], x: Array) -> Array:
-    kind = "max" if isinstance(node.op, ops.ArgMax) else "min"
-    indices = xp.arg_extreme(kind, xp.sortable(x, node.input.data_type), node.op.axis)
+    """The index of the first extreme. In both libraries NaN counts as either."""
+    x, axis = xp.sortable(x, node.input.data_type), node.op.axis
+    indices = x.argmax(axis) if isinstance(node.op, ops.ArgMax) else x.argmin(axis)
     return indices.reshape(node.output.shape)
 
 

@@ -92,9 +92,6 @@ class NumpyBackend(Backend):
     def arange(self, count: int) -> Array:
         return np.arange(count, dtype=np.int64)
 
-    def clip(self, x: Array, low: float | None, high: float | None) -> Array:
-        return x.clip(low, high)
-
     def take(self, x: Array, indices: Array, axis: int) -> Array:
         return np.take(x, indices, axis)
 
@@ -110,9 +107,6 @@ class NumpyBackend(Backend):
 
     def reduce(self, kind: str, x: Array, axes: Sequence[int]) -> Array:
         return _REDUCERS[kind].reduce(x, tuple(axes), x.dtype, keepdims=True) if axes else x
-
-    def arg_extreme(self, kind: str, x: Array, axis: int) -> Array:
-        return x.argmax(axis) if kind == "max" else x.argmin(axis)
 
     def cumsum(self, x: Array, axis: int) -> Array:
         return np.cumsum(x, axis, x.dtype)

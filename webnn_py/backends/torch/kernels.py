@@ -1,7 +1,6 @@
 """torch's own kernels, which stand in for the shared ones under a stated condition."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
 from typing import Any
 
 import torch
@@ -9,7 +8,7 @@ from torch.nn import functional
 
 from webnn_py.backends.torch.primitives import TorchBackend
 from webnn_py.graph.nodes import Node
-from webnn_py.kernels.base import KernelTable, Width, on_halves, relayout
+from webnn_py.kernels.base import KernelTable, Width, on_halves, relayout, shared_partial
 from webnn_py.kernels.primitives import Array
 from webnn_py.operators.activations import Softmax
 from webnn_py.operators.convolution import Conv2d
@@ -56,13 +55,8 @@ def channels_last(xp: TorchBackend, x: Array, layout: str, order: str = "nchw") 
     return flat.view(count, rows, columns, channels).permute(0, 3, 1, 2)
 
 
-@cache
-def _filter_layer(xp: TorchBackend, layout: str) -> Callable[[Array], Array]:
-    return lambda filter: channels_last(xp, filter, layout, "oihw")
-
-
 def _lay_out_filter(xp: TorchBackend, node: Node[Conv2d]) -> dict[int, Callable[[Array], Array]]:
-    return {1: _filter_layer(xp, node.op.filter_layout)}
+    return {1: shared_partial(channels_last, xp, layout=node.op.filter_layout, order="oihw")}
 
 
 @KERNELS.define(Conv2d, Width.SINGLE, when=is_common_convolution, prepare=_lay_out_filter)

@@ -2,7 +2,6 @@
 them again at each call."""
 
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Any
 
 import torch
@@ -17,7 +16,7 @@ from webnn_py.backends.torch.kernels import (
 )
 from webnn_py.backends.torch.primitives import TorchBackend
 from webnn_py.graph.nodes import Node
-from webnn_py.kernels.base import KernelTable, Width, relayout
+from webnn_py.kernels.base import KernelTable, Width, relayout, shared_partial
 from webnn_py.kernels.primitives import Array
 from webnn_py.operators.convolution import Conv2d
 from webnn_py.operators.layouts import reorder
@@ -39,17 +38,15 @@ def _geometry(op: Conv2d) -> tuple[Any, ...]:
     return op.padding[::2], op.strides, op.dilations, op.groups
 
 
-@lru_cache(1024)
-def _filter_packer(
-    xp: TorchBackend, op: Conv2d, shape: tuple[int, ...]
-) -> Callable[[Array], Array]:
-    return lambda filter: torch.ops.mkldnn._reorder_convolution_weight(
+def _packed_filter(xp: TorchBackend, op: Conv2d, shape: tuple[int, ...], filter: Array) -> Array:
+    return torch.ops.mkldnn._reorder_convolution_weight(
         channels_last(xp, filter, op.filter_layout, "oihw"), *_geometry(op), shape
     )
 
 
 def _pack_filter(xp: TorchBackend, node: Node[Conv2d]) -> dict[int, Callable[[Array], Array]]:
-    return {1: _filter_packer(xp, node.op, reorder(node.input.shape, node.op.input_layout, "nchw"))}
+    shape = reorder(node.input.shape, node.op.input_layout, "nchw")
+    return {1: shared_partial(_packed_filter, xp, node.op, shape)}
 
 
 @KERNELS.define(Conv2d, Width.SINGLE, when=_packs_filter, prepare=_pack_filter)

@@ -129,9 +129,6 @@ class TorchBackend(Backend):
     def arange(self, count: int) -> Array:
         return torch.arange(count, dtype=torch.int64, device=self.device)
 
-    def clip(self, x: Array, low: float | None, high: float | None) -> Array:
-        return torch.clamp(x, low, high)
-
     def take(self, x: Array, indices: Array, axis: int) -> Array:
         taken = torch.index_select(x, axis, indices.reshape(-1))
         return taken.reshape(x.shape[:axis] + indices.shape + x.shape[axis + 1 :])
@@ -154,9 +151,6 @@ class TorchBackend(Backend):
                 x = x.prod(axis, keepdim=True)
             return x
         return getattr(x, kind if kind == "sum" else f"a{kind}")(tuple(axes), keepdim=True)
-
-    def arg_extreme(self, kind: str, x: Array, axis: int) -> Array:
-        return x.argmax(axis) if kind == "max" else x.argmin(axis)
 
     def cumsum(self, x: Array, axis: int) -> Array:
         return torch.cumsum(x, axis)
