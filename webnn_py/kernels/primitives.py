@@ -66,6 +66,7 @@ class Backend(Storage, ABC):
     rint: Function
     sin: Function
     sqrt: Function
+    take: Function
     take_along_axis: Function
     tan: Function
     tanh: Function
@@ -91,9 +92,6 @@ class Backend(Storage, ABC):
     @abstractmethod
     def arange(self, count: int) -> Array:
         """0 to count - 1, as int64."""
-
-    @abstractmethod
-    def take(self, x: Array, indices: Array, axis: int) -> Array: ...
 
     @abstractmethod
     def put_rows(self, x: Array, rows: Array, updates: Array) -> Array:

@@ -4,24 +4,13 @@ from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
 from webnn_py.errors import ValidationError
+from webnn_py.graph.data_types import DATA_TYPES
 from webnn_py.graph.descriptors import Descriptor
 from webnn_py.operators.arguments import DataTypeName
 from webnn_py.operators.base import FLOATS, STORABLE, Operator, Slot
 from webnn_py.operators.rules import check_shape
 
-QUANTIZED = (
-    "int32",
-    "uint32",
-    "int8",
-    "uint8",
-    "int4",
-    "uint4",
-    "int16",
-    "uint16",
-    "int2",
-    "uint2",
-)
-
+QUANTIZED = tuple(name for name, info in DATA_TYPES.items() if info.is_integer and info.bits <= 32)
 CastConvention: TypeAlias = Literal["webnn", "tflite"]
 QuantizeConvention: TypeAlias = Literal["webnn", "tflite", "shlo"]
 

@@ -115,14 +115,10 @@ def _link(code: Any, y: Any, other: Any, low: Any, high: Any) -> None:
 
 
 _READ = numba.types.Array(numba.float32, 1, "C", readonly=True)
+_CHAIN_SIGNATURE = numba.void(numba.float32[::1], numba.int64, numba.float32[:, ::1], *[_READ] * 4)
 
 
-@numba.njit(
-    numba.void(numba.float32[::1], numba.int64, numba.float32[:, ::1], *[_READ] * 4),
-    cache=True,
-    nogil=True,
-    error_model="numpy",
-)
+@_compiled(signature_or_function=_CHAIN_SIGNATURE)
 def chain(y: Any, block: int, links: Any, a: Any, b: Any, c: Any, d: Any) -> None:
     """Run all links (code, low, high) on one block of `y` after another, while it is in cache.
 

@@ -37,7 +37,7 @@ class NumpyBackend(Backend):
         self.abs, self.ceil, self.floor, self.rint = np.abs, np.ceil, np.floor, np.rint
         self.cos, self.sin, self.tan, self.tanh = np.cos, np.sin, np.tan, np.tanh
         self.exp, self.expm1, self.log, self.log1p = np.exp, np.expm1, np.log, np.log1p
-        self.sqrt, self.matmul = np.sqrt, np.matmul
+        self.sqrt, self.matmul, self.take = np.sqrt, np.matmul, np.take
         self.isinf, self.isnan, self.where = np.isinf, np.isnan, np.where
         self.maximum, self.minimum = np.maximum, np.minimum
         self.broadcast_to, self.concatenate, self.flip = np.broadcast_to, np.concatenate, np.flip
@@ -91,9 +91,6 @@ class NumpyBackend(Backend):
 
     def arange(self, count: int) -> Array:
         return np.arange(count, dtype=np.int64)
-
-    def take(self, x: Array, indices: Array, axis: int) -> Array:
-        return np.take(x, indices, axis)
 
     def put_rows(self, x: Array, rows: Array, updates: Array) -> Array:
         result = x.copy()

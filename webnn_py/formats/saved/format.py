@@ -3,14 +3,12 @@
 import math
 import re
 import struct
-from pathlib import Path
 from typing import Any
 
 from webnn_py.graph.descriptors import Descriptor
 
 VERSION = 1
 METADATA_KEY = "webnn_graph"
-SCHEMA_PATH = Path(__file__).with_name("graph.schema.json")
 LARGEST_SAFE_INTEGER = 2**53 - 1
 
 # Part of the format: every other type, present or future, is stored as its packed bytes.

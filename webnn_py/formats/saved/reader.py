@@ -12,19 +12,14 @@ from webnn_py.builder.data import describe
 from webnn_py.builder.signatures import signature_of
 from webnn_py.errors import DataError, LimitError, ValidationError, printable
 from webnn_py.files import check_schema, data_error
-from webnn_py.formats.saved.format import (
-    METADATA_KEY,
-    SCHEMA_PATH,
-    VERSION,
-    decode_option,
-    stored_as,
-)
+from webnn_py.formats.saved.format import METADATA_KEY, VERSION, decode_option, stored_as
 from webnn_py.formats.target import Target
 from webnn_py.graph.data_types import EXTENDED_ONLY, NDArray
 from webnn_py.graph.descriptors import Descriptor
 from webnn_py.graph.nodes import Graph
 from webnn_py.operators import OPERATORS
 
+SCHEMA_PATH = Path(__file__).with_name("graph.schema.json")
 _STORED_TYPES = {"F32", "F16", "I32", "U32", "I64", "U64", "I8", "U8"}
 
 
