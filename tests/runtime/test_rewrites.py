@@ -260,7 +260,11 @@ def test_a_grouped_convolution_whose_filter_is_a_view(forced):
 
 @pytest.mark.parametrize(
     ("x", "weight", "mean", "variance", "scale", "expected"),
-    [(1000 + 2**-13, 1, 1000, 1e-4, 1, 2**-13 / 1.1e-4**0.5), (1e30, 1e-30, 0, 1, 1e-20, 1e-20)],
+    [
+        (1000 + 2**-13, 1, 1000, 1e-4, 1, 2**-13 / 1.1e-4**0.5),
+        (1e6 + 1, 1, 1e6, 9, 1, 1 / 3),
+        (1e30, 1e-30, 0, 1, 1e-20, 1e-20),
+    ],
 )
 def test_batch_normalization_that_would_cancel_or_underflow_is_not_folded(
     x, weight, mean, variance, scale, expected
