@@ -2,7 +2,7 @@
 
 from webnn_py.api import ML, MLContext, MLGraph, MLGraphBuilder, MLOperand, MLTensor, ml
 from webnn_py.api.loading import load
-from webnn_py.comparison.streaming import compare
+from webnn_py.comparison.comparing import compare
 from webnn_py.errors import (
     DataError,
     InvalidStateError,

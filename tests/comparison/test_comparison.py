@@ -87,11 +87,17 @@ def network(builder, x):
     return builder.softmax(builder.floor(x), 1)
 
 
-def test_rounding_and_cancellation_raise_no_alarm():
+def test_rounding_raises_no_alarm():
     assert named(report(network, x=activations())) == {}
+
+
+def test_a_sum_that_cancels_is_no_wrong_kernel():
     a = RANDOM.standard_normal((1, 500), np.float32) * 10
     pair = {"a": np.hstack([a, a]), "b": np.vstack([a.T, -a.T])}
-    assert named(report(lambda builder, a, b: builder.matmul(a, b), **pair)) == {}
+    hidden = report(lambda builder, a, b: builder.linear(builder.matmul(a, b), beta=1e3), **pair)
+    assert named(hidden) == {}
+    shown = report(lambda builder, a, b: builder.matmul(a, b), **pair)
+    assert {cause for _, cause in named(shown).values()} <= {"cancellation"}
 
 
 def test_a_planted_fault_is_traced_to_exactly_its_node(monkeypatch):
@@ -116,12 +122,20 @@ def test_an_integer_pattern_is_compared_as_the_npu_runs_it():
     assert found["devices"]["npu"]["first_divergence"]["operator"] == "quantizeLinear"
 
 
-def test_no_table_case_diverges_on_the_exact_devices():
+def test_no_table_case_shows_a_wrong_kernel():
+    """Some overflow or cancel on purpose, so their outputs are rightly far from the exact ones."""
     for path in sorted(Path(__file__).parents[2].glob("wpt_cases/*.json")):
         for entry in read_table(path).cases:
             built = build_case(entry, ml.create_context(extended=True))
-            found = named(compare(built.graph, built.inputs).to_dict())
-            assert found.keys() <= {"npu:float16"}, entry.name
+            for name, device in compare(built.graph, built.inputs).to_dict()["devices"].items():
+                causes = {cause["cause"] for cause in device["causes"]}
+                assert causes <= {"overflow", "underflow", "cancellation", "rounding"}, entry.name
+                assert all(c["error_alone"] is not None for c in device["causes"]), entry.name
+                types = {x.descriptor.data_type for x in entry.inputs.values()}
+                is_narrow = name == "npu:float16" or "float16" in types
+                assert is_narrow or entry.extended or not causes or "cast" in entry.operators, (
+                    entry.name
+                )
 
 
 @pytest.mark.parametrize(

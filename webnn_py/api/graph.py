@@ -20,8 +20,8 @@ class MLGraph:
     def __init__(self, context: object, device: Device, source: Graph) -> None:
         self._context = context
         self._device = device
-        self._inputs = {name: value.descriptor for name, value in source.inputs.items()}
-        self._outputs = {name: value.descriptor for name, value in source.outputs.items()}
+        self._inputs = source.input_descriptors
+        self._outputs = source.output_descriptors
         self._compiled: tuple[Graph, Executable] | None = source, device.compile(source)
 
     @property

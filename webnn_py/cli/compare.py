@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Mapping
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,25 +9,32 @@ import typer
 
 from webnn_py.api import MLContext, MLGraph, ml
 from webnn_py.api.graph import source_of
-from webnn_py.cli.models import Dimensions, Extended, Inputs, open_model, read_inputs
+from webnn_py.cli.models import Dimensions, Extended, InputsOrFolders, open_model, read_input_sets
 from webnn_py.cli.output import (
     BAD_INPUT,
     FAILURE_FOUND,
     print_error,
     print_warning,
     progress,
+    progress_bar,
     stdout,
 )
-from webnn_py.comparison.streaming import DEFAULT_DEVICES, build_report
+from webnn_py.comparison.comparing import DEFAULT_DEVICES, build_report, to_bound
+from webnn_py.comparison.inputs import InputSets
+from webnn_py.comparison.originals import aligned
+from webnn_py.comparison.subjects import as_baseline
+from webnn_py.comparison.verdicts import DEFAULT_MAX_ERROR, Standard
 from webnn_py.conformance.building import build_case
 from webnn_py.conformance.cases import AnyCase, Case
 from webnn_py.conformance.suite import may_be_table, read_table
 from webnn_py.devices import open_device
 from webnn_py.devices.cpu import CPU
-from webnn_py.errors import DataError, ValidationError, WebNNError
+from webnn_py.errors import DataError, ValidationError, WebNNError, printable
 from webnn_py.files import atomic_write
+from webnn_py.formats import is_saved_graph
 from webnn_py.formats.target import Target
 from webnn_py.graph.data_types import NDArray
+from webnn_py.graph.nodes import Graph
 from webnn_py.reports.comparison import print_comparisons
 
 Report = dict[str, Any]
@@ -46,7 +52,7 @@ def compare_devices(
         ),
     ] = None,
     dimensions: Dimensions = None,
-    inputs: Inputs = None,
+    inputs: InputsOrFolders = None,
     extended: Extended = False,
     baseline: Annotated[
         str, typer.Option(metavar="DEVICE", help="What to compare against.")
@@ -58,9 +64,19 @@ def compare_devices(
         bool, typer.Option("--suggest", help="Find nodes to keep in float32 on an npu.")
     ] = False,
     max_error: Annotated[
-        float,
-        typer.Option(min=0, help="The relative error of the outputs that --suggest aims for."),
-    ] = 0.01,
+        float | None,
+        typer.Option(
+            min=0,
+            show_default=f"{DEFAULT_MAX_ERROR}, excusing near ties",
+            help="The bound on each output's relative error, which --suggest aims for too.",
+        ),
+    ] = None,
+    against: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="MODEL", readable=False, help="The original, which gives the expected outputs."
+        ),
+    ] = None,
     json_file: Annotated[
         Path | None, typer.Option("--json", dir_okay=False, help="Write the report as JSON.")
     ] = None,
@@ -68,25 +84,36 @@ def compare_devices(
         Path | None, typer.Option("--html", dir_okay=False, help="Write it as one HTML page.")
     ] = None,
 ) -> None:
-    """Compare devices node by node, and say where each first goes wrong."""
-    names = devices or DEFAULT_DEVICES
-    for name in (baseline, *names):
-        open_device(name)
-    run = partial(
-        build_report,
-        devices=names,
-        baseline=baseline,
-        suggest_within=max_error if suggest else None,
-    )
+    """Say whether the outputs are right on each device and, if not, which nodes spoil them."""
+    base = open_device(baseline)
+    opened = {name: open_device(name) for name in devices or DEFAULT_DEVICES}
+    bound = to_bound("--max-error", max_error)
+
+    def run(graph: Graph, sets: InputSets, **more: Any) -> Report:
+        standard = Standard(as_baseline(baseline, base, graph), sets, bound, **more)
+        return build_report(standard, opened, standard.bound if suggest else None)
+
     if may_be_table(path):
-        if dimensions or inputs:
-            raise ValidationError("--dim and --input are for models; a table has its own inputs")
+        if dimensions or inputs or against:
+            raise ValidationError(
+                "--dim, --input and --against are for models; a table has its own inputs"
+            )
         reports, is_whole = _compare_cases(path, keyword, extended, run)
         document = {"cases": [{"name": name, **report} for name, report in reports.items()]}
     else:
-        graph = open_model(path, dimensions, Target(CPU.compute, extended=extended))
-        with progress(len(graph.nodes), path.name) as advance:
-            document = run(graph, read_inputs(inputs, graph), on_node=advance)
+        target = Target(CPU.compute, extended=extended)
+        graph, original = _open_pair(path, against, dimensions, target)
+        sets = read_input_sets(inputs, graph)
+        with progress_bar() as bar:
+            task = bar.add_task("", total=len(graph.nodes) * len(sets) * (1 + len(opened)))
+            document = run(
+                graph,
+                sets,
+                original=original and as_baseline(baseline, base, original),
+                progress=lambda count, doing: bar.update(
+                    task, advance=count, description=printable(doing)
+                ),
+            )
         reports, is_whole = {path.name: document}, True
     print_comparisons(reports, stdout)
     if json_file:
@@ -100,9 +127,24 @@ def compare_devices(
     if not is_whole:
         raise typer.Exit(BAD_INPUT)
     if any(
-        d["first_divergence"] for report in reports.values() for d in report["devices"].values()
+        d["verdict"] == "fail" for report in reports.values() for d in report["devices"].values()
     ):
         raise typer.Exit(FAILURE_FOUND)
+
+
+def _open_pair(
+    path: Path, against: Path | None, dimensions: list[str] | None, target: Target
+) -> tuple[Graph, Graph | None]:
+    """A saved graph has no free dimensions, so --dim is for whichever of the two is a model."""
+    if against is None:
+        return open_model(path, dimensions, target), None
+    is_free = [not is_saved_graph(file) for file in (path, against)]
+    graph = open_model(path, dimensions if is_free[0] or not is_free[1] else None, target)
+    try:
+        original = open_model(against, dimensions if is_free[1] else None, target)
+    except ValidationError as error:
+        raise ValidationError(f"{against}: {error}") from None
+    return graph, aligned(original, graph, str(against))
 
 
 def _graph_and_inputs(case: AnyCase, context: MLContext) -> tuple[MLGraph, Mapping[str, NDArray]]:
@@ -130,7 +172,7 @@ def _compare_cases(
                 else:
                     context = ml.create_context(extended=extended or case.extended)
                     graph, inputs = _graph_and_inputs(case, context)
-                    reports[name] = run(source_of(graph), inputs)
+                    reports[name] = run(source_of(graph), InputSets.of(source_of(graph), inputs))
             except WebNNError as error:
                 print_error(f"{path}: {name}: {error}")
                 is_whole = False

@@ -1,7 +1,9 @@
 """The options and files that the commands on models share."""
 
+import os
 import zipfile
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +12,7 @@ import typer
 
 from webnn_py.builder.calls import Call
 from webnn_py.cli.output import progress
+from webnn_py.comparison.inputs import InputSets, complete_inputs
 from webnn_py.errors import DataError, ValidationError
 from webnn_py.files import atomic_write
 from webnn_py.formats import read_graph
@@ -36,6 +39,14 @@ Inputs = Annotated[
         "--input",
         metavar="NAME=F.npy",
         help="An input, or F.npz for several. May be repeated. Others get seeded random values.",
+    ),
+]
+InputsOrFolders = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--input",
+        metavar="FOLDER",
+        help="A folder in which each .npz is one set; or NAME=F.npy or F.npz, as for run.",
     ),
 ]
 
@@ -79,6 +90,34 @@ def read_inputs(flags: list[str] | None, graph: Graph) -> dict[str, NDArray]:
         else array
         for name, array in arrays.items()
     }
+
+
+def read_input_sets(flags: list[str] | None, graph: Graph) -> InputSets:
+    """Each .npz file in a folder is one set. Inputs given beside a folder serve all its sets."""
+    folders = [path for flag in flags or () if os.path.isdir(path := Path(flag).expanduser())]
+    singles = [flag for flag in flags or () if Path(flag).expanduser() not in folders]
+    name = ", ".join(singles) or "random values"
+    try:
+        common = read_inputs(singles, graph)
+        if not folders:
+            arrays, random = complete_inputs(graph, common)
+            return InputSets(graph, {name: lambda: arrays}, random)
+    except ValidationError as error:
+        raise ValidationError(f"{name}: {error}") from None
+
+    def read(file: Path) -> dict[str, NDArray]:
+        return common | read_inputs([str(file)], graph)
+
+    files = [file for folder in folders for file in _sets_in(folder)]
+    return InputSets(graph, {str(file): partial(read, file) for file in files})
+
+
+def _sets_in(folder: Path) -> list[Path]:
+    # Names with a dot in front are what macOS leaves beside a file.
+    files = sorted(folder.glob("[!.]*.[nN][pP][zZ]"))
+    if not files:
+        raise DataError(f"{folder}: holds no .npz file; write each set of inputs with numpy.savez")
+    return files
 
 
 def write_outputs(path: Path, outputs: Mapping[str, NDArray]) -> None:

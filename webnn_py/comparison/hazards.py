@@ -23,11 +23,11 @@ def hazards(node: Node[Any], inputs: Sequence[Any], outputs: Sequence[NDArray]) 
     for count, what in _open_cases(node, inputs):
         if count:
             yield f"{what} ({count}); browsers may differ here"
-    # The baseline rounds to the node's own type, so no device would differ from it in this.
-    if node.output.data_type == "float16" and (count := np.count_nonzero(np.isinf(outputs[0]))):
-        arrays = [x for x in inputs if x is not None]
-        if all(np.isfinite(x).all() for x in arrays):
-            yield f"finite inputs give infinities in float16, on the baseline too ({count})"
+    if node.output.data_type == "float16":
+        count = np.count_nonzero(np.isinf(outputs[0].astype(np.float16)))
+        pairs = ((x, v.descriptor.type) for x, v in zip(inputs, node.inputs, strict=True) if v)
+        if count and all(np.isfinite(x.astype(info.dtype)).all() for x, info in pairs):
+            yield f"finite inputs give infinities in float16, on every device ({count})"
 
 
 def _open_cases(node: Node[Any], inputs: Sequence[Any]) -> Iterator[tuple[Any, str]]:

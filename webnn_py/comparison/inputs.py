@@ -1,21 +1,71 @@
-"""Inputs for a graph, where the caller gives only some or none."""
+"""The sets of inputs that a graph is run on."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
 from webnn_py.api.context import check_inputs
 from webnn_py.builder.data import Data
+from webnn_py.errors import ValidationError
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.descriptors import Descriptor
 from webnn_py.graph.nodes import Graph
+from webnn_py.operators.arguments import refuse
+
+Feeds: TypeAlias = Mapping[str, Data]
 
 
-def complete_inputs(
-    graph: Graph, given: Mapping[str, Data]
-) -> tuple[dict[str, NDArray], list[str]]:
+class InputSets:
+    """Each set is read when it is needed, so that memory does not grow with their number. All are
+    checked at the start, before any long work."""
+
+    def __init__(
+        self, graph: Graph, readers: Mapping[str, Callable[[], Feeds]], random: Sequence[str] = ()
+    ) -> None:
+        self._wanted, self._readers = graph.input_descriptors, list(readers.values())
+        self.names = list(readers)
+        # The inputs that got seeded random values.
+        self.random = list(random)
+        for place in range(len(self)):
+            self[place]
+
+    @classmethod
+    def of(cls, graph: Graph, inputs: Feeds | Sequence[Feeds] | None) -> "InputSets":
+        """A single mapping may leave inputs out. The sets of a list must be whole."""
+        if not isinstance(inputs, list | tuple):
+            arrays, random = complete_inputs(graph, {} if inputs is None else inputs)  # type: ignore[arg-type]
+            return cls(graph, {"inputs": lambda: arrays}, random)
+        if not inputs:
+            raise refuse("inputs", "a mapping, or a list of at least one", inputs)
+        places = range(len(inputs))
+        return cls(graph, {f"inputs[{i}]": partial(inputs.__getitem__, i) for i in places})
+
+    def __len__(self) -> int:
+        return len(self._readers)
+
+    def __getitem__(self, place: int) -> dict[str, NDArray]:
+        try:
+            return check_inputs(_without_empty(self._readers[place](), self._wanted), self._wanted)
+        except ValidationError as error:
+            raise ValidationError(f"{self.names[place]}: {error}") from None
+
+    def __iter__(self) -> Iterator[dict[str, NDArray]]:
+        return map(self.__getitem__, range(len(self)))
+
+
+def _without_empty(given: Feeds, wanted: Mapping[str, Descriptor]) -> Feeds:
+    """A model's empty input, such as a key cache with nothing in it yet, is none of its graph's."""
+    if not isinstance(given, Mapping):
+        return given
+    return {k: x for k, x in given.items() if k in wanted or getattr(x, "size", None) != 0}
+
+
+def complete_inputs(graph: Graph, given: Feeds) -> tuple[dict[str, NDArray], list[str]]:
     """Checked arrays for all inputs, and the names of those that got seeded random values."""
-    wanted = {name: value.descriptor for name, value in graph.inputs.items()}
+    wanted = graph.input_descriptors
+    given = _without_empty(given, wanted)
     # A name that the graph lacks is probably a misspelt one, so report both.
     is_sound = isinstance(given, Mapping) and given.keys() <= wanted.keys()
     absent = [name for name in wanted if name not in given] if is_sound else []

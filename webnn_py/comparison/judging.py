@@ -2,46 +2,59 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from webnn_py.comparison.measures import largest_finite
+from webnn_py.comparison.subjects import Live, Subject
 from webnn_py.devices.cpu import REFERENCE
-from webnn_py.devices.device import Stepper
-from webnn_py.graph.data_types import DATA_TYPES, NDArray
+from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.distance import ulp_distance
 from webnn_py.graph.nodes import Node
 from webnn_py.operators.matrices import Gemm
 from webnn_py.operators.tolerance import Tolerance, graph_tolerance
 
-Arrays = Sequence[NDArray | None]
+# The terms of an ordinary product of matrices add up to a few times its largest result.
+_CANCELLATION = 64
 
 
 class Judge:
-    """Judges one node on one device. `inputs` are the baseline's."""
+    """Judges one node on one device. `live` holds the baseline's values."""
 
-    def __init__(self, node: Node[Any], inputs: Arrays, stepper: Stepper) -> None:
-        self._node, self._inputs, self._stepper = node, inputs, stepper
-        self.precision = stepper.precision(node, node.output.data_type)
-        self.tolerance: Tolerance = graph_tolerance([node], self.precision)
+    def __init__(self, node: Node[Any], live: Live, subject: Subject) -> None:
+        self._node, self._inputs, self._stepper = node, node.arrays(live), subject.stepper
+        self.precision = subject.precision(node)
+        self.tolerance: Tolerance = graph_tolerance([node], self.precision.name)
+
+    @cached_property
+    def _held_inputs(self) -> list[NDArray | None]:
+        return [
+            None if value is None or x is None else self._stepper.hold(self._node, value, x)
+            for value, x in zip(self._node.inputs, self._inputs, strict=True)
+        ]
+
+    @cached_property
+    def ideal(self) -> list[NDArray]:
+        """What a faultless kernel gives, with inputs and results as the device holds them."""
+        node = self._node
+        results = REFERENCE.engine.compute(node, self._held_inputs)
+        return [self._stepper.hold(node, v, x) for v, x in zip(node.outputs, results, strict=True)]
 
     def accepts(self, actual: Sequence[NDArray], expected: Sequence[NDArray]) -> bool:
-        if self._within(actual, expected, 0):
-            return True
         # Rounding the inputs is ordinary, however much the operator magnifies it.
-        rounded = [self._as_device_holds(x) for x in self._inputs]
-        expected = REFERENCE.engine.compute(self._node, rounded)
-        return self._within(actual, expected, self._terms(rounded))
-
-    def _as_device_holds(self, x: NDArray | None) -> NDArray | None:
-        if x is None:
-            return None
-        return x.astype(DATA_TYPES[self._stepper.precision(self._node, x.dtype.name)].dtype).astype(
-            x.dtype
+        return (
+            self._within(actual, expected, 0)
+            or self._within(actual, self.ideal, 0)
+            or self._within(actual, self.ideal, self._terms())
         )
 
-    def _terms(self, inputs: Arrays) -> NDArray | float:
+    def cancels(self) -> bool:
+        """Whether it is a sum that comes to far less than its terms."""
+        return bool(np.max(self._terms()) > _CANCELLATION * largest_finite(self.ideal[0]))
+
+    def _terms(self) -> NDArray | float:
         """For a sum, the magnitude of its terms, to which its rounding error is relative."""
         node = self._node
         if not node.op.sums or not node.output.type.is_float:
@@ -50,18 +63,18 @@ class Judge:
             node = replace(
                 node, op=replace(node.op, alpha=abs(node.op.alpha), beta=abs(node.op.beta))
             )
-        magnitudes = [None if x is None else np.abs(x) for x in inputs]
+        magnitudes = [None if x is None else np.abs(x) for x in self._held_inputs]
         terms = REFERENCE.engine.compute(node, magnitudes)[0].astype(np.float64)
         return np.minimum(terms, node.output.type.largest)
 
     def _within(
         self, actual: Sequence[NDArray], expected: Sequence[NDArray], terms: NDArray | float
     ) -> bool:
-        info, (metric, allowed) = DATA_TYPES[self.precision], self.tolerance
+        info, (metric, allowed) = self.precision, self.tolerance
         for a, b in zip(actual, expected, strict=True):
-            if a is b:
+            if a is b or np.array_equal(a, b):
                 continue
-            close = ulp_distance(a, b, self.precision) <= (allowed if metric == "ULP" else 1)
+            close = ulp_distance(a, b, info.name) <= (allowed if metric == "ULP" else 1)
             if info.is_float and not close.all():
                 wide = b.astype(np.float64)
                 floor = info.epsilon * (min(1, largest_finite(wide)) + 4 * terms)

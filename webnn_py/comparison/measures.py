@@ -1,5 +1,6 @@
 """How far one array is from another."""
 
+import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -55,6 +56,24 @@ def measure(actual: NDArray, expected: NDArray, precision: str) -> Difference:
         saturated=int(np.count_nonzero(saturated)),
         flushed=int(np.count_nonzero(flushed)),
     )
+
+
+def output_error(actual: Iterable[NDArray], expected: Iterable[NDArray]) -> float:
+    """The worst relative error. It is infinite if the infinities or the NaNs are not the same."""
+    worst = 0.0
+    for x, y in zip(actual, expected, strict=True):
+        if x.dtype.kind == "c":
+            worst = max(worst, output_error([x.real, x.imag], [y.real, y.imag]))
+        elif not (x.dtype.kind == "f" or DATA_TYPES[x.dtype.name].is_float):
+            worst = max(worst, measure(x, y, x.dtype.name).relative)
+        else:
+            a, b = x.astype(np.float64), y.astype(np.float64)
+            finite = np.isfinite(a) & np.isfinite(b)
+            if not np.array_equal(a[~finite], b[~finite], equal_nan=True):
+                return math.inf
+            gap = float(np.abs(a - b).max(initial=0, where=finite))
+            worst = max(worst, gap / (largest_finite(b) or largest_finite(a) or 1))
+    return worst
 
 
 def combine(differences: Iterable[Difference]) -> Difference:

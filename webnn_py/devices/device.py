@@ -47,7 +47,7 @@ class Device(ABC):
         return tuple(Placement(n.label, n.op.name, self.name, None) for n in graph.nodes)
 
     def stepper(self, graph: Graph) -> "Stepper":
-        return Stepper(self)
+        return Stepper(self, graph)
 
     def compute(self, graph: Graph, inputs: Mapping[str, NDArray]) -> dict[str, NDArray]:
         """Compile a graph to run it once."""
@@ -59,8 +59,8 @@ class Device(ABC):
         """From numpy arrays to new numpy arrays."""
         storage = self.storage
         arrays = [
-            storage.upload(inputs[name], value.descriptor.data_type)
-            for name, value in graph.inputs.items()
+            storage.upload(inputs[name].astype(d.type.dtype, copy=False), d.data_type)
+            for name, d in graph.input_descriptors.items()
         ]
         return {
             name: storage.download(x, value.descriptor.data_type)
@@ -69,11 +69,12 @@ class Device(ABC):
 
 
 class Stepper:
-    """Runs a graph's nodes one at a time, on numpy arrays. This one compiles each as a graph of
-    its own, which every device can do."""
+    """Runs a graph's nodes one at a time, on numpy arrays, and keeps what it prepares for each.
+    This one compiles a node as a graph of its own, which every device can do."""
 
-    def __init__(self, device: Device) -> None:
+    def __init__(self, device: Device, graph: Graph) -> None:
         self._device = device
+        self._compiled: dict[int, tuple[Executable, Graph]] = {}
 
     def reads(self, node: Node[Any]) -> list[Value]:
         """The values that `run` needs, which may be more than the node's own inputs."""
@@ -83,7 +84,18 @@ class Stepper:
         """The type in which the node holds values of the given type."""
         return data_type
 
+    def accumulator(self, node: Node[Any]) -> str | None:
+        """The type of the node's running sum, where that is known to be narrow."""
+        return None
+
+    def hold(self, node: Node[Any], value: Value, x: NDArray) -> NDArray:
+        """What is left of an array once the node has read or written it as this value."""
+        return x.astype(value.descriptor.type.dtype, copy=False)
+
     def run(self, node: Node[Any], live: Mapping[Value, NDArray]) -> list[NDArray]:
-        part = part_of([node], node.outputs)
+        if node.index not in self._compiled:
+            part = part_of([node], node.outputs)
+            self._compiled[node.index] = self._device.compile(part), part
+        executable, part = self._compiled[node.index]
         inputs = {name: live[value] for name, value in part.inputs.items()}
-        return list(self._device.compute(part, inputs).values())
+        return list(self._device.run(executable, part, inputs).values())

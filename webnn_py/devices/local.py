@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from webnn_py.backends.numba import kernels as numba_kernels
 from webnn_py.backends.numpy import kernels as numpy_kernels
 from webnn_py.backends.numpy.primitives import NUMPY
@@ -12,10 +14,10 @@ from webnn_py.graph.budget import check_memory
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Graph, Node, Value, prune
 from webnn_py.kernels import SHARED_KERNELS
-from webnn_py.kernels.base import KernelTable
-from webnn_py.kernels.primitives import Backend
+from webnn_py.kernels.base import KernelTable, Width
+from webnn_py.kernels.primitives import Array, Backend
 from webnn_py.runtime import fused_kernels
-from webnn_py.runtime.engine import Engine
+from webnn_py.runtime.engine import Conversion, Engine, Operation
 from webnn_py.runtime.plan import Plan
 from webnn_py.runtime.rewrites import NUMPY_PASSES, rewrite
 
@@ -80,6 +82,10 @@ class EngineStepper(Stepper):
 
     def __init__(self, device: LocalDevice, graph: Graph) -> None:
         self._assignments = device.assign(graph)
+        self._operations: dict[int, Operation] = {}
+        # The results of constants alone, and constants as each conversion leaves them.
+        self._folded: dict[Value, NDArray] = {}
+        self._prepared: dict[tuple[Value, Backend, Conversion | None], Array] = {}
 
     def reads(self, node: Node[Any]) -> list[Value]:
         return self._assignments[node.index].node.given_inputs
@@ -87,6 +93,43 @@ class EngineStepper(Stepper):
     def precision(self, node: Node[Any], data_type: str) -> str:
         return self._assignments[node.index].engine.precision(data_type)
 
+    def accumulator(self, node: Node[Any]) -> str | None:
+        return self._assignments[node.index].engine.accumulator(node)
+
+    def hold(self, node: Node[Any], value: Value, x: NDArray) -> NDArray:
+        x = super().hold(node, value, x)
+        store = self._assignments[node.index].engine.widening(Width.STORED, value)
+        return np.asarray(store(x)) if store else x
+
     def run(self, node: Node[Any], live: Mapping[Value, NDArray]) -> list[NDArray]:
         node, engine, _ = self._assignments[node.index]
-        return engine.compute(node, node.arrays(live))
+        is_constant = all(self._is_fixed(value, live) for value in node.given_inputs)
+        if is_constant and node.outputs[0] in self._folded:
+            return [self._folded[value] for value in node.outputs]
+        if node.index not in self._operations:
+            self._operations[node.index] = engine.bind(node)
+        (before, run), xp = self._operations[node.index], engine.backend
+        with xp.running():
+            pairs = zip(node.inputs, before, strict=True)
+            results = run(*[v and self._operand(v, live, xp, convert) for v, convert in pairs])
+        types = (value.descriptor.data_type for value in node.outputs)
+        arrays = list(map(xp.download, results, types))
+        if is_constant:
+            self._folded.update(zip(node.outputs, arrays, strict=True))
+        return arrays
+
+    def _is_fixed(self, value: Value, live: Mapping[Value, NDArray]) -> bool:
+        return value.data is not None or self._folded.get(value) is live[value]
+
+    def _operand(
+        self, value: Value, live: Mapping[Value, NDArray], xp: Backend, convert: Conversion | None
+    ) -> Array:
+        key, is_fixed = (value, xp, convert), self._is_fixed(value, live)
+        if is_fixed and key in self._prepared:
+            return self._prepared[key]
+        array, descriptor = live[value] if value.data is None else value.data, value.descriptor
+        x = xp.upload(array.astype(descriptor.type.dtype, copy=False), descriptor.data_type)
+        x = convert(x) if convert else x
+        if is_fixed:
+            self._prepared[key] = x
+        return x

@@ -11,15 +11,24 @@ from webnn_py.graph.nodes import Graph
 MAX_MODEL_BYTES = 64 * 2**30
 
 
-def read_graph(path: Path, target: Target, sizes: Mapping[str, int]) -> Graph:
-    """The file's first bytes tell its format, whatever its name."""
+def _head(path: Path) -> bytes:
     from webnn_py.files import open_binary
 
     with open_binary(path, MAX_MODEL_BYTES) as file:
-        head = file.read(64)
+        return file.read(64)
+
+
+def is_saved_graph(path: Path) -> bool:
+    head = _head(path)
+    return head[8:9] == b"{" and head[5:8] == bytes(3)
+
+
+def read_graph(path: Path, target: Target, sizes: Mapping[str, int]) -> Graph:
+    """The file's first bytes tell its format, whatever its name."""
+    head = _head(path)
     if head.startswith(b"version https://git-lfs"):
         raise DataError(f"{path}: a Git LFS pointer, not the model; fetch it with `git lfs pull`")
-    if head[8:9] == b"{" and head[5:8] == bytes(3):
+    if is_saved_graph(path):
         from webnn_py.formats.saved.reader import read_saved
 
         if sizes:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from random import Random
-from typing import Any, Literal, get_args, get_origin
+from typing import Any, Literal, cast, get_args, get_origin
 
 from webnn_py.builder.signatures import signature_of
 from webnn_py.graph.descriptors import Descriptor, Shape
@@ -31,7 +31,7 @@ class Draft:
         self.declared: Any = OPERATORS[operator]
         self.slots = {camel_case(slot.name): slot for slot in self.declared.operands}
         self._types = {main_slot(operator).name: data_type}
-        for name, kind in option_kinds(self.declared).items():
+        for name, kind in option_kinds(cast(type, self.declared)).items():
             if (kind is bool or get_origin(kind) is Literal) and name != "convention":
                 self.maybe(camel_case(name), random.choice(get_args(kind) or (False, True)))
 

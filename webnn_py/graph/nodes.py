@@ -57,6 +57,14 @@ class Graph:
     nodes: tuple[Node[Any], ...]
 
     @property
+    def input_descriptors(self) -> dict[str, Descriptor]:
+        return {name: value.descriptor for name, value in self.inputs.items()}
+
+    @property
+    def output_descriptors(self) -> dict[str, Descriptor]:
+        return {name: value.descriptor for name, value in self.outputs.items()}
+
+    @property
     def constants(self) -> list[Value]:
         """Each constant once, in the order of first use."""
         used = (value for node in self.nodes for value in node.given_inputs)

@@ -1,17 +1,29 @@
-"""Comparisons on the terminal."""
+"""Comparisons on the terminal: each device's verdict, then the causes, then what to do next."""
 
 import json
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from rich import box
 from rich.console import Console
-from rich.table import Column, Table
 
+from webnn_py.comparison.words import error_text
 from webnn_py.reports.terminal import plain, print_line
 
-_MAX_WARNINGS = 10
+# More than this many lines of one kind would push the verdicts off the screen.
+_MAX_LINES = 3
+_KEEP_OR_RESCALE = "scale these values to fit, or keep their nodes in float32"
+_REPORT_IT = "report this fault to the device's makers, with the node's operands"
+_REMEDIES = {
+    "overflow": _KEEP_OR_RESCALE,
+    "underflow": _KEEP_OR_RESCALE,
+    "cancellation": "keep these nodes in float32, or take the large offset out before them",
+    "rounding": "keep these nodes and their readers in float32",
+    "accumulator": "split the sum into shorter ones, or keep the node in float32",
+    "drift": "keep more of the graph in float32, or allow a larger --max-error",
+    "tie": "leave out --max-error, which then excuses near ties, or compare the values before them",
+    "conversion": "look at what the conversion did to this node and its constants",
+}
 
 
 def node_name(node: Mapping[str, Any]) -> str:
@@ -22,56 +34,136 @@ def node_name(node: Mapping[str, Any]) -> str:
     )
 
 
+def finding_text(found: Mapping[str, Any]) -> str:
+    """A cause, a note or a warning, with how often it repeats."""
+    more = len(found.get("nodes", ())) - 1
+    return (
+        f"{node_name(found)}{f' and {more:,} more like it' if more > 0 else ''}: {found['message']}"
+    )
+
+
+def share_text(cause: Mapping[str, Any]) -> str:
+    """How much of the outputs' error a cause explains."""
+    if cause["error_alone"] is None:
+        return "it fails the device whatever becomes of the outputs"
+    text = f"with only this left, the error is {error_text(cause['error_alone'])}"
+    if cause["error_without"] is not None:
+        text += f"; with only this undone, {error_text(cause['error_without'])}"
+    return text
+
+
+def verdict_text(report: Mapping[str, Any], device: Mapping[str, Any]) -> str:
+    error, bound = device["error"], report["max_error"]
+    text = f"the outputs' error is {error_text(error)}"
+    if error_text(error) == "not finite":
+        text = "the outputs' infinities or NaNs are wrong"
+    else:
+        text += f", {'past' if error > bound else 'within'} {bound:g}"
+    if device["verdict"] == "pass" and error > bound:
+        text += ", but only because near ties went the other way"
+    if device["verdict"] == "fail" and error <= bound:
+        text += ", but a node is wrong"
+    return text + (f"; the worst set is {device['worst_set']}" if report["input_sets"][1:] else "")
+
+
+def next_step(device: Mapping[str, Any]) -> str | None:
+    if device["verdict"] == "pass" or device.get("suggestion", {}).get("profile"):
+        return None
+    cause = device["causes"][0]
+    is_fault = cause["message"].startswith("its kernel is wrong")
+    remedy = _REPORT_IT if is_fault else _REMEDIES.get(cause["cause"], _REPORT_IT)
+    is_narrowed = any(node["precision"] != node["data_type"] for node in device["nodes"])
+    can_suggest = is_narrowed and "float32" in remedy and "suggestion" not in device
+    return remedy + ("; --suggest finds the nodes to keep" if can_suggest else "")
+
+
 def print_comparisons(reports: Mapping[str, dict[str, Any]], console: Console) -> None:
-    """One table for all the reports, then what needs attention in each."""
-    numbers = ("Output error", "Worst node (ULP)", "Fell back", "Diverged")
-    columns = (Column(heading, justify="right") for heading in numbers)
-    table = Table(Column("Device", overflow="fold"), *columns, box=box.SIMPLE_HEAD)
+    """`reports` has one model, or the cases of a table."""
     first = next(iter(reports.values()))
-    for name in first["devices"]:
-        runs = [report["devices"][name] for report in reports.values()]
-        outputs = [output for run in runs for output in run["outputs"].values()]
-        nodes = [node for run in runs for node in run["nodes"]]
-        is_broken = any(output["infinities"] or output["nans"] for output in outputs)
-        diverged = sum(bool(run["first_divergence"]) for run in runs)
-        verdict = f"{diverged}/{len(runs)}" if len(runs) > 1 else "yes" if diverged else "no"
-        table.add_row(
-            plain(name),
-            "not finite" if is_broken else f"{max(output['relative'] for output in outputs):.2g}",
-            str(max(node["isolated"]["ulp"] for node in nodes)),
-            f"{sum(bool(node['reason']) for node in nodes)}/{len(nodes)}",
-            plain(verdict, "red" if diverged else "green"),
+    for name, device in first["devices"].items():
+        failed = sum(report["devices"][name]["verdict"] == "fail" for report in reports.values())
+        text = verdict_text(first, device)
+        if len(reports) > 1:
+            text = f"{len(reports) - failed} of {len(reports)} cases pass"
+        print_line(
+            console,
+            *(("FAIL", "bold red") if failed else ("PASS", "bold green")),
+            f"{name}: {text}",
         )
-    console.print(table)
+    console.print()
     for title, report in reports.items():
-        _print_findings(report, f"{title}: " if len(reports) > 1 else "", console)
+        for name, device in report["devices"].items():
+            _print_causes(f"{title}: {name}" if len(reports) > 1 else name, device, console)
+    for heading, style, key in (("warning:", "yellow", "warnings"), ("note:", "cyan", "notes")):
+        _print_some(console, heading, style, list(_remarks(reports, key)))
     for name in first["devices"]:
         nodes = [node for report in reports.values() for node in report["devices"][name]["nodes"]]
         if counts := Counter(node["operator"] for node in nodes if node["reason"]):
-            print_line(console, "fell back:", "cyan", f"{name}: {_most_common(counts)}")
-    ran = [device["description"] for device in first["devices"].values()]
-    print_line(console, "ran:", "dim", f"{'; '.join(ran)}; against {first['baseline_description']}")
+            text = f"{name}: {counts.total():,} of {len(nodes):,} nodes ({_most_common(counts)})"
+            print_line(console, "fell back:", "cyan", text)
+    if len(reports) == 1:
+        print_line(console, "covers:", "cyan", first["coverage"])
+    ran = "; ".join(device["description"] for device in first["devices"].values())
+    against = "the original on " * first["against_original"] + first["baseline_description"]
+    print_line(console, "ran:", "dim", f"{ran}; against {against}")
+
+
+def _print_causes(subject: str, device: Mapping[str, Any], console: Console) -> None:
+    causes = device["causes"]
+    for cause in causes[:_MAX_LINES]:
+        print_line(console, "DIVERGES", "red", f"{subject} at {finding_text(cause)}")
+        print_line(console, " " * 8, "", share_text(cause))
+    if len(causes) > _MAX_LINES:
+        print_line(
+            console, " " * 8, "", f"{len(causes) - _MAX_LINES} more causes are in --html and --json"
+        )
+    if len(causes) > 1 and device["remaining_error"] is not None and causes[-1]["cause"] != "drift":
+        print_line(
+            console, " " * 8, "", f"with all undone, it is {error_text(device['remaining_error'])}"
+        )
+    if suggestion := device.get("suggestion"):
+        print_line(console, "suggestion:", "green", f"{subject}: {suggestion['message']}")
+        if suggestion["profile"]:
+            console.print(plain(json.dumps(suggestion["profile"])), soft_wrap=True)
+            print_line(
+                console, "next:", "green", "save that as F.json, and use --device npu:F.json"
+            )
+    if step := next_step(device):
+        print_line(console, "next:", "green", step)
+
+
+def _remarks(reports: Mapping[str, dict[str, Any]], key: str) -> Iterator[str]:
+    """Devices that agree share a line."""
+    for title, report in reports.items():
+        prefix = f"{title}: " if len(reports) > 1 else ""
+        devices: dict[str, list[str]] = {}
+        for name, device in report["devices"].items():
+            for found in device[key]:
+                devices.setdefault(finding_text(found), []).append(name)
+        yield from (f"{prefix}{', '.join(names)}: {text}" for text, names in devices.items())
+        yield from (prefix + finding_text(found) for found in _of_every_device(report, key))
+
+
+def _of_every_device(report: Mapping[str, Any], key: str) -> Iterator[dict[str, Any]]:
+    """One remark of each kind, and none about a node that is named as a cause already."""
+    devices = report["devices"].values()
+    blamed = {index for device in devices for cause in device["causes"] for index in cause["nodes"]}
+    kinds: dict[object, list[dict[str, Any]]] = {}
+    for found in report.get(key, ()):
+        if found["index"] not in blamed:
+            kind = found["operator"], found["message"].partition("(")[0]
+            kinds.setdefault(kind, []).append(found)
+    return ({**alike[0], "nodes": alike} for alike in kinds.values())
+
+
+def _print_some(console: Console, heading: str, style: str, lines: Sequence[str]) -> None:
+    shown = lines if len(lines) <= _MAX_LINES + 1 else lines[:_MAX_LINES]
+    for line in shown:
+        print_line(console, heading, style, line)
+    if more := len(lines) - len(shown):
+        print_line(console, heading, style, f"{more} more are in --html and --json")
 
 
 def _most_common(counts: Counter[str]) -> str:
-    listed = ", ".join(f"{count} {operator}" for operator, count in counts.most_common(8))
-    return listed + (f", and {len(counts) - 8} more operators" if len(counts) > 8 else "")
-
-
-def _print_findings(report: dict[str, Any], prefix: str, console: Console) -> None:
-    if names := report["random_inputs"]:
-        print_line(console, "note:", "cyan", f"{prefix}seeded random values for {', '.join(names)}")
-    for warning in report["warnings"][:_MAX_WARNINGS]:
-        print_line(
-            console, "warning:", "yellow", f"{prefix}{node_name(warning)}: {warning['message']}"
-        )
-    if (more := len(report["warnings"]) - _MAX_WARNINGS) > 0:
-        print_line(console, "warning:", "yellow", f"{prefix}{more} more are in the JSON report")
-    for name, device in report["devices"].items():
-        if first := device["first_divergence"]:
-            text = f"{prefix}{name} at {node_name(first)}: {first['message']}"
-            print_line(console, "DIVERGES", "red", text)
-        if suggestion := device.get("suggestion"):
-            print_line(console, "suggestion:", "green", f"{prefix}{name}: {suggestion['message']}")
-            if suggestion["profile"]:
-                console.print(plain(json.dumps(suggestion["profile"])), soft_wrap=True)
+    listed = ", ".join(f"{count} {operator}" for operator, count in counts.most_common(4))
+    return listed + (", and others" if len(counts) > 4 else "")

@@ -59,6 +59,10 @@ class Engine:
         """The type to which this engine rounds results of the given type."""
         return data_type
 
+    def accumulator(self, node: Node[Any]) -> str | None:
+        """The type of the node's running sum, if that is narrower than its kernel asks for."""
+        return None
+
     def bind(self, node: Node[Any]) -> Operation:
         if not any(value.descriptor.size for value in node.outputs):
             empty = [self.backend.zeros(value.descriptor) for value in node.outputs]

@@ -79,9 +79,12 @@ class NpuEngine(Engine):
     def precision(self, data_type: str) -> str:
         return self.arithmetic.precision(data_type)
 
-    def primitives(self, node: Node[Any]) -> Backend:
+    def accumulator(self, node: Node[Any]) -> str | None:
         precisions = {self.arithmetic.accumulator, self.precision(node.output.data_type)}
-        return _HALF_ACCUMULATOR if node.op.sums and precisions == {"float16"} else self.backend
+        return "float16" if node.op.sums and precisions == {"float16"} else None
+
+    def primitives(self, node: Node[Any]) -> Backend:
+        return _HALF_ACCUMULATOR if self.accumulator(node) else self.backend
 
     def widening(self, width: Width, value: Value) -> Conversion | None:
         data_type = value.descriptor.data_type

@@ -1,0 +1,37 @@
+"""How reports write numbers and nodes."""
+
+import math
+import re
+import sys
+from typing import Any
+
+from webnn_py.graph.nodes import Node
+
+
+def number(x: float) -> str:
+    """As 3,046, 0.25 or 3.4e38."""
+    if 1000 <= abs(x) < 1e7:
+        return f"{x:,.0f}"
+    return re.sub(r"e\+?(-?)0*", r"e\1", f"{x:.3g}")
+
+
+def error_text(error: float) -> str:
+    return "not finite" if error >= sys.float_info.max else number(float(f"{error:.2g}"))
+
+
+def for_json(error: float) -> float:
+    """JSON has no infinity. The largest number is past any bound too."""
+    return error if math.isfinite(error) else sys.float_info.max
+
+
+def name_of(node: Node[Any]) -> str:
+    return f"{node.op.name} [{node.label}]" if node.label else f"{node.op.name} #{node.index}"
+
+
+def identity(node: Node[Any]) -> dict[str, Any]:
+    return {"index": node.index, "label": node.label, "operator": node.op.name}
+
+
+def kind_of(node: Node[Any]) -> tuple[str, str]:
+    """What the same node has in common from layer to layer."""
+    return node.op.name, re.sub(r"[_.]?\d+", "", node.label)
