@@ -65,16 +65,30 @@ def node(index, relative=0, **fields):
         "isolated": error(),
         "tolerance": {"metric": "ULP", "value": 0},
         "cause": None,
+        "range": [-1, 1],
+        "limits": [2**-14, 65504],
         **fields,
     }
 
 
-def report(nodes, name="npu", **fields):
-    device = {"description": name, "outputs": {"y": error()}, "first_divergence": None}
+def cause(index, **fields):
+    found = {"index": index, "label": "", "operator": "relu", "cause": "nan", "message": "NaN"}
+    return {**found, "nodes": [index], "error_alone": 1, "error_without": 0, **fields}
+
+
+def report(nodes, name="npu", causes=(), **fields):
+    device = {"description": name, "error": 0, "warnings": [], "notes": [], "causes": causes}
+    device |= {
+        "verdict": "fail" if causes else "pass",
+        "first_divergence": next(iter(causes), None),
+    }
     return {
         "baseline": "reference",
         "baseline_description": "float64",
-        "random_inputs": [],
+        "against_original": False,
+        "max_error": 0.01,
+        "input_sets": ["inputs"],
+        "coverage": "one set",
         "warnings": [],
         "devices": {name: {**device, "nodes": nodes, **fields}},
     }
@@ -84,12 +98,12 @@ def test_a_real_overflow_is_named_and_its_device_is_shown_first(browse):
     x = np.float32([1, 400])
     _, graph = build("cpu", lambda builder, x: builder.mul(x, x, label="square"), x=x)
     found = compare(graph, {"x": x}, devices=["cpu", "npu:float16"]).to_dict()
-    script = """const causes = column(16), select = all("select")[0];
+    script = """const causes = column(13), select = all("select")[0];
         select.selectedIndex = 0;
         select.dispatchEvent(new Event("change"));
-        return [texts(".verdict"), causes, column(16)]"""
+        return [texts(".verdict"), causes, column(13)]"""
     assert browse(render_comparison({"model": found}), script) == [
-        ["No node diverges", "Diverges at mul [square]"],
+        ["cpu passes", "npu:float16 fails"],
         ["overflow"],
         [""],
     ]
@@ -114,14 +128,51 @@ def test_five_thousand_nodes_are_sorted_paged_and_filtered(browse):
     assert filtered == [499, *range(4990, 5000)]
 
 
+def test_nodes_fold_by_their_labels_and_open_again(browse):
+    labels = [
+        f"/model/layers.{layer}/{part}" for layer in range(1, 4) for part in ("Add", "Add_1", "Pow")
+    ]
+    page = render_comparison(
+        {"m": report([node(i, i / 16, label=x) for i, x in enumerate(labels)])}
+    )
+    script = """const seen = [], folding = all(".fold")[0];
+        for (const way of ["repeats", "layers"]) {
+            folding.value = way;
+            folding.dispatchEvent(new Event("change"));
+            seen.push(column(1), column(5));
+        }
+        all(".folded")[1].click();
+        return [...seen, column(0)]"""
+    assert browse(page, script) == [
+        ["/model/layers/Add (6 nodes)", "/model/layers/Pow (3 nodes)"],
+        ["0.438", "0.5"],
+        [f"/model/layers.{layer} (3 nodes)" for layer in range(1, 4)],
+        ["0.125", "0.313", "0.5"],
+        ["0", "3", "3", "4", "5", "6"],
+    ]
+
+
+def points(browse, page, *selectors):
+    script = f"""return {json.dumps(selectors)}.map(
+        (selector) => all(selector).at(0).getAttribute("d").match(/[\\d.]+,[\\d.]+/g))"""
+    return [np.array([xy.split(",") for xy in path], float) for path in browse(page, script)]
+
+
+def test_ranges_are_shown_against_the_limit_and_a_mask_does_not_flatten_them(browse):
+    sizes = [1, 100, 20_000, 1e5, 3e38]
+    page = render_comparison({"m": report([node(i, range=[-x, 0]) for i, x in enumerate(sizes)])})
+    selectors = ".dots.good", ".dots.warn", ".dots.bad", "figure + figure .limit"
+    fits, near, past, limit = (path[:, 1] for path in points(browse, page, *selectors))
+    assert fits[0] - 20 > fits[1] > near.item() > limit.item() > past[0] > past[1]
+
+
 def test_the_plot_is_logarithmic_and_marks_the_right_nodes(browse):
     nodes = [node(0, 1e-6), node(1, 1e-4, reason="no"), node(2, 1e-2), node(3), node(4)]
     nodes[3]["accumulated"] = error(nans=1)
-    first = {"index": 2, "label": "", "operator": "relu", "cause": "tolerance", "message": "off"}
-    script = """return [".trace", ".first", ".dots.bad", ".dots.fallback"].map(
-        (selector) => all(selector)[0].getAttribute("d").match(/[\\d.]+,[\\d.]+/g))"""
-    paths = browse(render_comparison({"m": report(nodes, first_divergence=first)}), script)
-    trace, *marks = (np.array([point.split(",") for point in path], float) for path in paths)
+    page = render_comparison({"m": report(nodes, causes=[cause(2, nodes=[2, 3])])})
+    trace, *marks = points(
+        browse, page, ".dots.accumulated", ".first", ".repeats", ".dots.fallback"
+    )
     x, y = trace.T
     assert y[4] > y[0] > y[1] > y[2] > y[3]
     assert y[0] - y[1] == pytest.approx(y[1] - y[2], abs=0.2)
@@ -130,14 +181,13 @@ def test_the_plot_is_logarithmic_and_marks_the_right_nodes(browse):
 
 def test_of_many_cases_the_diverging_come_first_and_open_on_demand(browse):
     reports = {f"case {i}": report([node(0)]) for i in range(200)}
-    first = {"index": 0, "label": "", "operator": "relu", "cause": "nan", "message": "NaN"}
-    reports["case 150"] = report([node(0, label="late")], first_divergence=first)
+    reports["case 150"] = report([node(0, label="late")], causes=[cause(0)])
     script = """const before = column(1), section = all(".case")[0];
         section.open = true;
         section.dispatchEvent(new Event("toggle"));
         return [texts(".verdict")[0], texts("summary")[0], before, column(1)]"""
     assert browse(render_comparison(reports), script) == [
-        "Diverges in 1 of 200 cases",
+        "Fails in 1 of 200 cases",
         "case 150 npu: relu #0",
         [],
         ["late"],
@@ -146,24 +196,23 @@ def test_of_many_cases_the_diverging_come_first_and_open_on_demand(browse):
 
 def test_text_in_a_comparison_stays_text(browse):
     text, shown = HOSTILE + "\u202e\0\ud800", HOSTILE + r"\u202e\x00\ud800"
-    finding = {"index": 0, "label": text, "operator": "relu", "cause": "nan", "message": text}
+    finding = cause(0, label=text, message=text)
     profile = {"keepFloat32": [text]}
     found = report(
         [node(0, label=text, reason=text)],
         text,
-        first_divergence=finding,
+        causes=[finding],
         suggestion={"message": text, "profile": profile},
     )
-    found |= {"warnings": [finding], "random_inputs": [text]}
+    found |= {"warnings": [finding], "coverage": text}
     script = """return [all("img, [src], [href], [onerror]").length, texts("pre")[0],
-        texts(".notice:not(div)"),
-        ...["summary b", "h3", "option", "figcaption"].map((s) => texts(s)[0]),
-        ...column(1), ...column(17)]"""
-    injected, pasted, notices, *cells = browse(render_comparison({text: found}), script)
+        ...["summary b", ".verdict", "option", "figcaption", ".notice:not(div)", "li", ".coverage"]
+            .map((s) => texts(s)[0]),
+        ...column(1), ...column(14)]"""
+    injected, pasted, *cells = browse(render_comparison({text: found}), script)
     assert injected == 0
     assert json.loads(pasted) == profile
-    assert notices == [f"Seeded random values were used for {shown}", f"relu [{shown}]: {shown}"]
-    assert cells == [shown] * 6
+    assert [shown in cell for cell in cells] == [True] * 9
 
 
 def test_the_conformance_page(browse, tmp_path):

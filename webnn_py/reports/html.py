@@ -4,19 +4,19 @@ import math
 import os
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from webnn_py.comparison.ranges import HEADROOM
 from webnn_py.conformance.cases import Result
 from webnn_py.conformance.runs import Run, count_statuses
 from webnn_py.errors import printable
-from webnn_py.reports.comparison import node_name
+from webnn_py.reports import comparison
+from webnn_py.reports.plots import Axes, magnitude
 
 Record = Mapping[str, Any]
 
 _COUNTS = ("infinities", "nans", "saturated", "flushed")
 _SEVERAL_OPERATORS = "(several operators)"
-_MAX_TICKS = 6
 
 
 def render_run(run: Run) -> bytes:
@@ -54,10 +54,9 @@ def render_comparison(reports: Mapping[str, dict[str, Any]]) -> bytes:
         "comparison.html",
         reports=dict(sorted(reports.items(), key=lambda item: not diverged[item[0]])),
         diverged=diverged,
-        node_name=node_name,
-        output_error=_output_error,
-        is_not_finite=_is_not_finite,
-        axes_for=_Axes.for_report,
+        words=comparison,
+        Axes=Axes,
+        headroom=HEADROOM,
         node_rows=_node_rows,
     )
 
@@ -97,17 +96,6 @@ def _tolerance_usage(results: Sequence[Result]) -> dict[str, dict[str, _Usage]]:
     return {name: usage[name] for name in order}
 
 
-def _is_not_finite(error: Record) -> bool:
-    return bool(error["infinities"] or error["nans"])
-
-
-def _output_error(device: Record) -> str:
-    errors = device["outputs"].values()
-    if any(map(_is_not_finite, errors)):
-        return "not finite"
-    return f"{max((error['relative'] for error in errors), default=0):.2g}"
-
-
 def _node_rows(device: Record) -> list[list[Any]]:
     """The cells of the node table, in the order of its headings in comparison.html."""
     return [
@@ -117,74 +105,13 @@ def _node_rows(device: Record) -> list[list[Any]]:
             node["operator"],
             f"{node['data_type']} {list(node['shape'])}",
             printable(f"{node['device']}, {node['precision']}"),
-            *(
-                node[kind][measure]
-                for kind in ("accumulated", "isolated")
-                for measure in ("relative", "absolute", "ulp")
-            ),
-            f"{node['tolerance']['value']:g} {node['tolerance']['metric']}",
+            node["accumulated"]["relative"],
+            node["isolated"]["relative"],
+            magnitude(node),
+            magnitude(node) / node["limits"][1] if node["limits"] else 0,
             *(max(node["accumulated"][count], node["isolated"][count]) for count in _COUNTS),
             node["cause"] or "",
             printable(node["reason"] or ""),
         ]
         for node in device["nodes"]
     ]
-
-
-@dataclass(frozen=True)
-class _Axes:
-    """Nodes across and powers of ten upwards, in the units of a plot's viewBox."""
-
-    node_count: int
-    lowest_power: int
-    highest_power: int
-
-    left = 66
-    right = 530
-    top = 40
-    bottom = 140
-    # What a logarithmic scale cannot hold has a lane of its own.
-    not_finite_lane = 24
-    zero_lane = 156
-    fallback_lane = 172
-
-    @classmethod
-    def for_report(cls, report: Record) -> "_Axes":
-        """One scale for all devices, so that their plots can be compared."""
-        runs = [device["nodes"] for device in report["devices"].values()]
-        powers = [
-            math.log10(error)
-            for nodes in runs
-            for node in nodes
-            for kind in ("accumulated", "isolated")
-            if (error := node[kind]["relative"])
-        ]
-        lowest = math.floor(min(powers, default=-8))
-        highest = max(math.ceil(max(powers, default=0)), lowest + 1)
-        return cls(max(map(len, runs), default=0), lowest, highest)
-
-    @property
-    def powers(self) -> range:
-        step = math.ceil((self.highest_power - self.lowest_power + 1) / _MAX_TICKS)
-        return range(self.highest_power, self.lowest_power - 1, -step)
-
-    @property
-    def positions(self) -> range:
-        steps = (digit * 10**power for power in range(10) for digit in (1, 2, 5))
-        step = next(step for step in steps if self.node_count <= 2 * _MAX_TICKS * step)
-        return range(0, self.node_count, step)
-
-    def x(self, position: int) -> float:
-        return round(self.left + (position + 0.5) / self.node_count * (self.right - self.left), 1)
-
-    def y(self, power: float) -> float:
-        height = (power - self.lowest_power) / (self.highest_power - self.lowest_power)
-        return round(self.bottom - height * (self.bottom - self.top), 1)
-
-    def points(self, nodes: Sequence[Record], kind: str) -> list[str]:
-        return [f"{self.x(i)},{self._level(node[kind])}" for i, node in enumerate(nodes)]
-
-    def _level(self, error: Record) -> float:
-        if _is_not_finite(error):
-            return self.not_finite_lane
-        return self.y(math.log10(error["relative"])) if error["relative"] else self.zero_lane
