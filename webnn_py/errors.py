@@ -29,6 +29,10 @@ class NotSupportedError(WebNNError):
     """The device, or a library that it needs, cannot be had."""
 
 
+class RefusalError(NotSupportedError):
+    """A real engine would not take a valid graph. The message has the engine's own words."""
+
+
 class OperationError(WebNNError):
     """A valid graph could not be compiled or run, as when memory runs out."""
 

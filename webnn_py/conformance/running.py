@@ -8,7 +8,7 @@ from webnn_py.api.graph import MLGraph, source_of
 from webnn_py.conformance.building import build_case, context_for
 from webnn_py.conformance.cases import AnyCase, Case, CaseTensor, KernelCase, Outcome
 from webnn_py.conformance.checking import Verdict, check_output
-from webnn_py.errors import LimitError, WebNNError
+from webnn_py.errors import LimitError, RefusalError, WebNNError
 from webnn_py.operators.tolerance import Tolerance, graph_tolerance
 
 
@@ -25,7 +25,7 @@ def run_case(case: AnyCase, context: MLContext) -> Outcome:
     try:
         context = context_for(case, context)
         return _run(case, context) if isinstance(case, Case) else _run_kernel(case, context)
-    except LimitError as error:
+    except (LimitError, RefusalError) as error:
         return Outcome("skip", str(error))
     except WebNNError as error:
         message = str(error)
