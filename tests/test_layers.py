@@ -25,7 +25,7 @@ LAYERS = [
     ["api"],
     ["javascript"],
     ["conformance", "comparison", "onnx_backend"],
-    ["generation"],
+    ["adaptation", "generation"],
     ["reports"],
     ["cli", "pytest_plugin"],
     ["__init__", "__main__"],

@@ -197,6 +197,6 @@ def test_check_lists_refused_nodes_and_counts_the_rest(saved, shared, capsys):
     limits = shared / "limits/chromium-147-cpu.json"
     assert command("check", saved(model), "--limits", limits) == 1
     printed = capsys.readouterr().out
-    assert "not int8 (2)\n  one\n  two\n" in printed and "fine" not in printed
+    assert "not int8 (2)\n  one, two\n" in printed and "fine" not in printed
     assert "1 nodes accepted, 2 refused" in printed
     assert command("check", saved(FLATTEN), "--limits", limits, "--dim", "batch=1") == 0

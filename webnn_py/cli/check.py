@@ -1,58 +1,54 @@
 """`webnn-py check`."""
 
-from collections import defaultdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from webnn_py.adaptation.checking import past_limits, refusals
 from webnn_py.cli.models import Dimensions, ModelPath, open_model
-from webnn_py.cli.output import FAILURE_FOUND, stdout
+from webnn_py.cli.output import FAILURE_FOUND, progress, stdout
+from webnn_py.devices import open_device
 from webnn_py.devices.cpu import CPU
-from webnn_py.devices.npu.device import npu_with
+from webnn_py.devices.npu.device import Npu, npu_with
 from webnn_py.devices.npu.profile import read_profile
+from webnn_py.errors import ValidationError
 from webnn_py.formats.target import Target
-from webnn_py.graph.nodes import Graph
-from webnn_py.operators.limits import Limits
-from webnn_py.reports.terminal import plain, print_line
+from webnn_py.reports.refusals import print_refusals
+from webnn_py.reports.terminal import print_line
 
 
 def check_model(
     path: ModelPath,
     limits_file: Annotated[
-        Path,
+        Path | None,
         typer.Option(
             "--limits", readable=False, help="A browser's opSupportLimits(), or a profile."
         ),
-    ],
+    ] = None,
+    device_name: Annotated[
+        str | None,
+        typer.Option("--device", metavar="DEVICE", help="A device; a real engine is asked itself."),
+    ] = None,
     dimensions: Dimensions = None,
 ) -> None:
-    """List every node that a target would refuse, grouped by cause."""
-    limits = npu_with("target", read_profile(limits_file)).hardware
-    source = open_model(path, dimensions, Target(CPU.compute, int64=limits.has_int64))
-    nodes: dict[str, list[str]] = defaultdict(list)
-    for node in source.nodes:
-        if rule := limits.refusal(node):
-            nodes[f"{node.op.name}: {rule}"].append(node.label or f"#{node.index}")
-    causes = _refused_tensors(source, limits) | nodes
-    for cause, names in sorted(causes.items(), key=lambda group: -len(group[1])):
-        print_line(stdout, "REFUSED", "red", f"{cause} ({len(names)})")
-        for name in names:
-            stdout.print(plain(f"  {name}"), soft_wrap=True)
-    refused = sum(map(len, nodes.values()))
-    summary = f"{len(source.nodes) - refused} nodes accepted, {refused} refused"
-    print_line(stdout, f"{path.name}:", "red" if causes else "green", summary)
-    if causes:
+    """List what a target would refuse of a model, grouped by cause."""
+    if limits_file and not device_name:
+        limits = npu_with("target", read_profile(limits_file)).hardware
+        source = open_model(path, dimensions, Target(CPU.compute, int64=limits.has_int64))
+        found, target = past_limits(source, limits), f"by the limits in {limits_file.name}"
+    elif device_name and not limits_file:
+        device = open_device(device_name)
+        source = open_model(path, dimensions, Target(CPU.compute, int64=device.limits.has_int64))
+        with progress(None, f"asking {device_name}"):
+            found, target = refusals(source, device, False), device.description
+        if isinstance(device, Npu) and not found:
+            print_refusals(stdout, "falls back:", "cyan", past_limits(source, device.hardware))
+    else:
+        raise ValidationError("name one target, with --device D or with --limits F.json")
+    print_refusals(stdout, "REFUSED", "red", found)
+    refused = sum(refusal.index is not None for refusal in found)
+    summary = f"{len(source.nodes) - refused} nodes accepted, {refused} refused ({target})"
+    print_line(stdout, f"{path.name}:", "red" if found else "green", summary)
+    if found:
         raise typer.Exit(FAILURE_FOUND)
-
-
-def _refused_tensors(source: Graph, limits: Limits) -> dict[str, list[str]]:
-    tensors = [("input", name, value) for name, value in source.inputs.items()]
-    tensors += [("output", name, value) for name, value in source.outputs.items()]
-    readers = {v: node for node in source.nodes for v in node.given_inputs if v.data is not None}
-    tensors += [("constant", f"read by {n.label or f'#{n.index}'}", v) for v, n in readers.items()]
-    causes = defaultdict(list)
-    for role, name, value in tensors:
-        if rule := limits.boundary_refusal(role, value.descriptor):
-            causes[f"{role}: {rule}"].append(name)
-    return causes

@@ -48,11 +48,12 @@ def options_of(node: Node[Any]) -> dict[str, Any]:
     return options
 
 
+def is_extended_node(node: Node[Any]) -> bool:
+    """Whether it uses anything that WebNN lacks."""
+    descriptors = (value.descriptor for value in (*node.given_inputs, *node.outputs))
+    has_convention = getattr(node.op, "convention", "webnn") != "webnn"
+    return has_convention or any(d.type.extended or not d.size for d in descriptors)
+
+
 def needs_extended(graph: Graph) -> bool:
-    """Whether the graph uses anything that WebNN lacks."""
-    descriptors = (
-        v.descriptor for node in graph.nodes for v in (*node.given_inputs, *node.outputs)
-    )
-    return any(d.type.extended or not d.size for d in descriptors) or any(
-        getattr(node.op, "convention", "webnn") != "webnn" for node in graph.nodes
-    )
+    return any(map(is_extended_node, graph.nodes))

@@ -1,7 +1,7 @@
 """Values, the nodes that connect them, and whole graphs."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 from webnn_py.graph.data_types import NDArray
@@ -92,6 +92,14 @@ def prune(nodes: Sequence[Node[Any]], outputs: Iterable[Value]) -> tuple[Node[An
             kept.append(node)
             needed.update(node.given_inputs)
     return tuple(reversed(kept))
+
+
+def assembled(
+    inputs: Mapping[str, Value], outputs: Mapping[str, Value], nodes: Sequence[Node[Any]]
+) -> Graph:
+    """The nodes that the outputs depend on, numbered in order."""
+    needed = enumerate(prune(nodes, outputs.values()))
+    return Graph(inputs, outputs, tuple(replace(node, index=index) for index, node in needed))
 
 
 def last_uses(nodes: Sequence[Node[Any]], kept: Iterable[Value]) -> list[list[Value]]:

@@ -1,0 +1,120 @@
+"""`check`: what a device would refuse, by its limits and by asking its engine."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from webnn_py.api.context import MLContext, device_of, is_extended
+from webnn_py.api.graph import MLGraph, source_of
+from webnn_py.builder.calls import Call
+from webnn_py.devices.device import Device
+from webnn_py.devices.local import LocalDevice
+from webnn_py.errors import LimitError, OperationError, RefusalError
+from webnn_py.formats.calls import is_extended_node
+from webnn_py.graph.data_types import EXTENDED_ONLY
+from webnn_py.graph.nodes import Graph, Node, part_of
+from webnn_py.operators.arguments import refuse
+from webnn_py.operators.limits import Limits
+
+Nodes = Sequence[Node[Any]]
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """A node, or an "input", "constant" or "output" of the graph, which has no `index`."""
+
+    index: int | None
+    label: str
+    operator: str
+    reason: str
+
+
+def check(graph: MLGraph, context: MLContext) -> list[Refusal]:
+    """What the context would refuse of a graph that was built on any context."""
+    with Call("check"):
+        if not isinstance(context, MLContext):
+            raise refuse("context", "an MLContext", context)
+        return refusals(source_of(graph), device_of(context), is_extended(context))
+
+
+def refusals(graph: Graph, device: Device, extended: bool) -> list[Refusal]:
+    reasons = {
+        node: f"it uses what is {EXTENDED_ONLY}"
+        if is_extended_node(node) and not extended
+        else device.limits.refusal(node)
+        for node in graph.nodes
+    }
+    if not isinstance(device, LocalDevice):  # Only there are the limits known to tell all.
+        reasons |= _Interview(graph, device).refused([n for n in graph.nodes if not reasons[n]])
+    return [*_refused_tensors(graph, device.limits), *_listed(reasons)]
+
+
+def past_limits(graph: Graph, limits: Limits) -> list[Refusal]:
+    reasons = {node: limits.refusal(node) for node in graph.nodes}
+    return [*_refused_tensors(graph, limits), *_listed(reasons)]
+
+
+def _listed(reasons: dict[Node[Any], str | None]) -> Iterator[Refusal]:
+    return (Refusal(n.index, n.label, n.op.name, why) for n, why in reasons.items() if why)
+
+
+def _refused_tensors(graph: Graph, limits: Limits) -> Iterator[Refusal]:
+    tensors = [("input", name, value) for name, value in graph.inputs.items()]
+    tensors += [("output", name, value) for name, value in graph.outputs.items()]
+    readers = {v: node for node in graph.nodes for v in node.given_inputs if v.data is not None}
+    tensors += [("constant", f"read by {n.label or f'#{n.index}'}", v) for v, n in readers.items()]
+    for role, name, value in tensors:
+        if rule := limits.boundary_refusal(role, value.descriptor):
+            yield Refusal(None, name, role, rule)
+
+
+class _Interview:
+    """An engine only says that it refuses a graph, so it is given ever smaller parts."""
+
+    def __init__(self, graph: Graph, device: Device) -> None:
+        self._graph, self._device = graph, device
+
+    def refused(self, nodes: Nodes) -> dict[Node[Any], str]:
+        found: dict[Node[Any], str] = {}
+        while self._ask(nodes):
+            run = self._shortest_refused_run(nodes)
+            found[run[-1]] = self._ask(run) or "the engine refuses it at times"
+            # Trying the same node of other layers now saves a search for each.
+            for twin in (n for n in nodes if n not in found and _kind(n) == _kind(run[-1])):
+                if reason := self._ask([twin]):
+                    found[twin] = reason
+            nodes = [node for node in nodes if node not in found]
+        return found
+
+    def _shortest_refused_run(self, nodes: Nodes) -> Nodes:
+        while len(nodes) > 1:
+            middle = len(nodes) // 2
+            half = next(filter(self._ask, (nodes[:middle], nodes[middle:])), None)
+            if half is None:  # It takes nodes of both halves, which the engine fuses.
+                ends, starts = range(middle + 1, len(nodes)), range(1, middle)
+                end = middle + 1 + bisect_left(ends, True, key=lambda k: bool(self._ask(nodes[:k])))
+                return nodes[
+                    bisect_left(starts, True, key=lambda j: not self._ask(nodes[j:end])) : end
+                ]
+            nodes = half
+        return nodes
+
+    def _ask(self, nodes: Nodes) -> str | None:
+        """The engine's words, if it refuses these nodes as a graph."""
+        if not nodes:
+            return None
+        own = set(nodes)
+        wanted = {v for node in self._graph.nodes if node not in own for v in node.inputs}
+        wanted.update(self._graph.outputs.values())
+        try:
+            self._device.compile(
+                part_of(nodes, [v for n in nodes for v in n.outputs if v in wanted])
+            )
+        except (LimitError, OperationError, RefusalError) as error:
+            return str(error)
+        return None
+
+
+def _kind(node: Node[Any]) -> object:
+    return node.op, [v and (v.descriptor, v.data is None) for v in node.inputs]
