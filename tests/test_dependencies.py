@@ -15,7 +15,7 @@ def test_ml_dtypes_rounds_an_integer_to_bfloat16_once(device):
     assert float(context.compute(graph, {"x": np.int32([16842753])})["y"][0]) == 16908288
 
 
-@pytest.mark.parametrize("arguments", [["run"], ["test"], ["check", "model.onnx"]])
+@pytest.mark.parametrize("arguments", [["run"], ["test"], ["check"]])
 def test_typer_names_a_missing_argument(cli, arguments):
     status, _, errors = cli(*arguments)
     assert status == 2

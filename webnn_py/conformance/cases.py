@@ -47,6 +47,10 @@ class Case:
     notes: tuple[str, ...] = ()
     skip_reason: str = ""
     extended: bool = False
+    # What it rests on that neither the specification nor WPT demands.
+    own_choice: str = ""
+    # Whether an engine fails it by refusing a graph that is within the engine's limits.
+    must_build: bool = False
 
     @property
     def operators(self) -> tuple[str, ...]:

@@ -14,6 +14,7 @@ from webnn_py.graph.descriptors import Descriptor
 from webnn_py.operators.tolerance import Tolerance
 
 Place = tuple[str | int, ...]
+_CASE_KEYS = ("name", "graph", "tolerance", "extended", "ownChoice", "mustBuild")
 _NO_SYMMETRIC = 'the specification has removed pad\'s "symmetric" mode'
 
 
@@ -49,7 +50,7 @@ class _CaseParser:
         self._upgrades: set[str] = set()
 
     def parse(self, entry: Mapping[str, Any], place: Place) -> Case:
-        self._notes += unknown_keys(entry, ("name", "graph", "tolerance", "extended"))
+        self._notes += unknown_keys(entry, _CASE_KEYS)
         graph = entry["graph"]
         inputs, expected = (
             {
@@ -65,7 +66,16 @@ class _CaseParser:
         )
         notes, skip = (*self._notes, *sorted(self._upgrades)), _NO_SYMMETRIC if is_removed else ""
         return Case(
-            entry["name"], inputs, calls, expected, tolerance, notes, skip, entry["extended"]
+            entry["name"],
+            inputs,
+            calls,
+            expected,
+            tolerance,
+            notes,
+            skip,
+            entry["extended"],
+            own_choice=entry.get("ownChoice", ""),
+            must_build=entry.get("mustBuild", False),
         )
 
     def _tolerance(self, entry: Mapping[str, Any], place: Place) -> Tolerance:

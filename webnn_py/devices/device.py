@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Graph, Node, Value, part_of
@@ -35,6 +35,8 @@ class Device(ABC):
     accelerated: bool = field(default=False, kw_only=True)
     # What the builder accepts. Nodes that fall back are within these.
     limits: Limits = field(default_factory=Limits, kw_only=True)
+    # Whether it is held to this project's answers where the specification gives none.
+    is_ours: ClassVar[bool] = False
 
     @property
     def storage(self) -> Storage:

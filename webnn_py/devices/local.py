@@ -39,6 +39,7 @@ class Assignment(NamedTuple):
 class LocalDevice(Device):
     engine: Engine
     plan: type[Plan] = field(default=Plan, kw_only=True)
+    is_ours = True
 
     @property
     def storage(self) -> Backend:
