@@ -76,6 +76,8 @@ def _exit_unless_it_can_unwind(number: int, frame: FrameType | None) -> None:
 def _exit(number: int) -> NoReturn:
     try:
         stop_workers()
+        if browsers := sys.modules.get("webnn_py.devices.browser.session"):
+            browsers.stop_sessions()
         if os.isatty(2):  # A progress bar may be showing.
             os.write(2, _CLEAR_LINE_AND_SHOW_CURSOR)
     finally:

@@ -12,6 +12,10 @@ DEVICES: dict[str, tuple[str, tuple[str, ...]]] = {
     "gpu": ("webnn_py.devices.gpu", ("gpu", "gpu:cuda", "gpu:mps", "gpu:cpu")),
     "npu": ("webnn_py.devices.npu", ("npu", "npu:float16")),
     "reference": ("webnn_py.devices.cpu", ("reference",)),
+    "browser": (
+        "webnn_py.devices.browser",
+        ("browser", "browser:cpu", "browser:gpu", "browser:npu"),
+    ),
 }
 
 

@@ -48,6 +48,11 @@ class Device(ABC):
     def placement(self, graph: Graph, executable: Executable) -> tuple[Placement, ...]:
         return tuple(Placement(n.label, n.op.name, self.name, None) for n in graph.nodes)
 
+    def with_timeout(self, seconds: float) -> "Device":
+        """The same device, on which a tiny graph counts as hung after so long, and a larger one
+        later. One that runs in this process cannot be stopped, and ignores it."""
+        return self
+
     def stepper(self, graph: Graph) -> "Stepper":
         return Stepper(self, graph)
 

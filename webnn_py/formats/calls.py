@@ -5,6 +5,8 @@ import sys
 from dataclasses import fields
 from typing import Any
 
+from webnn_py.builder.signatures import signature_of
+from webnn_py.graph.data_types import cast_number
 from webnn_py.graph.names import camel_case
 from webnn_py.graph.nodes import Graph, Node, Value
 from webnn_py.operators.arguments import option_kinds
@@ -53,6 +55,18 @@ def is_extended_node(node: Node[Any]) -> bool:
     descriptors = (value.descriptor for value in (*node.given_inputs, *node.outputs))
     has_convention = getattr(node.op, "convention", "webnn") != "webnn"
     return has_convention or any(d.type.extended or not d.size for d in descriptors)
+
+
+def changed_options(node: Node[Any]) -> dict[str, Any]:
+    """Those of `options_of`, and the label, that a call must give because no default does."""
+    defaults, changed = signature_of(node.op.name).options, {}
+    for key, value in {**options_of(node), "label": node.label}.items():
+        default = defaults.get(key)
+        if isinstance(value, float) and default is not None:
+            default = cast_number(default, node.input.data_type)  # as the node holds its own
+        if repr(value) != repr(default):  # not ==, which takes -0 for 0
+            changed[key] = value
+    return changed
 
 
 def needs_extended(graph: Graph) -> bool:

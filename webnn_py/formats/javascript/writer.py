@@ -13,7 +13,7 @@ import numpy as np
 from webnn_py.builder.signatures import signature_of
 from webnn_py.errors import DataError
 from webnn_py.files import atomic_write
-from webnn_py.formats.calls import identify_values, operands_of, options_of
+from webnn_py.formats.calls import changed_options, identify_values, operands_of
 from webnn_py.formats.saved.format import LARGEST_SAFE_INTEGER
 from webnn_py.graph.data_types import cast_number, to_bytes
 from webnn_py.graph.descriptors import Descriptor
@@ -109,12 +109,8 @@ def _call(node: Node[Any], ids: dict[Value, str]) -> str:
         key: _array(operand) if isinstance(operand, list) else operand
         for key, operand in operands_of(node, ids).items()
     }
-    for key, value in {**options_of(node), "label": node.label}.items():
-        default = signature.options.get(key)
-        if isinstance(value, float):  # the node holds it cast to the input's type
-            default = None if default is None else cast_number(default, data_type)
-        if repr(value) != repr(default):  # not ==, which takes -0 for 0
-            code[key] = js_literal(_shortened(value) if data_type == "float32" else value)
+    for key, value in changed_options(node).items():
+        code[key] = js_literal(_shortened(value) if data_type == "float32" else value)
     arguments = [code.pop(key) for key in signature.arguments]
     if code:
         arguments.append(js_object(code))
