@@ -1,5 +1,6 @@
 """Activations, softmax and clamp."""
 
+from .choices import WIDE
 from .graphs import case, describe, operator
 from .scalars import (
     ARITHMETIC,
@@ -123,14 +124,16 @@ def cases():
             yield case(name, "3D", input=x)
             yield case(name, "extremes", input=tensor(data_type, extremes(data_type)))
         for name, tails in TAILS.items():
-            yield case(name, "tails", input=tensor(data_type, tails[number]))
+            yield case(name, "tails", input=tensor(data_type, tails[number]), own=WIDE)
         for name, options in OPTIONS:
             yield case(name, describe(options), options, input=x)
         near_root = tensor(data_type, [2.99, 2.9999, 3, 3.0001, 3.002])
-        yield case("linear", "next to its root", {"alpha": 0.7, "beta": -2.1}, input=near_root)
+        yield case(
+            "linear", "next to its root", {"alpha": 0.7, "beta": -2.1}, input=near_root, own=WIDE
+        )
         huge = tensor(data_type, [LARGEST[data_type], 0.75 * LARGEST[data_type]])
         options = {"alpha": 1.5, "beta": -LARGEST[data_type]}
-        yield case("linear", "product beyond the type's range", options, input=huge)
+        yield case("linear", "product beyond the type's range", options, input=huge, own=WIDE)
         slope = sample(data_type, [2, 1, 1, 3])
         yield case("prelu", "broadcast both ways", input=sample(data_type, [4, 1]), slope=slope)
         yield from _softmax_cases(data_type)

@@ -1,5 +1,6 @@
 """Convolution and its transpose."""
 
+from .choices import WIDE
 from .graphs import case, describe, operator
 from .scalars import FLOATS, TINIEST
 from .tensors import (
@@ -149,4 +150,6 @@ def _channels(name, data_type):
     if data_type == "float16":
         x, kernel = filled(data_type, [1, 2, 1, 1], 200), filled(data_type, [2, 2, 1, 1], 200)
         options = {"bias": tensor(data_type, [-6e4, -3e4])}
-        yield case(name, "bias brings the sum back in range", options, input=x, filter=kernel)
+        yield case(
+            name, "bias brings the sum back in range", options, input=x, filter=kernel, own=WIDE
+        )

@@ -4,6 +4,7 @@ import math
 import re
 from dataclasses import replace
 
+from .choices import own_choices
 from .scalars import FLOATS, parse, shorten, spell
 from .tensors import Tensor, filled, tensor
 
@@ -75,8 +76,9 @@ def call(name, outputs, options=None, **arguments):
     return {"name": name, "arguments": listed, "outputs": outputs}
 
 
-def graph_case(name, inputs, steps, outputs=("y",), *, strict=False):
-    """A case of any number of operators. `strict` is for results that must be exact."""
+def graph_case(name, inputs, steps, outputs=("y",), *, strict=False, own=None):
+    """A case of any number of operators. `strict` is for results that must be exact, and `own`
+    names a choice of ours that the case rests on and that its values alone do not show."""
     graph = {"inputs": {key: _entry(x) for key, x in inputs.items()}, "operators": steps}
     operands, tolerance = evaluate(graph)
     if strict:
@@ -86,10 +88,16 @@ def graph_case(name, inputs, steps, outputs=("y",), *, strict=False):
     graph["expectedOutputs"] = {
         key: _entry(replace(operands[key], constant=False), short) for key in outputs
     }
-    return {"name": name, "graph": graph, "tolerance": tolerance}
+    choices = [own] if own else []
+    for step in steps:
+        names = step["outputs"] if isinstance(step["outputs"], list) else [step["outputs"]]
+        results = [operands[key] for key in names]
+        choices += own_choices(step["name"], *_arguments(step, operands), results)
+    mark = {"ownChoice": "; ".join(dict.fromkeys(choices))} if choices else {}
+    return {"name": name, **mark, "graph": graph, "tolerance": tolerance}
 
 
-def case(name, note, options=None, *, results=None, strict=False, **arguments):
+def case(name, note, options=None, *, results=None, strict=False, own=None, **arguments):
     """A case of one operator; `results` counts the outputs of one that returns a sequence."""
     inputs = {}
 
@@ -106,7 +114,7 @@ def case(name, note, options=None, *, results=None, strict=False, **arguments):
     outputs = [f"y{number}" for number in range(results)] if results else ["y"]
     step = call(name, outputs if results else "y", options, **arguments)
     data_type = inputs.get("trueValue", next(iter(inputs.values()))).data_type
-    return graph_case(f"{name} {data_type} {note}", inputs, [step], outputs, strict=strict)
+    return graph_case(f"{name} {data_type} {note}", inputs, [step], outputs, strict=strict, own=own)
 
 
 def describe(options):

@@ -1,5 +1,6 @@
 """Matrix products."""
 
+from .choices import WIDE
 from .graphs import case, describe, operator
 from .movement import transpose
 from .scalars import FLOATS, INF, NAN, TINIEST, exact, option
@@ -49,11 +50,13 @@ def cases():
         for name in ("matmul", "gemm"):
             yield from _hard_ranges(name, data_type)
     a, b = filled("float16", [1, 4], 300), filled("float16", [4, 2], 300)
-    yield case("gemm", "alpha brings the product back in range", {"alpha": 0.125}, a=a, b=b)
+    yield case(
+        "gemm", "alpha brings the product back in range", {"alpha": 0.125}, a=a, b=b, own=WIDE
+    )
     a, b = filled("float16", [1, 4096], 1), filled("float16", [4096, 2], 1)
-    yield case("matmul", "4096 ones", a=a, b=b, strict=True)
+    yield case("matmul", "4096 ones", a=a, b=b, strict=True, own=WIDE)
     a, b = rows("float16", [300, 300, 1]), rows("float16", [300], [-300], [5])
-    yield case("matmul", "terms beyond 65504", a=a, b=b)
+    yield case("matmul", "terms beyond 65504", a=a, b=b, own=WIDE)
 
 
 def _gemm_cases(data_type):

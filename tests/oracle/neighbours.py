@@ -66,16 +66,23 @@ def tensor(values, data_type, **extra):
     return {"data": [written(x) for x in values], "descriptor": descriptor, **extra}
 
 
-def entry(name, inputs, operators, outputs):
+def entry(name, own_choice, inputs, operators, outputs):
     graph = {"inputs": inputs, "operators": operators, "expectedOutputs": outputs}
     tolerance = {"metricType": "ULP", "value": 0}
-    return {"name": name, "extended": True, "graph": graph, "tolerance": tolerance}
+    return {
+        "name": name,
+        "extended": True,
+        "ownChoice": own_choice,
+        "graph": graph,
+        "tolerance": tolerance,
+    }
 
 
 def cast_case(source, convention):
     values, options = samples(source), {"options": {"convention": convention}}
     return entry(
         f"cast {source} to every type as {convention} does",
+        "a cast of what is out of range",
         {"x": tensor(values, source)},
         [
             {"name": "cast", "arguments": [{"input": "x"}, {"dataType": t}, options], "outputs": t}
@@ -115,6 +122,7 @@ def quantize_case(expressed, storage, convention):
     forward = [{"input": "x"}, *parameters, {"options": {"convention": convention}}]
     return entry(
         f"quantize {expressed} to {storage} as {convention} does, and dequantize",
+        "the quotient is rounded to float32",
         {
             "x": tensor(x, expressed),
             "scale": tensor(scale, expressed, constant=True),

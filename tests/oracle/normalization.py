@@ -1,5 +1,6 @@
 """Batch, instance and layer normalization."""
 
+from .choices import WIDE
 from .graphs import case, describe, operator
 from .reductions import groups, outside, sum_of_squares
 from .scalars import FLOATS, LARGEST, TINIEST, mp, option, quotient
@@ -67,7 +68,9 @@ def _batch_cases(data_type):
     x = rows(data_type, [1000.5, huge, 1e-3], [999.5, huge / 2, -2e-3])
     moments = {"mean": tensor(data_type, [1000, -huge, 0])}
     moments["variance"] = tensor(data_type, [0.3, huge, 0])
-    yield case("batchNormalization", "large mean, huge and zero variance", input=x, **moments)
+    yield case(
+        "batchNormalization", "large mean, huge and zero variance", input=x, **moments, own=WIDE
+    )
 
 
 def _option_cases(data_type):
@@ -94,6 +97,8 @@ def _hard_ranges(data_type):
         "equal values": ([offset + 0.1] * 6, {}),
     }
     for note, (values, options) in hard.items():
-        yield case("layerNormalization", note, options, input=tensor(data_type, values, [1, 6]))
+        yield case(
+            "layerNormalization", note, options, input=tensor(data_type, values, [1, 6]), own=WIDE
+        )
         x = tensor(data_type, values, [1, 1, 2, 3])
-        yield case("instanceNormalization", note, options, input=x)
+        yield case("instanceNormalization", note, options, input=x, own=WIDE)

@@ -75,7 +75,13 @@ def cases():
             yield case(name, describe(options), options, input=x)
         for data_type, options in zip(FLOATS, PADDING_ALONE, strict=True):
             x = eighths(data_type, [1, 1, 5, 5], -9, -1)
-            yield case(name, "windows of padding alone give 0", options, input=x)
+            yield case(
+                name,
+                "windows of padding alone give 0",
+                options,
+                input=x,
+                own="a window of padding alone gives 0",
+            )
         for data_type, layout in zip(FLOATS, ("nchw", "nhwc"), strict=True):
             x = eighths(data_type, arrange(layout, n=2, c=2, h=2, w=3))
             yield case(name, f"whole plane {layout}", {"layout": layout}, input=x)

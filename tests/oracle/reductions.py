@@ -2,6 +2,7 @@
 
 import math
 
+from .choices import WIDE
 from .graphs import case, describe, operator
 from .scalars import (
     ARITHMETIC,
@@ -136,22 +137,24 @@ def _hard_ranges(data_type):
     for name in ("reduceL2", "reduceLogSum", "reduceMean", "reduceSum"):
         yield case(name, "huge and subnormal terms", ALONG_ROWS, input=ends)
     x = rows(data_type, [100, 99, 98], [-100, -101, -103], [6e4, 6e4, 0], [-huge] * 3, [huge] * 3)
-    yield case("reduceLogSumExp", "large offsets", ALONG_ROWS, input=x)
+    yield case("reduceLogSumExp", "large offsets", ALONG_ROWS, input=x, own=WIDE)
     x = rows(data_type, [0, -8], [0, -14], [0, -20], [0, -95])
-    yield case("reduceLogSumExp", "results next to zero", ALONG_ROWS, input=x)
+    yield case("reduceLogSumExp", "results next to zero", ALONG_ROWS, input=x, own=WIDE)
     x = rows(data_type, [1, 1e-3], [1, 1e-6], [1, 1e-9])
-    yield case("reduceLogSum", "sums next to one", ALONG_ROWS, input=x)
+    yield case("reduceLogSum", "sums next to one", ALONG_ROWS, input=x, own=WIDE)
     x = rows(data_type, [huge / 2, 64, 1 / 256], [16 * tiny, 1 / 64, 4096])
-    yield case("reduceProduct", "partial products out of range", ALONG_ROWS, input=x)
+    yield case("reduceProduct", "partial products out of range", ALONG_ROWS, input=x, own=WIDE)
     if data_type == "float16":
         for name in ("reduceSum", "reduceL1", "reduceSumSquare"):
             x = filled(data_type, [4096, 2], 1)
-            yield case(name, "4096 ones down a column", {"axes": [0]}, input=x, strict=True)
+            yield case(
+                name, "4096 ones down a column", {"axes": [0]}, input=x, strict=True, own=WIDE
+            )
         for name in ("reduceMean", "reduceL2", "reduceLogSum"):
-            yield case(name, "sum beyond 65504", input=filled(data_type, [100], 1000))
+            yield case(name, "sum beyond 65504", input=filled(data_type, [100], 1000), own=WIDE)
         x = tensor(data_type, [6e4, 6e4, -6e4, -3e4])
-        yield case("reduceSum", "partial sums beyond 65504", input=x)
-        yield case("cumulativeSum", "partial sums beyond 65504", input=x, axis=0)
+        yield case("reduceSum", "partial sums beyond 65504", input=x, own=WIDE)
+        yield case("cumulativeSum", "partial sums beyond 65504", input=x, axis=0, own=WIDE)
 
 
 def _positions():

@@ -1,5 +1,6 @@
 """Graphs of several operators: rounding between them, shared operands and folded constants."""
 
+from .choices import ROUNDED
 from .graphs import call, graph_case
 from .scalars import FLOATS, LARGEST
 from .tensors import awkward, constant, eighths, rows, sample, tensor
@@ -24,14 +25,16 @@ def _rounding_between_operators():
         )
     steps = [call("mul", "square", a="x", b="x"), call("div", "y", a="square", b="x")]
     x = tensor("float16", [300, 255, 1e-4, 3])
-    yield graph_case("float16 overflows and underflows between operators", {"x": x}, steps)
+    yield graph_case(
+        "float16 overflows and underflows between operators", {"x": x}, steps, own=ROUNDED
+    )
     steps = [call("add", "sum", a="x", b="big"), call("sub", "y", a="sum", b="big")]
     for data_type, big in {"float32": 2**24, "float16": 2**11}.items():
         inputs = {
             "x": tensor(data_type, [0.5, 1, 3]),
             "big": constant(tensor(data_type, [big], [])),
         }
-        yield graph_case(f"{data_type} rounds between operators", inputs, steps)
+        yield graph_case(f"{data_type} rounds between operators", inputs, steps, own=ROUNDED)
     steps = [call("add", "sum", a="x", b="x"), call("div", "y", a="sum", b="three")]
     for data_type in ("int8", "uint8", "uint32", "uint64"):
         inputs = {"x": awkward(data_type, [10]), "three": constant(tensor(data_type, [3], []))}

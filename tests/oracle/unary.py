@@ -2,6 +2,7 @@
 
 import math
 
+from .choices import WIDE
 from .graphs import case, operator
 from .scalars import FLOATS, INF, LARGEST, NAN, SIGNED, TINIEST, exact, mp, quotient
 from .tensors import elementwise, extremes, sample, tensor
@@ -72,7 +73,9 @@ def _transcendental(data_type):
     yield case("log", "whole range", input=tensor(data_type, [tiny, 5 * tiny, 1, 1.001, huge]))
     yield case("erf", "tails", input=tensor(data_type, [-huge, -6, -tiny, 1e-3, 4, 30, huge]))
     for name in ("sin", "cos", "tan"):
-        yield case(name, "large angles", input=tensor(data_type, [355, -710, 1e4, 60000, huge]))
+        yield case(
+            name, "large angles", input=tensor(data_type, [355, -710, 1e4, 60000, huge]), own=WIDE
+        )
     # WPT's absolute check accepts neither NaN nor an infinity, and these results are exact.
     special = tensor(data_type, [-INF, INF, NAN, 0])
     for name in ("log", "erf", "sin", "cos", "tan"):

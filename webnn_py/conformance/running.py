@@ -22,11 +22,15 @@ def run_case(case: AnyCase, context: MLContext) -> Outcome:
     """Build, compute and check a case. Whatever goes wrong is in the outcome, not raised."""
     if case.skip_reason:
         return Outcome("skip", case.skip_reason)
-    if isinstance(case, Case) and case.own_choice and not device_of(context).is_ours:
-        return Outcome("skip", f"rests on webnn-py's own choice: {case.own_choice}")
     try:
         context = context_for(case, context)
-        return _run(case, context) if isinstance(case, Case) else _run_kernel(case, context)
+        if not isinstance(case, Case):
+            return _run_kernel(case, context)
+        outcome = _run(case, context)
+        if outcome.status == "fail" and case.own_choice and not device_of(context).is_ours:
+            choice = f"differs where webnn-py has made its own choice ({case.own_choice})"
+            return Outcome("skip", f"{choice}: {outcome.message}")
+        return outcome
     except (LimitError, RefusalError) as error:
         if isinstance(error, RefusalError) and isinstance(case, Case) and case.must_build:
             return Outcome("fail", f"refused what its limits allow: {error}")
