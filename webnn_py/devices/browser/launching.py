@@ -8,6 +8,7 @@ import signal
 import sys
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -99,15 +100,20 @@ async def _start(playwright: Playwright, choice: dict[str, str], page_url: str) 
         **choice,
     }
     sandboxed = sys.platform != "linux" or os.geteuid() != 0
+    # "" is a new, temporary profile. Playwright's usual one is incognito, where Chromium uses
+    # neither Core ML nor a file for large weights.
+    start = partial(playwright.chromium.launch_persistent_context, "", **settings)
     try:
-        browser = await playwright.chromium.launch(chromium_sandbox=sandboxed, **settings)
+        profile = await start(chromium_sandbox=sandboxed)
     except Error as error:
         if not sandboxed or not _NO_SANDBOX.search(str(error)):
             raise
         sandboxed = False
-        browser = await playwright.chromium.launch(chromium_sandbox=False, **settings)
+        profile = await start(chromium_sandbox=False)
+    browser = profile.browser
+    assert browser
     try:
-        page = await browser.new_page()
+        page = profile.pages[0] if profile.pages else await profile.new_page()
         await page.goto(page_url)
         if not await page.evaluate(Path(__file__).with_name("page.js").read_text("utf-8")):
             raise NotSupportedError(
