@@ -1,8 +1,10 @@
+import os
 from pathlib import Path
 
 import pytest
 
 from tests.helpers import whole_device
+from webnn_py import ml
 from webnn_py.backends.numba import fast
 from webnn_py.cli import main
 from webnn_py.devices import DEVICES
@@ -18,6 +20,14 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("needs the public test files in ../shared")
     return SHARED
+
+
+@pytest.fixture(scope="session")
+def browser():
+    """A context in a real browser."""
+    if not os.environ.get("WEBNN_BROWSER"):
+        pytest.skip("needs WEBNN_BROWSER, the program of a Chromium that has WebNN")
+    return ml.create_context(device_type="browser")
 
 
 @pytest.fixture(scope="session")

@@ -12,8 +12,8 @@ from tests.records.record import SINGLE
 from webnn_py import MLGraphBuilder, ml
 from webnn_py.backends.numba import fast
 from webnn_py.builder.signatures import signature_of
-from webnn_py.generation.drafts import main_slot
-from webnn_py.generation.recipes import draft_call
+from webnn_py.generation.drafts import Draft, main_slot
+from webnn_py.generation.recipes import follow_recipe
 from webnn_py.graph.descriptors import Descriptor
 from webnn_py.operators import OPERATORS
 from webnn_py.operators.normalization import Normalization
@@ -23,7 +23,9 @@ from webnn_py.operators.recurrent import Recurrent
 def any_call(random, operator):
     """The arguments and options of a valid call, with an array for each operand."""
     random = Random(f"{operator} {random.random()}")
-    draft = draft_call(random, operator, random.choice(main_slot(operator).offered_types()), 8)
+    draft = follow_recipe(
+        Draft(random, operator, random.choice(main_slot(operator).offered_types()), 8)
+    )
     values = {key: filled(random, operator, key, x) for key, x in draft.values.items()}
     for key in values.keys() & {"minValue", "maxValue", "value"}:
         if random.random() < 0.2:

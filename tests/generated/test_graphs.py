@@ -18,7 +18,8 @@ from webnn_py import MLContext, MLGraphBuilder, ml
 from webnn_py.backends.numpy.primitives import NUMPY
 from webnn_py.builder.signatures import signature_of
 from webnn_py.devices.local import LocalDevice
-from webnn_py.generation.recipes import draft_call
+from webnn_py.generation.drafts import Draft
+from webnn_py.generation.recipes import follow_recipe
 from webnn_py.graph.data_types import DATA_TYPES
 from webnn_py.graph.descriptors import Descriptor
 from webnn_py.kernels import SHARED_KERNELS
@@ -72,7 +73,7 @@ class RandomGraph:
 
     def drafted(self, x):
         operator = self.random.choice(self.random.choice([SUMS, MOVES]))
-        values = draft_call(self.random, operator, self.data_type, 5).values
+        values = follow_recipe(Draft(self.random, operator, self.data_type, 5)).values
         for key, value in values.items():
             if key == "inputs":
                 values[key] = [self.shaped(self.earlier(), part.shape) for part in value]

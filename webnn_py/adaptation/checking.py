@@ -80,9 +80,12 @@ class _Interview:
         while self._ask(nodes):
             run = self._shortest_refused_run(nodes)
             found[run[-1]] = self._ask(run) or "the engine refuses it at times"
-            # Trying the same node of other layers now saves a search for each.
-            for twin in (n for n in nodes if n not in found and _kind(n) == _kind(run[-1])):
-                if reason := self._ask([twin]):
+            # Trying the operator's other nodes now saves a search of the whole graph for each.
+            makers = {value: node for node in nodes for value in node.outputs if len(run) > 1}
+            for twin in (n for n in nodes if n not in found and n.op.name == run[-1].op.name):
+                feeders = {makers[v] for v in twin.given_inputs if v in makers} - found.keys()
+                before = sorted(feeders, key=lambda node: node.index)
+                if (reason := self._ask([*before, twin])) and not self._ask(before):
                     found[twin] = reason
             nodes = [node for node in nodes if node not in found]
         return found
@@ -114,7 +117,3 @@ class _Interview:
         except (LimitError, OperationError, RefusalError) as error:
             return str(error)
         return None
-
-
-def _kind(node: Node[Any]) -> object:
-    return node.op, [v and (v.descriptor, v.data is None) for v in node.inputs]

@@ -11,6 +11,7 @@ from webnn_py.cli.check import check_model
 from webnn_py.cli.compare import compare_devices
 from webnn_py.cli.devices import list_devices
 from webnn_py.cli.export import export_model
+from webnn_py.cli.fuzz import fuzz_device
 from webnn_py.cli.generate import generate_table
 from webnn_py.cli.js import run_javascript
 from webnn_py.cli.output import BAD_INPUT, guarded_streams, print_error, print_warning, stderr
@@ -33,6 +34,7 @@ app.command("run")(run_model)
 app.command("export")(export_model)
 app.command("js")(run_javascript)
 app.command("generate")(generate_table)
+app.command("fuzz")(fuzz_device)
 app.command("devices")(list_devices)
 
 

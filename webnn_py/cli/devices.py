@@ -1,26 +1,62 @@
 """`webnn-py devices`."""
 
+import json
 import warnings
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated
 
+import typer
 from rich import box
 from rich.table import Column, Table
 
 from webnn_py.api.context import ml
 from webnn_py.cli.output import stdout
 from webnn_py.devices import device_names
-from webnn_py.errors import NotSupportedError
-from webnn_py.reports.terminal import plain
+from webnn_py.errors import NotSupportedError, ValidationError
+from webnn_py.files import atomic_write
+from webnn_py.reports.terminal import plain, print_line
 
 
-def list_devices() -> None:
-    """List the devices, and what each would really run on here."""
+def list_devices(
+    device_name: Annotated[
+        str | None, typer.Option("--device", metavar="DEVICE", help="Only this device.")
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="F.json",
+            readable=False,
+            help="Save its opSupportLimits(), for use as --limits F.json or npu:F.json.",
+        ),
+    ] = None,
+) -> None:
+    """List the devices, and what each would really run on here. Or save the limits of one."""
+    if device_name is None:
+        if output:
+            raise ValidationError("name the device whose limits to save, as in --device browser")
+        _print_table(device_names())
+        return
+    context = ml.create_context(device_type=device_name)
+    if output:
+        with atomic_write(output) as file:
+            file.write(f"{json.dumps(context.op_support_limits(), indent=1)}\n".encode())
+        print_line(stdout, "wrote", "green", f"{output} ({context.device})")
+    else:
+        _print_table([device_name])
+
+
+def _print_table(names: Iterable[str]) -> None:
     table = Table(Column("Device", no_wrap=True), "Accelerated", "What runs", box=box.SIMPLE_HEAD)
-    for name in device_names():
+    for name in names:
         try:
             with warnings.catch_warnings(action="ignore"):  # the table says it
                 context = ml.create_context(device_type=name)
         except NotSupportedError as error:
             table.add_row(name, "", plain(f"not available: {error}"), style="dim")
         else:
-            table.add_row(name, "yes" if context.accelerated else "no", plain(context.device))
+            accelerated = "yes" if context.accelerated else "no"
+            table.add_row(plain(name), accelerated, plain(context.device))
     stdout.print(table)

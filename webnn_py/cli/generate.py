@@ -10,7 +10,7 @@ from webnn_py.cli.output import progress, stdout
 from webnn_py.errors import ValidationError
 from webnn_py.files import atomic_write, suggestion
 from webnn_py.generation.drafts import main_slot
-from webnn_py.generation.tables import fill_table, generate_case
+from webnn_py.generation.tables import fill_table, generate_case, generate_rich_case
 from webnn_py.generation.writing import render_json, render_script
 from webnn_py.graph.data_types import WEBNN_TYPES
 from webnn_py.graph.descriptors import MAX_RANK
@@ -34,6 +34,9 @@ def generate_table(
     count: Annotated[int, typer.Option(min=1, help="Cases for each operator and type.")] = 5,
     seed: Annotated[int, typer.Option(help="The same seed gives the same cases.")] = 0,
     max_rank: Annotated[int, typer.Option(min=4, max=MAX_RANK, help="The largest rank.")] = 5,
+    rich: Annotated[
+        bool, typer.Option("--rich", help="Draw chains, special values and odd sizes too.")
+    ] = False,
     fill: Annotated[
         Path | None,
         typer.Option(metavar="TABLE.json", help="Fill in this table's expected outputs instead."),
@@ -46,13 +49,16 @@ def generate_table(
     """Write a table of random cases, with expected values from the reference device."""
     if fill and (operators or types):
         raise ValidationError("--fill takes its operators and types from the table")
+    if fill and rich:
+        raise ValidationError("--fill draws no cases, so it does not go with --rich")
     table: dict[str, Any] = fill_table(fill) if fill else {"tests": []}
     pairs = [] if fill else _pairs(operators or [], types or [])
     if len(pairs) * count > MAX_CASES:
         raise ValidationError(f"that is {len(pairs) * count} cases; the limit is {MAX_CASES}")
+    generate = generate_rich_case if rich else generate_case
     with progress(len(pairs), "generating") as advance:
         for pair in pairs:
-            table["tests"] += [generate_case(*pair, seed, n + 1, max_rank) for n in range(count)]
+            table["tests"] += [generate(*pair, seed, n + 1, max_rank) for n in range(count)]
             advance()
     if output is None:
         sys.stdout.write(render_json(table))
@@ -66,7 +72,7 @@ def generate_table(
 def _pairs(names: list[str], types: list[str]) -> list[tuple[str, str]]:
     wanted = [to_choice("--type", name, WEBNN_TYPES) for name in types] or WEBNN_TYPES
     pairs = []
-    for operator in dict.fromkeys(map(_operator, names or OPERATORS)):
+    for operator in dict.fromkeys(map(operator_named, names or OPERATORS)):
         taken = main_slot(operator).offered_types()
         if names and set(taken).isdisjoint(wanted):
             raise ValidationError(f"{operator} takes {', '.join(taken)}, and no {', '.join(types)}")
@@ -74,7 +80,7 @@ def _pairs(names: list[str], types: list[str]) -> list[tuple[str, str]]:
     return pairs
 
 
-def _operator(name: str) -> str:
+def operator_named(name: str) -> str:
     """From the specification's spelling or Python's."""
     for operator in OPERATORS:
         if name in (operator, snake_case(operator)):

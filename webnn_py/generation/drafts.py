@@ -61,6 +61,10 @@ class Draft:
     def integers(self, count: int, low: int, high: int) -> list[int]:
         return [self.random.randint(low, high) for _ in range(count)]
 
+    def sizes(self, count: int, most: int) -> list[int]:
+        """Dimensions that are free, such as batches and channels."""
+        return self.integers(count, 1, most)
+
     def rank(self, least: int = 0, most: int = 8) -> int:
         return self.random.randint(least, max(least, min(most, self.max_rank)))
 
@@ -70,11 +74,15 @@ class Draft:
             sizes.append(self.random.randint(1, min(3 + 12 // rank, elements // math.prod(sizes))))
         return tuple(self.random.sample(sizes, rank))
 
+    def main_shape(self, elements: int = MAX_ELEMENTS) -> Shape:
+        """One of any rank that the first operand takes."""
+        slot = next(iter(self.slots.values()))
+        return self.shape(self.rank(slot.min_rank, slot.max_rank), elements)
+
     def input(self, elements: int = MAX_ELEMENTS) -> Shape:
-        """Give the first operand, of any rank that it takes."""
-        key, slot = next(iter(self.slots.items()))
-        shape = self.shape(self.rank(slot.min_rank, slot.max_rank), elements)
-        self.operand(key, shape)
+        """Give the first operand."""
+        shape = self.main_shape(elements)
+        self.operand(next(iter(self.slots)), shape)
         return shape
 
     def narrower(self, shape: Shape) -> Shape:

@@ -69,7 +69,7 @@ def give_fair_data(d: Draft) -> None:
 
 def _array(d: Draft, key: str, descriptor: Descriptor, sign: int) -> NDArray:
     if key == "indices":
-        values = _indices(d, descriptor)
+        values = fair_indices(d, descriptor)
     else:
         draw = _floats(d, key, sign) if descriptor.type.is_float else _integers(d, key, descriptor)
         values = np.array([draw() for _ in range(descriptor.size)], object)
@@ -129,7 +129,7 @@ def _integers(d: Draft, key: str, descriptor: Descriptor) -> Callable[[], int]:
     return lambda: d.random.randint(low, high) or int(avoids_zero)
 
 
-def _indices(d: Draft, descriptor: Descriptor) -> NDArray:
+def fair_indices(d: Draft, descriptor: Descriptor) -> NDArray:
     """In range, and for a scatter as distinct as there is room for."""
     shape, is_scatter = d["input"].shape, "updates" in d.slots
 

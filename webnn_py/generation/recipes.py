@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from itertools import pairwise
-from random import Random
 
 from webnn_py.generation.drafts import Draft
 from webnn_py.graph.data_types import DATA_TYPES, WEBNN_TYPES
@@ -30,8 +29,7 @@ Recipe = Callable[[Draft], None]
 _RECIPES: dict[type, Recipe] = {}
 
 
-def draft_call(random: Random, operator: str, data_type: str, max_rank: int) -> Draft:
-    draft = Draft(random, operator, data_type, max_rank)
+def follow_recipe(draft: Draft) -> Draft:
     next(_RECIPES[kind] for kind in draft.declared.__mro__ if kind in _RECIPES)(draft)
     return draft
 
@@ -54,7 +52,7 @@ def _number(d: Draft) -> float:
 
 @_recipe(Operator)
 def _element_wise(d: Draft) -> None:
-    shape = d.shape(d.rank(next(iter(d.slots.values())).min_rank))
+    shape = d.main_shape()
     for key in d.slots:
         d.operand(key, d.narrower(shape) if len(d.slots) > 1 else shape)
     _coefficients(d)
@@ -99,14 +97,14 @@ def _quantization(d: Draft) -> None:
 
 @_recipe(matrices.Matmul)
 def _matmul(d: Draft) -> None:
-    batch, (rows, depth, columns) = d.shape(d.rank(2) - 2, 6), d.integers(3, 1, 6)
+    batch, (rows, depth, columns) = d.shape(d.rank(2) - 2, 6), d.sizes(3, 6)
     d.operand("a", (*d.narrower(batch), rows, depth))
     d.operand("b", (*d.narrower(batch), depth, columns))
 
 
 @_recipe(matrices.Gemm)
 def _gemm(d: Draft) -> None:
-    rows, depth, columns = d.integers(3, 1, 7)
+    rows, depth, columns = d.sizes(3, 7)
     d.operand("a", (depth, rows) if d["aTranspose"] else (rows, depth))
     d.operand("b", (columns, depth) if d["bTranspose"] else (depth, columns))
     d.operand("c", d.narrower((rows, columns)))
@@ -128,13 +126,13 @@ def _paddings(d: Draft) -> list[int]:
 def _plane(d: Draft, spans: list[int]) -> list[int]:
     """A height and a width that the window fits."""
     pairs = zip(spans, _paddings(d), strict=True)
-    return [max(1, span - padding) + d.random.randint(0, 4) for span, padding in pairs]
+    return [max(1, span - padding) + d.sizes(1, 5)[0] - 1 for span, padding in pairs]
 
 
 @_recipe(convolution.Convolution)
 def _convolution(d: Draft) -> None:
     d.maybe("groups", d.random.randint(1, 3))
-    window, (batch, inputs, outputs) = d.integers(2, 1, 3), d.integers(3, 1, 2)
+    window, (batch, inputs, outputs) = d.integers(2, 1, 3), d.sizes(3, 2)
     groups, spans = d["groups"], _spans(d, window)
     if d.operator == "conv2d":
         plane, filter = _plane(d, spans), (outputs * groups, inputs, *window)
@@ -164,7 +162,7 @@ def _pool(d: Draft) -> None:
     spans = _spans(d, window)
     if spans != window or d.chance(0.8):
         d["windowDimensions"], plane = window, _plane(d, spans)
-    d.operand("input", reorder((*d.integers(2, 1, 2), *plane), "nchw", d["layout"]))
+    d.operand("input", reorder((*d.sizes(2, 2), *plane), "nchw", d["layout"]))
     if d.chance(0.2):
         rounded = d.random.choice([math.floor, math.ceil])
         axes = zip(plane, _paddings(d), spans, d["strides"], strict=True)
@@ -176,7 +174,7 @@ def _resample(d: Draft) -> None:
     shape = d.input(48)
     d.maybe("axes", d.random.sample(range(4), 2))
     if d.chance():
-        d["sizes"] = d.integers(2, 1, 7)
+        d["sizes"] = d.sizes(2, 7)
     else:
         scales = [d.random.choice([0.5, 0.75, 1, 1.5, 2, 3]) for _ in range(2)]
         d["scales"] = [
@@ -239,7 +237,7 @@ def _by_coordinates(d: Draft) -> None:
 
 @_recipe(movement.Concat)
 def _concat(d: Draft) -> None:
-    shape = d.shape(d.rank(1), 24)
+    shape = d.main_shape(24)
     axis, sizes = d.axis(shape), d.integers(d.random.randint(1, 4), 1, 3)
     d["inputs"] = [Descriptor(d.data_type, with_size(shape, axis, size)) for size in sizes]
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from webnn_py.api import MLGraph, MLGraphBuilder, ml
+from webnn_py.api import ml
 from webnn_py.api.graph import source_of
 from webnn_py.builder.signatures import signature_of
 from webnn_py.conformance.building import build_case, context_for
@@ -20,9 +20,12 @@ from webnn_py.files import data_error, read_json
 from webnn_py.formats.saved.format import LARGEST_SAFE_INTEGER
 from webnn_py.generation.drafts import Draft
 from webnn_py.generation.fair import give_fair_data, is_fair
-from webnn_py.generation.recipes import draft_call
+from webnn_py.generation.recipes import follow_recipe
+from webnn_py.generation.rich.chains import Drawer
+from webnn_py.generation.sketches import Sketch, Solution, graph_of, solve, step_of, tolerance_of
 from webnn_py.graph.data_types import DATA_TYPES, NDArray
-from webnn_py.operators.tolerance import graph_tolerance
+from webnn_py.graph.nodes import Graph
+from webnn_py.operators.limits import Limits
 
 Entry = dict[str, Any]
 
@@ -43,50 +46,57 @@ def _tensor(array: NDArray) -> Entry:
     return {"data": list(map(_element, values)), "descriptor": descriptor}
 
 
-def _tolerance(graph: MLGraph) -> Entry:
-    """One tolerance serves all outputs, so a float among them decides."""
-    first = min(graph.outputs.values(), key=lambda output: not output.type.is_float)
-    metric, value = graph_tolerance(source_of(graph).nodes, first.data_type)
+def _tolerance(graph: Graph) -> Entry:
+    metric, value = tolerance_of(graph)
     return {"metricType": metric, "value": value}
 
 
 def generate_case(operator: str, data_type: str, seed: int, number: int, max_rank: int) -> Entry:
     """A case depends on these arguments alone, so it stays as it is in a larger table."""
     random = Random(f"{operator} {data_type} {seed} {number}")
-    name = f"{operator} {data_type} seed {seed} case {number}"
-    cases = (_fair_case(draft_call(random, operator, data_type, max_rank)) for _ in count())
-    return {"name": name, **next(filter(None, cases))}
+    drafts = (follow_recipe(Draft(random, operator, data_type, max_rank)) for _ in count())
+    solution = next(filter(None, map(_fair_solution, drafts)))
+    return table_entry(f"{operator} {data_type} seed {seed} case {number}", solution)
 
 
-def _fair_case(d: Draft) -> Entry | None:
+def generate_rich_case(
+    operator: str, data_type: str, seed: int, number: int, max_rank: int
+) -> Entry:
+    random = Random(f"rich {operator} {data_type} {seed} {number}")
+    drawer = Drawer(random, Limits(), max_rank)
+    solution = next(filter(None, (drawer.draw(operator, data_type) for _ in count())))
+    return table_entry(f"{operator} {data_type} seed {seed} rich case {number}", solution)
+
+
+def _fair_solution(d: Draft) -> Solution | None:
     give_fair_data(d)
-    context, signature = ml.create_context(device_type="reference"), signature_of(d.operator)
-    builder, inputs = MLGraphBuilder(context), dict[str, Entry]()
-    operands, written = dict(d.values), dict(d.values)
-    for key in filter(d.values.__contains__, d.slots):
-        is_list = isinstance(d[key], list)
-        named = {f"input{i}": x for i, x in enumerate(d[key])} if is_list else {key: d[key]}
-        made = [builder.constant(x) for x in named.values()]
-        operands[key], written[key] = (made, list(named)) if is_list else (made[0], key)
-        for name, x in named.items():
-            is_constant = bool(inputs) and d.chance()
-            inputs[name] = _tensor(x) | ({"constant": True} if is_constant else {})
-    results = signature.call(builder, operands)
-    names = [f"output{i}" for i in range(len(results))] if signature.returns_list else ["output"]
-    graph = builder.build(dict(zip(names, results, strict=True)))
-    outputs, (node,) = context.compute(graph, {}), source_of(graph).nodes
-    if not is_fair(node, [value and value.data for value in node.inputs], list(outputs.values())):
-        return None
-    arguments = [{key: written.pop(key)} for key in signature.arguments]
-    call = {
-        "name": d.operator,
-        "arguments": arguments + ([{"options": written}] if written else []),
-        "outputs": names if signature.returns_list else names[0],
+    step, tensors = step_of(d, "output")
+    constants = frozenset(name for name in list(tensors)[1:] if d.chance())
+    sketch = Sketch(tensors, constants, (step,))
+    solution = solve(sketch, graph_of(sketch, Limits()))
+    (node,) = solution.graph.nodes
+    outputs = list(solution.expected.values())
+    return solution if is_fair(node, node.arrays(solution.arrays), outputs) else None
+
+
+def table_entry(name: str, solution: Solution) -> Entry:
+    sketch, calls = solution.sketch, []
+    for step, node in zip(sketch.steps, solution.graph.nodes, strict=True):
+        signature, names = signature_of(step.operator), step.result_names(len(node.outputs))
+        written = {key: _element(value) for key, value in step.values.items()}
+        arguments = [{key: written.pop(key)} for key in signature.arguments]
+        arguments += [{"options": written}] if written else []
+        outputs = names if signature.returns_list else names[0]
+        calls.append({"name": step.operator, "arguments": arguments, "outputs": outputs})
+    inputs = {
+        key: _tensor(x) | ({"constant": True} if key in sketch.constants else {})
+        for key, x in sketch.tensors.items()
     }
-    expected = {name: _tensor(y) for name, y in outputs.items()}
+    expected = {key: _tensor(y) for key, y in solution.expected.items()}
     return {
-        "graph": {"inputs": inputs, "operators": [call], "expectedOutputs": expected},
-        "tolerance": _tolerance(graph),
+        "name": name,
+        "graph": {"inputs": inputs, "operators": calls, "expectedOutputs": expected},
+        "tolerance": _tolerance(solution.graph),
     }
 
 
@@ -115,8 +125,8 @@ def fill_table(path: Path) -> Entry:
                 expected[name] = found | expected[name]
         except WebNNError as error:
             raise data_error(path, ["tests", f"{case.name!r}"], str(error)) from None
-        is_absolute = entry.setdefault("tolerance", _tolerance(built.graph))["metricType"] == "ATOL"
-        if is_absolute and "NaN" in _strings(expected):
+        tolerance = entry.setdefault("tolerance", _tolerance(source_of(built.graph)))
+        if tolerance["metricType"] == "ATOL" and "NaN" in _strings(expected):
             message = f"{path}: {case.name!r} expects NaN, which ATOL never accepts; give it ULP"
             warnings.warn(message, stacklevel=2)
     table: Entry = document

@@ -9,7 +9,7 @@ from webnn_py.kernels.primitives import Array, Backend
 from webnn_py.operators import normalization as ops
 
 
-def _aligned(xp: Backend, node: Node[ops.Normalization], parameter: Array) -> Array:
+def aligned(xp: Backend, node: Node[ops.Normalization], parameter: Array) -> Array:
     """A scale, bias, mean or variance, shaped to broadcast against the input."""
     axes = node.op.parameter_axes(node.input)
     ascending = tuple(sorted(range(len(axes)), key=axes.__getitem__))
@@ -20,8 +20,8 @@ def _rescale(
     xp: Backend, node: Node[ops.Normalization], x: Array, scale: Array, bias: Array
 ) -> Array:
     if scale is not None:
-        x = x * _aligned(xp, node, scale)
-    return x if bias is None else x + _aligned(xp, node, bias)
+        x = x * aligned(xp, node, scale)
+    return x if bias is None else x + aligned(xp, node, bias)
 
 
 def _standardize(xp: Backend, x: Array, axes: Sequence[int], epsilon: float) -> Array:
@@ -41,8 +41,8 @@ def batch_normalization(
     scale: Array,
     bias: Array,
 ) -> Array:
-    deviation = xp.sqrt(_aligned(xp, node, variance) + node.op.epsilon)
-    return _rescale(xp, node, (x - _aligned(xp, node, mean)) / deviation, scale, bias)
+    deviation = xp.sqrt(aligned(xp, node, variance) + node.op.epsilon)
+    return _rescale(xp, node, (x - aligned(xp, node, mean)) / deviation, scale, bias)
 
 
 @define(ops.InstanceNormalization, Width.DOUBLE)

@@ -1,4 +1,4 @@
-"""numpy's primitives with 16-bit floats held in float64, so that nothing rounds to them."""
+"""numpy's primitives with some floats, by default 16-bit ones, held in float64 and never rounded."""
 
 from collections.abc import Sequence
 
@@ -11,19 +11,23 @@ from webnn_py.kernels.primitives import Array
 _HALVES = ("float16", "bfloat16")
 
 
-def _widened(data_type: str) -> str:
-    return "float64" if data_type in _HALVES else data_type
-
-
 class WideBackend(NumpyBackend):
+    def __init__(self, narrow: Sequence[str] = _HALVES) -> None:
+        super().__init__()
+        self._narrow = narrow
+
+    def _widened(self, data_type: str) -> str:
+        return "float64" if data_type in self._narrow else data_type
+
     def upload(self, array: NDArray, data_type: str) -> Array:
-        return super().upload(array, _widened(data_type))
+        return super().upload(array, self._widened(data_type))
 
     def download(self, x: Array, data_type: str) -> NDArray:
-        return np.array(x, np.float64) if data_type in _HALVES else super().download(x, data_type)
+        is_wide = data_type in self._narrow
+        return np.array(x, np.float64) if is_wide else super().download(x, data_type)
 
     def convert(self, x: Array, data_type: str, source: str | None = None) -> Array:
-        return super().convert(x, _widened(data_type), source)
+        return super().convert(x, self._widened(data_type), source)
 
     def full(self, shape: Sequence[int], value: float, data_type: str) -> Array:
-        return super().full(shape, value, _widened(data_type))
+        return super().full(shape, value, self._widened(data_type))

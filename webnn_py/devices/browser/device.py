@@ -3,6 +3,7 @@
 import itertools
 import math
 import os
+import re
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -42,6 +43,7 @@ _DEFAULT_TIMEOUT = 30
 _BYTES_PER_TIMEOUT = 64 * 2**20
 _NODES_PER_TIMEOUT = 500
 _BRANDS = ("Microsoft Edge", "Google Chrome")
+_PREAMBLE = re.compile(r"Failed to execute '\w+' on 'MLGraphBuilder': ")
 _graph_ids = itertools.count()
 
 
@@ -137,8 +139,9 @@ class BrowserGraph:
         answer, _ = self._ask({"action": "build", **program_of(graph)}, parts)
         if "refused" in answer:
             place = 0 if len(graph.nodes) == 1 else answer["call"]
-            what = "the graph" if place is None else _name_of(graph.nodes[place])
-            raise RefusalError(printable(f"the browser refuses {what}: {answer['refused']}"))
+            node = "" if place is None else f"{_name_of(graph.nodes[place])}: "
+            words = " ".join(_PREAMBLE.sub("", answer["refused"], count=1).split())
+            raise RefusalError(printable(f"{node}the browser refuses it with {words}"))
         return list(answer.get("devices", ()))
 
     def _ask(

@@ -71,10 +71,10 @@ def export_graph(source: Graph, module: Path) -> None:
     ids = identify_values(source)
     text = _MODULE.format(
         inputs=_members(
-            {name: _descriptor(v.descriptor) for name, v in source.inputs.items()}, "  "
+            {name: js_descriptor(v.descriptor) for name, v in source.inputs.items()}, "  "
         ),
         outputs=_members(
-            {name: _descriptor(v.descriptor) for name, v in source.outputs.items()}, "  "
+            {name: js_descriptor(v.descriptor) for name, v in source.outputs.items()}, "  "
         ),
         url=js_literal("./" + quote(os.fsencode(weights.name))),
         size=size,
@@ -99,11 +99,11 @@ def _statements(graph: Graph, ids: dict[Value, str], offsets: Mapping[Value, int
         for value in node.given_inputs:
             if value in pending:
                 span = f"{pending.pop(value)}, {value.descriptor.byte_length}"
-                yield f"const {ids[value]} = constant({_descriptor(value.descriptor)}, {span})"
-        yield _call(node, ids)
+                yield f"const {ids[value]} = constant({js_descriptor(value.descriptor)}, {span})"
+        yield js_call(node, ids)
 
 
-def _call(node: Node[Any], ids: dict[Value, str]) -> str:
+def js_call(node: Node[Any], ids: dict[Value, str]) -> str:
     signature, data_type = signature_of(node.op.name), node.input.data_type
     code = {
         key: _array(operand) if isinstance(operand, list) else operand
@@ -154,6 +154,6 @@ def _members(members: Mapping[str, str], indent: str) -> str:
     return "".join(f"{indent}{_key(name)}: {code},\n" for name, code in members.items())
 
 
-def _descriptor(descriptor: Descriptor) -> str:
+def js_descriptor(descriptor: Descriptor) -> str:
     data_type, shape = js_literal(descriptor.data_type), js_literal(descriptor.shape)
     return js_object({"dataType": data_type, "shape": shape})

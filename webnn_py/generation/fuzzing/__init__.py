@@ -1,0 +1,1 @@
+"""The search for a device's faults, each of which ends as one small case."""

@@ -1,0 +1,1 @@
+"""Richer cases: chains, constants, ties, special values and odd sizes, checked for fairness."""

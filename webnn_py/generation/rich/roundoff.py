@@ -1,0 +1,261 @@
+"""How far a sound implementation of one node may be from the exact result.
+
+It takes a third of the node's share of WPT's tolerance, in ULP of the largest term of the plain
+formula. So the bound grows where terms cancel, and is infinite where a term leaves the type's range.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import singledispatch
+from typing import Any
+
+import numpy as np
+
+from webnn_py.backends.numpy.primitives import NUMPY
+from webnn_py.generation.rich.unrounded import doubles, unrounded
+from webnn_py.graph.data_types import DataType, NDArray
+from webnn_py.graph.nodes import Node
+from webnn_py.kernels.conversion import in_blocks
+from webnn_py.kernels.normalization import aligned
+from webnn_py.operators import (
+    activations,
+    conversion,
+    convolution,
+    elementwise,
+    matrices,
+    normalization,
+    pooling,
+    recurrent,
+    reductions,
+)
+
+# One rounding of the exact result.
+_ROUND_ONCE = (
+    *(elementwise.Add, elementwise.Sub, elementwise.Mul, activations.Prelu, activations.LeakyRelu),
+    *(conversion.Cast, conversion.DequantizeLinear),
+)
+# Sums of products, and nothing else. A convolution may go through a transform.
+_PLAIN_SUMS = (
+    *(matrices.Matmul, matrices.Gemm, activations.Linear, reductions.CumulativeSum),
+    *(reductions.ReduceSum, reductions.ReduceL1),
+)
+
+
+def roundoff(node: Node[Any], inputs: Sequence[Any], y: NDArray, has_exact_inputs: bool) -> Any:
+    """A bound for each element of `y`, the unrounded first result, or one bound for all."""
+    op, info, xs = node.op, node.output.type, doubles(inputs)
+    if isinstance(op, conversion.QuantizeLinear):
+        return _quantization_error(node, xs, has_exact_inputs)
+    if isinstance(op, recurrent.Recurrent):
+        return 0 if has_exact_inputs and _counts_exactly(op, xs, y) else math.inf
+    share = op.ulp(info.name, [value.descriptor for value in node.given_inputs])
+    if not info.is_float:
+        return share if isinstance(op, pooling.Resample2d) else 0
+    if not share:
+        return op.absolute_tolerances[info.bits == 16] / 3 if op.absolute_tolerances else 0
+    terms = np.maximum(_largest_term(op, node, xs, y), np.abs(y))
+    error = np.where(terms == 0, 0, max(share / 3, 0.5) * _spacing(terms, info))
+    if has_exact_inputs and isinstance(op, _ROUND_ONCE):
+        error = np.where((terms == np.abs(y)) & (y.astype(info.dtype) == y), 0, error)
+    elif has_exact_inputs and isinstance(op, _PLAIN_SUMS):
+        error = np.where(terms * info.epsilon < _grain_of_terms(op, xs), 0, error)
+    if isinstance(op, conversion.Cast):  # Only a cast is sure to overflow to infinity.
+        return np.where(terms > info.largest, 0, error)
+    is_from_infinity = np.isinf(y) & any(x is not None and np.isinf(x).any() for x in xs)
+    return np.where(is_from_infinity, 0, np.where(terms <= info.largest / 2, error, math.inf))
+
+
+def _spacing(magnitude: NDArray, info: DataType) -> Any:
+    return np.ldexp(info.epsilon, np.frexp(magnitude)[1] - 1)
+
+
+def _grain(x: Any) -> float:
+    """The largest power of two that divides every element, up to 1."""
+    return next((2.0**-k for k in range(12) if not np.any(np.ldexp(x, k) % 1)), 0)
+
+
+def _grain_of_terms(op: Any, xs: Sequence[Any]) -> float:
+    factors = [*xs, getattr(op, "alpha", None), getattr(op, "beta", None)]
+    return math.prod(_grain(x) for x in factors if x is not None)
+
+
+def _counts_exactly(op: recurrent.Recurrent, xs: Sequence[Any], y: NDArray) -> bool:
+    """WPT's tolerance leaves no room for a sigmoid or a tanh, but small integers need none."""
+    are_units = all(np.isin(x, (-1, 0, 1)).all() for x in xs if x is not None)
+    return set(op.activations) == {"relu"} and are_units and bool(np.abs(y).max() <= 256)
+
+
+def _quantization_error(node: Node[Any], xs: Sequence[Any], has_exact_inputs: bool) -> Any:
+    """A step, near a tie or after a float operator that may really run on integers."""
+    x, scale, zero_point = in_blocks(*xs)
+    steps, info = x / scale, node.input.type
+    reach = info.largest / 2 if node.output.type.bits <= 8 else 0.25 / info.epsilon
+    if (np.abs(steps) + np.abs(zero_point)).max() > reach or scale.max() * info.smallest_normal > 1:
+        return math.inf
+    is_near_tie = np.abs(steps % 1 - 0.5) <= 2 * info.epsilon * (np.abs(steps) + np.abs(zero_point))
+    is_exact = (np.frexp(scale)[0] == 0.5) & (zero_point % 2 == 0) & (steps % 0.5 == 0)
+    return np.where(is_near_tie & ~is_exact | (not has_exact_inputs), 1, 0).reshape(xs[0].shape)
+
+
+def _unless_tiny(terms: Any, node: Node[Any], *factors: NDArray) -> Any:
+    """Infinity if a product of these factors could be subnormal."""
+    least = math.prod(np.abs(x[x != 0]).min(initial=1) for x in factors)
+    return terms if least >= node.output.type.smallest_normal else math.inf
+
+
+def _unless_huge(terms: Any, node: Node[Any], partial_result: Any) -> Any:
+    return np.where(partial_result <= node.output.type.largest / 2, terms, math.inf)
+
+
+def _of_magnitudes(node: Node[Any], xs: Sequence[Any]) -> NDArray:
+    return unrounded(node, [None if x is None else np.abs(x) for x in xs])[0]
+
+
+@singledispatch
+def _largest_term(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
+    return 0
+
+
+Rule = Callable[[Any, Node[Any], Sequence[Any], NDArray], Any]
+
+
+def _rule(*operators: type) -> Callable[[Rule], None]:
+    def register(rule: Rule) -> None:
+        for operator in operators:
+            _largest_term.register(operator, rule)
+
+    return register
+
+
+@_rule(reductions.ReduceSum, reductions.CumulativeSum)
+def _sum(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
+    return _of_magnitudes(node, xs)
+
+
+@_rule(reductions.ReduceMean, pooling.AveragePool2d)
+def _mean(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
+    is_pool = isinstance(op, pooling.Pool2d)
+    count = math.prod(op.window(node.input)) if is_pool else op.count(node.input)
+    terms = _unless_tiny(_of_magnitudes(node, xs), node, xs[0] / count)
+    return _unless_huge(terms, node, terms * count)
+
+
+@_rule(matrices.Matmul, matrices.Gemm, convolution.Convolution)
+def _product(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
+    terms = _unless_tiny(0, node, *xs[:2])
+    if isinstance(op, matrices.Gemm):
+        terms = _unless_huge(terms, node, np.abs(xs[0]).sum() * np.abs(xs[1]).max())
+        node = replace(node, op=replace(op, alpha=abs(op.alpha), beta=abs(op.beta)))
+    return terms + _of_magnitudes(node, xs)
+
+
+@_rule(reductions.ReduceL2, reductions.ReduceSumSquare, pooling.L2Pool2d)
+def _squares(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
+    total = y if isinstance(op, reductions.ReduceSumSquare) else y * y
+    return _unless_huge(_unless_tiny(0, node, xs[0], xs[0]), node, total)
+
+
+@_rule(reductions.ReduceProduct)
+def _factors(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
+    sizes = np.where(xs[0] == 0, 1, np.abs(xs[0]))
+    least, most = (unrounded(node, [part(sizes, 1)])[0] for part in (np.minimum, np.maximum))
+    return _unless_huge(0, node, np.maximum(most, 4 / least))
+
+
+@_rule(reductions.ReduceLogSum)
+def _log_sum(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
+    return np.exp(_of_magnitudes(node, xs) - y)
+
+
+@_rule(reductions.ReduceLogSumExp)
+def _log_sum_exp(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
+    return 1 + math.log(op.count(node.input))
+
+
+@_rule(activations.Softmax)
+def _softmax(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
+    """The rounding of an exponent grows with its size."""
+    return np.where(y == 0, 0, y * (xs[0].max(op.axis, keepdims=True) - xs[0]) / 2)
+
+
+@_rule(elementwise.Pow)
+def _pow(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
+    return np.where(y == 0, 0, np.abs(y * np.log(np.abs(y))) / 4)
+
+
+@_rule(elementwise.Div)
+def _div(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
+    return _unless_tiny(0, node, 1 / xs[1])
+
+
+@_rule(conversion.DequantizeLinear)
+def _dequantize(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
+    is_exact = np.abs(xs[0]).max() + np.abs(xs[2]).max() <= 1 / node.output.type.epsilon
+    return 0 if is_exact else math.inf
+
+
+@_rule(activations.Affine)
+def _affine(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
+    terms = np.abs(op.alpha * xs[0]) + abs(op.beta)
+    if isinstance(op, activations.HardSigmoid):
+        return np.where(np.abs(op.alpha * xs[0] + op.beta - 0.5) > 0.5 + terms / 64, 0, terms)
+    return terms
+
+
+@_rule(activations.HardSwish)
+def _hard_swish(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
+    size = np.abs(xs[0])
+    return _unless_huge(np.where(size > 3.1, 0, size * (size + 3) / 6), node, 6 * size)
+
+
+@_rule(activations.Gelu)
+def _gelu(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
+    return np.abs(xs[0]) / 4
+
+
+@_rule(activations.Elu)
+def _elu(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
+    return np.where(xs[0] < 0, abs(op.alpha) / 2, 0)
+
+
+@_rule(activations.Softplus)
+def _softplus(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
+    return _unless_huge(0.5, node, np.exp(xs[0]))
+
+
+@_rule(activations.Softsign)
+def _softsign(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
+    return _unless_huge(0, node, 4 * np.abs(xs[0]))
+
+
+@_rule(activations.Tanh)
+def _tanh(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
+    return 0.25
+
+
+@_rule(pooling.Resample2d)
+def _interpolation(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
+    """A rounded coordinate lets a little of each neighbour in."""
+    longest = max(node.input.shape[axis] for axis in op.axes)
+    return _of_magnitudes(node, xs) + np.abs(xs[0]).max() * longest / 32
+
+
+@_rule(normalization.Normalization)
+def _normalization(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
+    x, info = xs[0], node.output.type
+    *moments, scale, bias = (None if p is None else aligned(NUMPY, node, p) for p in xs[1:])
+    if moments:
+        mean, variance = moments
+        size = np.abs(x) + np.abs(mean)
+    else:
+        is_layer = isinstance(op, normalization.LayerNormalization)
+        axes = tuple(op.parameter_axes(node.input) if is_layer else map(op.layout.index, "hw"))
+        variance, squares = x.var(axes, keepdims=True), (x * x).mean(axes, keepdims=True)
+        # The variance may be a difference of two means.
+        size = (np.abs(x) + np.abs(x).mean(axes, keepdims=True)) / 2 * squares / variance
+        size = _unless_huge(size, node, (x * x).sum(axes, keepdims=True))
+    terms = size / np.sqrt(variance + op.epsilon) * (1 if scale is None else np.abs(scale))
+    terms = terms + (0 if bias is None else np.abs(bias))
+    # Below this, it matters whether a subnormal epsilon is flushed.
+    return np.where(variance >= info.smallest_normal / info.epsilon, terms, math.inf)
