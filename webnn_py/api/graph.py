@@ -9,6 +9,7 @@ from types import MappingProxyType
 from webnn_py.builder.calls import Call
 from webnn_py.devices.device import Device, Executable, Placement
 from webnn_py.errors import InvalidStateError
+from webnn_py.formats import export_graph
 from webnn_py.graph.descriptors import Descriptor
 from webnn_py.graph.nodes import Graph
 from webnn_py.operators.arguments import refuse
@@ -49,6 +50,14 @@ class MLGraph:
             if not isinstance(path, str | os.PathLike):
                 raise refuse("path", "a path", path)
             save_graph(source_of(self), Path(path))
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Write ONNX if the path ends in .onnx, and a JavaScript module with its weights if it
+        ends in .mjs or .js. A failed export leaves older files whole."""
+        with Call("export"):
+            if not isinstance(path, str | os.PathLike):
+                raise refuse("path", "a path", path)
+            export_graph(source_of(self), Path(path))
 
     def destroy(self) -> None:
         """Release the constants and the compiled form. Calling this again does nothing."""

@@ -2,7 +2,7 @@
 
 import os
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -65,6 +65,12 @@ def open_model(path: Path, dimensions: list[str] | None, target: Target) -> Grap
     """Read a model, and compile nothing."""
     with progress(None, f"loading {path.name}"), Call("load"):
         return read_graph(path, target, parse_dimensions(dimensions))
+
+
+def refuse_to_overwrite(model: Path, paths: Iterable[Path]) -> None:
+    for path in paths:
+        if path.exists() and path.samefile(model):
+            raise DataError(f"{path}: would overwrite the model; choose another name with -o")
 
 
 def read_inputs(flags: list[str] | None, graph: Graph) -> dict[str, NDArray]:

@@ -16,6 +16,7 @@ DEVICES: dict[str, tuple[str, tuple[str, ...]]] = {
         "webnn_py.devices.browser",
         ("browser", "browser:cpu", "browser:gpu", "browser:npu"),
     ),
+    "onnxruntime": ("webnn_py.devices.onnxruntime", ("onnxruntime",)),
 }
 
 
@@ -27,6 +28,6 @@ def open_device(name: str) -> Device:
     entry = DEVICES.get(name.partition(":")[0])
     device: Device | None = import_module(entry[0]).open_device(name) if entry else None
     if device is None:
-        known = f"{', '.join(device_names())} and npu:FILE.json"
+        known = f"{', '.join(device_names())}, onnxruntime:PROVIDER and npu:FILE.json"
         raise ValidationError(f"there is no device {name!r}; the devices are {known}")
     return device

@@ -43,3 +43,34 @@ def read_graph(path: Path, target: Target, sizes: Mapping[str, int]) -> Graph:
     from webnn_py.formats.onnx.model import read_onnx
 
     return read_onnx(path, target, sizes)
+
+
+def check_export_name(path: Path) -> None:
+    if path.suffix.lower() not in (".mjs", ".js", ".onnx"):
+        raise DataError(f"{path}: the name must end in .mjs or .js for JavaScript, or in .onnx")
+
+
+def exported_paths(graph: Graph, path: Path) -> list[Path]:
+    """The files that `export_graph` writes."""
+    if path.suffix.lower() != ".onnx":
+        from webnn_py.formats.javascript.writer import weights_path
+
+        return [path, weights_path(path)]
+    require("onnx", "onnx")
+    from webnn_py.formats.onnx.writer import data_path, needs_external_data
+
+    return [path, data_path(path)] if needs_external_data(graph) else [path]
+
+
+def export_graph(graph: Graph, path: Path) -> None:
+    """As ONNX for .onnx, and otherwise as a JavaScript module."""
+    check_export_name(path)
+    if path.suffix.lower() == ".onnx":
+        require("onnx", "onnx")
+        from webnn_py.formats.onnx.writer import write_onnx
+
+        write_onnx(graph, path)
+    else:
+        from webnn_py.formats.javascript.writer import write_module
+
+        write_module(graph, path)

@@ -8,7 +8,7 @@ import numpy as np
 from webnn_py.builder import MLOperand
 from webnn_py.transforms.composer import Composer, Unsupported
 
-_MAX_UNROLLED_STEPS = 2048
+MAX_UNROLLED_STEPS = 2048
 
 
 @dataclass
@@ -64,7 +64,7 @@ def as_one_node(
     return results.pop() if with_sequence else None, results
 
 
-def _item(builder: Composer, x: MLOperand, index: int) -> MLOperand:
+def item(builder: Composer, x: MLOperand, index: int) -> MLOperand:
     rest = x.shape[1:]
     return builder.reshape(builder.slice(x, [index] + [0] * len(rest), [1, *rest]), rest)
 
@@ -77,7 +77,7 @@ class Cell:
         gates = 4 if net.is_lstm else 3
 
         def by_gate(x: MLOperand | None, count: int = gates) -> list[Any]:
-            return [None] * count if x is None else builder.split(_item(builder, x, index), count)
+            return [None] * count if x is None else builder.split(item(builder, x, index), count)
 
         self._of_input = list(zip(by_gate(net.weight), by_gate(net.biases[0]), strict=True))
         self._of_hidden = list(
@@ -131,10 +131,10 @@ class Cell:
 def unrolled(
     builder: Composer, net: Recurrence, with_sequence: bool
 ) -> tuple[MLOperand | None, list[MLOperand]]:
-    if net.x.shape[0] > _MAX_UNROLLED_STEPS:
+    if net.x.shape[0] > MAX_UNROLLED_STEPS:
         raise Unsupported(
             "clip, input_forget, peepholes, sequence_lens and activations by direction need nodes "
-            f"for each step, and are supported up to {_MAX_UNROLLED_STEPS} steps"
+            f"for each step, and are supported up to {MAX_UNROLLED_STEPS} steps"
         )
     runs = [_run(builder, net, index) for index in range(net.weight.shape[0])]
     states = [builder.stack([run[1][i] for run in runs], 0) for i in range(len(net.states))]
@@ -156,10 +156,10 @@ def _run(builder: Composer, net: Recurrence, index: int) -> tuple[list[MLOperand
             builder.greater(lengths, builder.scalar(step, lengths)), new, otherwise
         )
 
-    states = [zeros if state is None else _item(builder, state, index) for state in net.states]
+    states = [zeros if state is None else item(builder, state, index) for state in net.states]
     sequence = [zeros] * steps
     for step in range(steps)[:: -1 if index or net.direction == "backward" else 1]:
-        x = _item(builder, net.x, step)
+        x = item(builder, net.x, step)
         new = cell.lstm(x, *states) if net.is_lstm else cell.gru(x, *states)
         sequence[step] = while_running(step, new[0], zeros)
         states = [while_running(step, *pair) for pair in zip(new, states, strict=True)]

@@ -140,11 +140,11 @@ def resized(
         )
     y = x if is_nearest else builder.widened(x)
     for stretch in stretches:
-        y = _resample_axis(builder, y, stretch, sampling)
+        y = resample_axis(builder, y, stretch, sampling)
     return builder.converted(y, x.data_type)
 
 
-def _resample_axis(
+def resample_axis(
     builder: Composer, x: MLOperand, stretch: Stretch, sampling: Sampling
 ) -> MLOperand:
     axis = stretch.axis

@@ -11,7 +11,6 @@ from urllib.parse import quote
 import numpy as np
 
 from webnn_py.builder.signatures import signature_of
-from webnn_py.errors import DataError
 from webnn_py.files import atomic_write
 from webnn_py.formats.calls import changed_options, identify_values, operands_of
 from webnn_py.formats.saved.format import LARGEST_SAFE_INTEGER
@@ -56,12 +55,10 @@ export async function build(context, weights) {{
 
 def weights_path(module: Path) -> Path:
     """The weights file that belongs to a module."""
-    if module.suffix.lower() not in (".mjs", ".js"):
-        raise DataError(f"{module}: the name of the module must end in .mjs or .js")
     return module.with_suffix(".bin")
 
 
-def export_graph(source: Graph, module: Path) -> None:
+def write_module(source: Graph, module: Path) -> None:
     """Write both files. Neither replaces an older one until both are whole."""
     weights = weights_path(module)
     offsets, size = {}, 0

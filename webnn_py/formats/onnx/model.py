@@ -1,5 +1,6 @@
 """A whole ONNX model: its inputs with their free dimensions, and its outputs."""
 
+import json
 from collections.abc import Mapping
 from math import prod
 from pathlib import Path
@@ -8,7 +9,7 @@ import numpy as np
 import onnx
 
 from webnn_py.errors import DataError, NotSupportedError, ValidationError
-from webnn_py.formats.onnx.reading import read_model
+from webnn_py.formats.onnx.reading import OUTPUT_NAMES_KEY, read_model
 from webnn_py.formats.onnx.scope import Scope
 from webnn_py.formats.onnx.tensors import OnnxBuilder, OnnxTensor, type_name
 from webnn_py.formats.onnx.translation import Translator
@@ -79,7 +80,7 @@ def translate(
     try:
         names = [info.name for info in model.graph.output]
         results = Translator(model, builder).run(model.graph.node, names, scope)
-        for output, tensor in zip(names, results, strict=True):
+        for output, tensor in zip(_own_names(model, names), results, strict=True):
             if tensor:
                 with builder.refusing("output", output):
                     builder.add_output(output, builder.operand(tensor), tensor.type_name)
@@ -88,6 +89,17 @@ def translate(
             str(error) if str(error).startswith(str(name)) else f"{name}: {error}"
         ) from None
     return builder.finish_model(name)
+
+
+def _own_names(model: onnx.ModelProto, outputs: list[str]) -> list[str]:
+    text = next(
+        (entry.value for entry in model.metadata_props if entry.key == OUTPUT_NAMES_KEY), ""
+    )
+    try:
+        changed = dict(json.loads(text or "{}"))
+    except (ValueError, TypeError, RecursionError):
+        raise DataError(f"its metadata {OUTPUT_NAMES_KEY} is not a JSON object") from None
+    return [str(changed.get(name, name)) for name in outputs]
 
 
 def _input(info: onnx.ValueInfoProto, shape: tuple[int, ...], builder: OnnxBuilder) -> OnnxTensor:

@@ -17,6 +17,8 @@ from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.descriptors import MAX_TENSOR_BYTES
 
 MAX_PROTOBUF_BYTES = 2 * 2**30
+# Metadata that gives outputs their names back, where our writer had to change them.
+OUTPUT_NAMES_KEY = "webnn_py.outputs"
 _HOLD_TEXT = (FieldDescriptor.TYPE_STRING, FieldDescriptor.TYPE_MESSAGE)
 
 

@@ -1,0 +1,207 @@
+"""From a graph to an ONNX model, and to its files."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import ExitStack
+from functools import cache
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import onnx
+
+from webnn_py.errors import NotSupportedError, printable
+from webnn_py.files import atomic_write
+from webnn_py.formats.onnx.emitting import FORMS, Operand
+from webnn_py.formats.onnx.reading import MAX_PROTOBUF_BYTES, OUTPUT_NAMES_KEY
+from webnn_py.graph.data_types import DATA_TYPES, DataType, NDArray, to_bytes
+from webnn_py.graph.nodes import Graph, Node, Value
+from webnn_py.transforms.fitting import Fitter
+
+OPSET, IR_VERSION = 21, 10
+# With room for the nodes.
+MAX_INLINE_BYTES = MAX_PROTOBUF_BYTES - 2**27
+# Shapes and the like stay in the model, where shape inference reads them.
+_MIN_EXTERNAL_BYTES = 1024
+_ALIGNMENT = 1 << 12
+_MAX_NAMED = 8
+
+
+def _element_type(info: DataType) -> int:
+    return int(onnx.helper.np_dtype_to_tensor_dtype(info.dtype))
+
+
+@cache
+def _takes(op_type: str, place: int, data_type: str) -> bool:
+    name = onnx.TensorProto.DataType.Name(_element_type(DATA_TYPES[data_type])).lower()
+    return f"tensor({name})" in onnx.defs.get_schema(op_type, OPSET).inputs[place].types
+
+
+def onnx_refusal(node: Node[Any]) -> str | None:
+    """Why the node has no direct form."""
+    form, place = FORMS.get(node.op.name), int(node.op.name == "where")
+    data_type = node.given_inputs[place].descriptor.data_type
+    if getattr(node.op, "convention", "webnn") != "webnn":
+        return f"ONNX has no rounding convention {node.op.convention!r}"
+    for value in (*node.given_inputs, *node.outputs):
+        if not _takes("Identity", 0, value.descriptor.data_type):
+            return f"opset {OPSET} has no {value.descriptor.data_type}"
+    if not form or not form.applies(node):
+        return "ONNX has no operator for it with these operands and options"
+    if not node.op.name.startswith("logical") and not _takes(form.op_type, place, data_type):
+        return f"ONNX's {form.op_type} does not take {data_type}"
+    return None
+
+
+def _lowered(graph: Graph) -> Graph:
+    graph, rewrites = Fitter(onnx_refusal).fitted(graph)
+    if left := [rewrite for rewrite in rewrites if not rewrite.kind]:
+        lines = [printable(f"  {n.op.name} [{n.label}]: {why}") for n, why, *_ in left[:_MAX_NAMED]]
+        more = [f"  and {len(left) - _MAX_NAMED} more"] * (len(left) > _MAX_NAMED)
+        raise NotSupportedError(
+            "\n".join(["the graph cannot be expressed in ONNX:", *lines, *more])
+        )
+    return graph
+
+
+class _Names:
+    """ONNX wants each name once."""
+
+    def __init__(self, reserved: Iterable[str] = ()) -> None:
+        self._taken, self._counts = set(reserved), Counter[str]()
+
+    def fresh(self, wish: str, avoided: Iterable[str] = ()) -> str:
+        name = wish
+        while name in self._taken or (name != wish and name in avoided):
+            self._counts[wish] += 1
+            name = f"{wish}_{self._counts[wish]}"
+        self._taken.add(name)
+        return name
+
+
+class OnnxWriter:
+    """`model` is the result. Large constants go to `data`, a file and its name, if one is given."""
+
+    def __init__(self, graph: Graph, data: tuple[BinaryIO, str] | None = None) -> None:
+        graph = _lowered(graph)
+        self.model = onnx.helper.make_model(
+            onnx.GraphProto(name="webnn"),
+            opset_imports=[onnx.helper.make_opsetid("", OPSET)],
+            ir_version=IR_VERSION,
+            producer_name="webnn-py",
+        )
+        # The label of the node that each ONNX node was made for.
+        self.labels: dict[str, str] = {}
+        self._data, self._all_labels = data, {node.label for node in graph.nodes}
+        self._node_names, self._tensor_names = _Names(), _Names([*graph.inputs, *graph.outputs])
+        self._names = {value: name for name, value in graph.inputs.items()}
+        for self._node in graph.nodes:
+            names = FORMS[self._node.op.name].emit(self, self._node, *self._node.inputs)
+            self._names.update(zip(self._node.outputs, names, strict=True))
+        self.model.graph.input.extend(map(_info, graph.inputs, graph.inputs.values()))
+        self._name_outputs(graph)
+
+    def _name_outputs(self, graph: Graph) -> None:
+        """An output with the name of an input gets another, which the reader changes back."""
+        wanted = {k: self._tensor_names.fresh(k) if k in graph.inputs else k for k in graph.outputs}
+        renamed: dict[str, str] = {}
+        for name, value in graph.outputs.items():
+            tensor = self._names[value]
+            renamed[self.helper("Identity", tensor) if tensor in renamed else tensor] = wanted[name]
+            self.model.graph.output.append(_info(wanted[name], value))
+        for node in self.model.graph.node:
+            for names in (node.input, node.output):
+                names[:] = [renamed.get(name, name) for name in names]
+        if changed := {new: name for name, new in wanted.items() if new != name}:
+            self.model.metadata_props.add(key=OUTPUT_NAMES_KEY, value=json.dumps(changed))
+
+    def main(self, *inputs: Operand, outputs: int = 1, **attributes: Any) -> list[str]:
+        op_type = FORMS[self._node.op.name].op_type
+        return self._add(
+            op_type, self._node.label or self._unlabelled(), inputs, outputs, attributes
+        )
+
+    def helper(self, op_type: str, *inputs: Operand, **attributes: Any) -> str:
+        wish = f"{self._node.label or self._unlabelled()}/{op_type}"
+        return self._add(op_type, wish, inputs, 1, attributes)[0]
+
+    def cast(self, x: Operand, data_type: str) -> str:
+        return self.helper("Cast", x, to=DATA_TYPES[data_type])
+
+    def _unlabelled(self) -> str:
+        return f"{self._node.op.name}_{self._node.index}"
+
+    def _add(
+        self, op_type: str, wish: str, inputs: Iterable[Operand], count: int, given: dict[str, Any]
+    ) -> list[str]:
+        name = self._node_names.fresh(wish, self._all_labels)
+        self.labels[name] = self._node.label
+        outputs = [self._tensor_names.fresh(f"{name}_output") for _ in range(count)]
+        names = list(map(self._name, inputs))
+        while not names[-1]:
+            names.pop()
+        attributes = {key: _attribute(value) for key, value in given.items()}
+        self.model.graph.node.append(
+            onnx.helper.make_node(op_type, names, outputs, name, **attributes)
+        )
+        return outputs
+
+    def _name(self, x: Operand) -> str:
+        if x is None or isinstance(x, str):
+            return x or ""
+        if not isinstance(x, Value):
+            return self._constant(x)
+        if x not in self._names:
+            assert x.data is not None
+            self._names[x] = self._constant(x.data)
+        return self._names[x]
+
+    def _constant(self, array: NDArray) -> str:
+        name, info = self._tensor_names.fresh("constant"), DATA_TYPES[array.dtype.name]
+        tensor = self.model.graph.initializer.add(
+            name=name, dims=array.shape, data_type=_element_type(info)
+        )
+        raw = to_bytes(array, info.name)
+        if self._data is None or raw.size < _MIN_EXTERNAL_BYTES:
+            tensor.raw_data = raw.tobytes()
+            return name
+        file, location = self._data
+        file.write(bytes(-file.tell() % _ALIGNMENT))
+        tensor.data_location = onnx.TensorProto.EXTERNAL
+        for key, value in (("location", location), ("offset", file.tell()), ("length", raw.size)):
+            tensor.external_data.add(key=key, value=str(value))
+        file.write(raw.data)
+        return name
+
+
+def _attribute(value: Any) -> Any:
+    if isinstance(value, DataType):
+        return _element_type(value)
+    return int(value) if isinstance(value, bool) else value
+
+
+def _info(name: str, value: Value) -> onnx.ValueInfoProto:
+    descriptor = value.descriptor
+    return onnx.helper.make_tensor_value_info(
+        name, _element_type(descriptor.type), descriptor.shape
+    )
+
+
+def needs_external_data(graph: Graph) -> bool:
+    return sum(value.descriptor.byte_length for value in graph.constants) > MAX_INLINE_BYTES
+
+
+def data_path(path: Path) -> Path:
+    return path.with_name(f"{path.name}.data")
+
+
+def write_onnx(graph: Graph, path: Path) -> OnnxWriter:
+    """Neither the model nor its data replaces an older file until both are whole."""
+    with atomic_write(path) as file, ExitStack() as stack:
+        data = None
+        if needs_external_data(graph):
+            data = stack.enter_context(atomic_write(data_path(path))), data_path(path).name
+        writer = OnnxWriter(graph, data)
+        file.write(writer.model.SerializeToString())
+        file.flush()
+    return writer
