@@ -294,3 +294,19 @@ def test_a_remedy_is_proved_on_a_set_that_the_search_did_not_use():
     missed = remedy(4, 5, 700)
     assert missed["proved_on"] is None and missed["error"] == 1
     assert "does NOT hold on inputs[2]" in missed["message"]
+
+
+def test_a_long_sum_that_cancels_may_be_added_up_in_order(whole, monkeypatch):
+    """Attention over 1,500 places, as in Whisper: a plain float32 loop is no wrong kernel."""
+    random = np.random.default_rng(0)
+    x = random.uniform(0.5, 1, (64, 1500)).astype(np.float32)
+    x[:, 0] = x[:, -1] = 4096
+    w = random.uniform(-1, 1, (1500, 64)).astype(np.float32) * np.float32(2e-4)
+    w[0], w[-1] = 1, -1
+    w[1:-1, 0] = 1  # So that the output has a size.
+
+    def in_order(self, inputs):
+        return [np.add.accumulate(inputs[0][:, :, None] * w, 1)[:, -1]]
+
+    monkeypatch.setattr("tests.helpers.whole_device.Opaque.run", in_order)
+    assert judge(lambda b, x: b.matmul(x, b.constant(w)), x, "whole")["verdict"] == "pass"

@@ -26,7 +26,7 @@ from tests.helpers.saved_graphs import (
 from webnn_py import DataError, MLGraphBuilder, load, ml
 from webnn_py.api.graph import source_of
 from webnn_py.cli import main
-from webnn_py.formats.javascript.writer import export_graph
+from webnn_py.formats import export_graph
 from webnn_py.graph.names import snake_case
 
 # Every call is recorded. An operand is [call, place among its results].

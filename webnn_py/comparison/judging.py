@@ -1,5 +1,6 @@
 """Whether a node, replayed on the baseline's inputs, is further off than rounding explains."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -70,16 +71,22 @@ class Judge:
     def _within(
         self, actual: Sequence[NDArray], expected: Sequence[NDArray], terms: NDArray | float
     ) -> bool:
+        pairs = zip(actual, expected, strict=True)
+        return all(a is b or np.array_equal(a, b) or self._close(a, b, terms).all() for a, b in pairs)
+
+    def forgiven(self, actual: Sequence[NDArray]) -> list[NDArray]:
+        """With each element that is close enough replaced by the ideal one."""
+        pairs, terms = zip(actual, self.ideal, strict=True), self._terms()
+        return [np.where(self._close(a, b, terms), b, a) for a, b in pairs]
+
+    def _close(self, a: NDArray, b: NDArray, terms: NDArray | float) -> NDArray:
         info, (metric, allowed) = self.precision, self.tolerance
-        for a, b in zip(actual, expected, strict=True):
-            if a is b or np.array_equal(a, b):
-                continue
-            close = ulp_distance(a, b, info.name) <= (allowed if metric == "ULP" else 1)
-            if info.is_float and not close.all():
-                wide = b.astype(np.float64)
-                floor = info.epsilon * (min(1, largest_finite(wide)) + 4 * terms)
-                floor = np.maximum(floor, allowed if metric == "ATOL" else info.smallest_normal)
-                close = close | (np.abs(a.astype(np.float64) - wide) <= floor)
-            if not close.all():
-                return False
-        return True
+        close = ulp_distance(a, b, info.name) <= (allowed if metric == "ULP" else 1)
+        if info.is_float and not close.all():
+            wide = b.astype(np.float64)
+            # A sum's tolerance counts its terms, whose roundings add up as a random walk.
+            roundings = max(4, math.sqrt(allowed))
+            floor = info.epsilon * (min(1, largest_finite(wide)) + roundings * terms)
+            floor = np.maximum(floor, allowed if metric == "ATOL" else info.smallest_normal)
+            close = close | (np.abs(a.astype(np.float64) - wide) <= floor)
+        return np.asarray(close)

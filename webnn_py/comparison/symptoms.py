@@ -111,7 +111,7 @@ def kernel_symptom(
     error = output_error(alone, judge.ideal)
     if not is_wrong and (error <= ordinary_error(judge.precision) or not judge.precision.is_float):
         return None
-    example = _worst_pair(alone, judge.ideal)
+    example = _worst_pair(judge.forgiven(alone) if is_wrong else alone, judge.ideal)
     if accumulator := subject.stepper.accumulator(node):
         message = f"its {accumulator} accumulator rounds the sum after each term, so {example}"
         return Symptom(node, "accumulator", message, is_wrong)
