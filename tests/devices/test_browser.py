@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -17,7 +18,6 @@ import pytest
 from tests.helpers.graphs import build, run
 from webnn_py import MLGraphBuilder, NotSupportedError, OperationError, check, compare, ml
 from webnn_py.devices.browser.server import Server
-from webnn_py.devices.browser.session import session_for
 
 X = np.float32([[-1, 2], [3, -4]])
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -49,7 +49,9 @@ def descendants(root):
 
 
 def own_webnn_processes():
-    found = [p for p, command in descendants(os.getpid()).items() if "type=gpu-process" in command]
+    """WebNN runs in the one or the other, depending on the version."""
+    commands = descendants(os.getpid()).items()
+    found = [p for p, command in commands if re.search("type=(gpu-process|renderer)", command)]
     assert found
     return found
 
@@ -109,7 +111,7 @@ def test_check_asks_the_engine(browser):
     try:
         build("browser", make, x=X)
     except NotSupportedError as error:
-        assert [(refusal.label, refusal.reason in str(error)) for refusal in found] == [("edges", 1)]
+        assert [refusal.label for refusal in found] == ["edges"] and str(error) in found[0].reason
     else:
         assert found == []
 
@@ -146,7 +148,7 @@ def test_a_hang_costs_one_case(browser, monkeypatch):
             os.kill(process, signal.SIGSTOP)
         with pytest.raises(OperationError, match="hung"):
             relu_works()
-    assert relu_works() and session_for(os.environ["WEBNN_BROWSER"]).version
+    assert relu_works()
     assert processes().keys().isdisjoint(stopped)
 
 

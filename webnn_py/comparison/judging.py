@@ -72,7 +72,9 @@ class Judge:
         self, actual: Sequence[NDArray], expected: Sequence[NDArray], terms: NDArray | float
     ) -> bool:
         pairs = zip(actual, expected, strict=True)
-        return all(a is b or np.array_equal(a, b) or self._close(a, b, terms).all() for a, b in pairs)
+        return all(
+            a is b or np.array_equal(a, b) or self._close(a, b, terms).all() for a, b in pairs
+        )
 
     def forgiven(self, actual: Sequence[NDArray]) -> list[NDArray]:
         """With each element that is close enough replaced by the ideal one."""

@@ -8,7 +8,7 @@ from webnn_py.api.graph import MLGraph, source_of
 from webnn_py.conformance.building import build_case, context_for
 from webnn_py.conformance.cases import AnyCase, Case, CaseTensor, KernelCase, Outcome
 from webnn_py.conformance.checking import Verdict, check_output
-from webnn_py.errors import LimitError, RefusalError, WebNNError
+from webnn_py.errors import LimitError, OperationError, RefusalError, WebNNError
 from webnn_py.operators.tolerance import Tolerance, graph_tolerance
 
 
@@ -26,11 +26,8 @@ def run_case(case: AnyCase, context: MLContext) -> Outcome:
         context = context_for(case, context)
         if not isinstance(case, Case):
             return _run_kernel(case, context)
-        outcome = _run(case, context)
-        if outcome.status == "fail" and case.own_choice and not device_of(context).is_ours:
-            choice = f"differs where webnn-py has made its own choice ({case.own_choice})"
-            return Outcome("skip", f"{choice}: {outcome.message}")
-        return outcome
+        is_open = case.own_choice and not device_of(context).is_ours
+        return _run_open(case, context) if is_open else _run(case, context)
     except (LimitError, RefusalError) as error:
         if isinstance(error, RefusalError) and isinstance(case, Case) and case.must_build:
             return Outcome("fail", f"refused what its limits allow: {error}")
@@ -52,6 +49,16 @@ def _run(case: Case, context: MLContext) -> Outcome:
         for name, expected in case.expected.items()
     ]
     return _outcome(verdicts, tolerance, built.notes, built.graph)
+
+
+def _run_open(case: Case, context: MLContext) -> Outcome:
+    """Another engine may answer otherwise, or with an error, where the specification is silent."""
+    try:
+        outcome = _run(case, context)
+    except OperationError as error:
+        outcome = Outcome("fail", str(error))
+    choice = f"differs where webnn-py has made its own choice ({case.own_choice})"
+    return Outcome("skip", f"{choice}: {outcome.message}") if outcome.status == "fail" else outcome
 
 
 def _run_kernel(case: KernelCase, context: MLContext) -> Outcome:

@@ -10,7 +10,7 @@ from webnn_py.kernels.primitives import Array, Backend
 from webnn_py.runtime.engine import Operation
 
 
-class Step(NamedTuple):
+class PlanStep(NamedTuple):
     node: Node[Any]
     run: Callable[..., Sequence[Array]]
     reads: tuple[int, ...]
@@ -23,7 +23,7 @@ class Plan:
 
     def __init__(self, graph: Graph, backend: Backend, bind: Callable[[Node[Any]], Operation]):
         self.backend = backend
-        self.steps: list[Step] = []
+        self.steps: list[PlanStep] = []
         # What each register holds when a run starts. Register 0 stands for absent operands, and
         # the inputs come next.
         self._initial: list[Array] = [None]
@@ -65,7 +65,7 @@ class Plan:
         run = Operation(before, operation.run).__call__ if any(before) else operation.run
         writes = slice(registers[node.outputs[0]], len(self._initial))
         frees = tuple(registers[value] for value in dying if value in registers)
-        self.steps.append(Step(node, run, tuple(reads), writes, frees))
+        self.steps.append(PlanStep(node, run, tuple(reads), writes, frees))
 
     def run(self, inputs: Sequence[Array]) -> list[Array]:
         """From arrays in the order of the graph's inputs to those of its outputs."""
@@ -85,7 +85,7 @@ class Plan:
         self._run([step._replace(run=partial(timed, step.run)) for step in self.steps], inputs)
         return seconds
 
-    def _run(self, steps: Sequence[Step], inputs: Sequence[Array]) -> list[Array]:
+    def _run(self, steps: Sequence[PlanStep], inputs: Sequence[Array]) -> list[Array]:
         registers = self._initial.copy()
         registers[1 : 1 + len(inputs)] = inputs
         read = registers.__getitem__

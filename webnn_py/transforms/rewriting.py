@@ -46,7 +46,7 @@ class Rewriter(Composer):
 
     def apply(self, op: Operator, *operands: MLOperand | None, **options: Any) -> list[MLOperand]:
         """The operator on other operands, and perhaps with other options."""
-        return self._many(replace(op, **options) if options else op, "", *operands)  # type: ignore[type-var]
+        return self._many(replace(op, **options) if options else op, "", *operands)
 
     def piece(self, results: Iterable[MLOperand]) -> Piece:
         outputs = list(map(self.value, results))

@@ -1,4 +1,4 @@
-"""numpy's primitives with some floats, by default 16-bit ones, held in float64 and never rounded."""
+"""numpy's primitives with some floats, by default 16-bit ones, held in float64, unrounded."""
 
 from collections.abc import Sequence
 

@@ -37,7 +37,7 @@ FORMS: dict[str, Form] = {}
 
 
 def _form(
-    when: Callable[[Node[Any]], Any] = lambda node: True, **op_types: str
+    when: Callable[[Node[Any]], Any] = lambda node: True, /, **op_types: str
 ) -> Callable[[Callable[..., Sequence[str]]], None]:
     return lambda emit: FORMS.update({k: Form(v, emit, when) for k, v in op_types.items()})
 
@@ -171,7 +171,7 @@ def _gemm(e: Emitter, node: Node[Any], *inputs: Value) -> list[str]:
     convTranspose2d="ConvTranspose",
 )
 def _convolution(e: Emitter, node: Node[Any], x: Value, weights: Value, bias: Value) -> list[str]:
-    op, window, more = node.op, weights.descriptor.shape[2:], {}
+    op, window, more = node.op, weights.descriptor.shape[2:], dict[str, Any]()
     if op.name == "convTranspose2d":
         more["output_padding"] = [
             node.output.shape[2 + axis]

@@ -9,6 +9,9 @@ from webnn_py.builder.signatures import signature_of
 from webnn_py.generation.fuzzing.trials import Failure
 from webnn_py.generation.sketches import Solution
 
+# What shrinking puts in the place of an operator that does not matter.
+STAND_INS = ("neg", "identity")
+
 
 def traits_of(solution: Solution) -> frozenset[str]:
     return frozenset(_traits(solution))
@@ -57,4 +60,6 @@ class Cause:
 
 
 def cause_of(solution: Solution, failure: Failure) -> Cause:
-    return Cause(failure.kind, traits_of(solution))
+    traits = traits_of(solution)
+    has_stand_in = any(step.operator not in STAND_INS for step in solution.sketch.steps)
+    return Cause(failure.kind, traits.difference(STAND_INS) if has_stand_in else traits)

@@ -8,7 +8,7 @@ from webnn_py.devices.device import Device
 from webnn_py.errors import printable
 from webnn_py.files import atomic_write
 from webnn_py.formats.javascript.writer import js_call, js_descriptor, js_literal, js_object
-from webnn_py.generation.fuzzing.search import Finding
+from webnn_py.generation.fuzzing.search import Discovery
 from webnn_py.generation.sketches import Solution
 from webnn_py.generation.tables import table_entry
 from webnn_py.generation.writing import render_json
@@ -16,14 +16,14 @@ from webnn_py.graph.data_types import to_bytes
 from webnn_py.graph.nodes import Value
 
 
-def title_of(finding: Finding) -> str:
+def title_of(finding: Discovery) -> str:
     operators = [step.operator for step in finding.solution.sketch.steps]
     details = ", ".join(sorted(finding.cause.traits.difference(operators)))
     title = f"{finding.failure.kind}: {', '.join(operators)}"
     return f"{title} ({details})" if details else title
 
 
-def write_finding(finding: Finding, device: Device, folder: Path) -> Path:
+def write_finding(finding: Discovery, device: Device, folder: Path) -> Path:
     """Gives the table's path. It follows from the cause, so a later run replaces the same fault."""
     solution, failure, title = finding.solution, finding.failure, title_of(finding)
     operators = dict.fromkeys(step.operator for step in solution.sketch.steps)
@@ -52,7 +52,8 @@ def _script(solution: Solution, device: Device) -> Iterator[str]:
     yield f"const context = await navigator.ml.createContext({options});"
     yield "const builder = new MLGraphBuilder(context);"
     for name, value in graph.inputs.items():
-        yield f"const {name} = builder.input({js_literal(name)}, {js_descriptor(value.descriptor)});"
+        arguments = f"{js_literal(name)}, {js_descriptor(value.descriptor)}"
+        yield f"const {name} = builder.input({arguments});"
     for value in graph.constants:
         arguments = f"{js_descriptor(value.descriptor)}, {_typed_array(solution, value)}"
         yield f"const {ids[value]} = builder.constant({arguments});"

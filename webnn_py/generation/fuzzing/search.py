@@ -21,7 +21,7 @@ _MAX_RANKS = (4, 4, 5, 5, 6, 8)
 
 
 @dataclass(frozen=True)
-class Finding:
+class Discovery:
     solution: Solution
     failure: Failure
     cause: Cause
@@ -54,7 +54,7 @@ class Search:
         # The cases that were run, and the failures that a second run did not repeat.
         self.cases = self.unconfirmed = 0
 
-    def advance(self, should_stop: Callable[[], bool] = lambda: False) -> Finding | None:
+    def advance(self, should_stop: Callable[[], bool] = lambda: False) -> Discovery | None:
         """Try the next case. `should_stop` cuts shrinking short."""
         self._drawn += 1
         if (solution := self._draw()) is None:
@@ -93,7 +93,7 @@ class Search:
 
     def _shrunk(
         self, solution: Solution, failure: Failure, should_stop: Callable[[], bool]
-    ) -> Finding:
+    ) -> Discovery:
         def fails_twice(candidate: Solution) -> bool:
             nonlocal failure
             first = fails_again(self._device, candidate, failure)
@@ -102,7 +102,7 @@ class Search:
             return second is not None
 
         solution = shrink(solution, self._limits, fails_twice, should_stop)
-        return Finding(solution, failure, cause_of(solution, failure), self._seed, self._drawn)
+        return Discovery(solution, failure, cause_of(solution, failure), self._seed, self._drawn)
 
 
 def _weight(operator: str) -> int:

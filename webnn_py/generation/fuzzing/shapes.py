@@ -25,7 +25,7 @@ class _Site(NamedTuple):
     """Where a size stands: an axis of a tensor, or else an option of the step at `place`."""
 
     name: str
-    index: int
+    position: int
     place: int | None = None
 
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
 
 from webnn_py.builder.signatures import signature_of
+from webnn_py.generation.fuzzing.causes import STAND_INS
 from webnn_py.generation.fuzzing.shapes import lower_ranks, smaller_shapes
 from webnn_py.generation.rich.data import retyped
 from webnn_py.generation.rich.fairness import fair_solution
@@ -72,6 +73,7 @@ def _cost(sketch: Sketch) -> tuple[float, ...]:
     types = [x.dtype.name for x in tensors] + [s.values.get("dataType", _TYPES[0]) for s in steps]
     return (
         len(steps),
+        sum(step.operator not in STAND_INS for step in steps),
         sum(len(step.values) + len(step.reads) for step in steps),
         sum(len(step.reads) for step in steps) - len(tensors) + len(sketch.exposed),
         len(sketch.constants),
@@ -114,6 +116,14 @@ def _fewer_steps(solution: Solution) -> Iterator[Sketch]:
     for step in sketch.steps if count > 1 else ():
         others = [other for other in sketch.steps if other is not step]
         yield sketch.with_steps(*(other.renamed(step.output, step.reads[0]) for other in others))
+
+
+def _plainer_operators(solution: Solution) -> Iterator[Sketch]:
+    """A fault may need a neighbour and not care which. With a stand-in, such faults look alike."""
+    sketch = solution.sketch
+    for place, step in enumerate(sketch.steps) if len(sketch.steps) > 1 else ():
+        for operator, name in product(STAND_INS, step.reads):
+            yield sketch.with_step(place, Step(operator, {"input": name}, step.output))
 
 
 def _fewer_options(solution: Solution) -> Iterator[Sketch]:
@@ -203,6 +213,6 @@ def _plainer_values(solution: Solution) -> Iterator[Sketch]:
 
 
 _MOVES = (
-    *(_fewer_steps, _fewer_options, smaller_shapes, _plainer_operands, _plainer_types),
-    *(lower_ranks, _plainer_numbers, _plainer_values),
+    *(_fewer_steps, _plainer_operators, _fewer_options, smaller_shapes, _plainer_operands),
+    *(_plainer_types, lower_ranks, _plainer_numbers, _plainer_values),
 )

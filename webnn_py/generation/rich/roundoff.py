@@ -1,7 +1,7 @@
 """How far a sound implementation of one node may be from the exact result.
 
 It takes a third of the node's share of WPT's tolerance, in ULP of the largest term of the plain
-formula. So the bound grows where terms cancel, and is infinite where a term leaves the type's range.
+formula. So the bound grows where terms cancel, and is infinite where a term is out of range.
 """
 
 import math
@@ -244,7 +244,8 @@ def _interpolation(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> A
 @_rule(normalization.Normalization)
 def _normalization(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
     x, info = xs[0], node.output.type
-    *moments, scale, bias = (None if p is None else aligned(NUMPY, node, p) for p in xs[1:])
+    parameters: list[Any] = [None if p is None else aligned(NUMPY, node, p) for p in xs[1:]]
+    *moments, scale, bias = parameters
     if moments:
         mean, variance = moments
         size = np.abs(x) + np.abs(mean)

@@ -78,5 +78,5 @@ def _default_gates(b: Rewriter, node: Node[Any], x: MLOperand, *rest: Any) -> An
     if old == new:
         return None
     parts = (w and b.split(w, len(old), axis=1) for w in rest[:4])
-    weights = (part and b.concat([part[old.index(gate)] for gate in new], 1) for part in parts)
+    weights = (b.concat([p[old.index(gate)] for gate in new], 1) if p else None for p in parts)
     return b.apply(node.op, x, *weights, *rest[4:], layout=new)
