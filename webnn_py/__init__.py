@@ -1,5 +1,6 @@
 """WebNN in Python. What `__all__` lists is public; everything else is free to change."""
 
+from webnn_py.adaptation.adapting import adapt
 from webnn_py.adaptation.checking import check
 from webnn_py.api import ML, MLContext, MLGraph, MLGraphBuilder, MLOperand, MLTensor, ml
 from webnn_py.api.loading import load
@@ -26,6 +27,7 @@ __all__ = [
     "OperationError",
     "ValidationError",
     "WebNNError",
+    "adapt",
     "check",
     "compare",
     "load",

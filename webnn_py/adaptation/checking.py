@@ -39,15 +39,16 @@ def check(graph: MLGraph, context: MLContext) -> list[Refusal]:
 
 
 def refusals(graph: Graph, device: Device, extended: bool) -> list[Refusal]:
-    reasons = {
-        node: f"it uses what is {EXTENDED_ONLY}"
-        if is_extended_node(node) and not extended
-        else device.limits.refusal(node)
-        for node in graph.nodes
-    }
+    reasons = {node: limit_refusal(node, device.limits, extended) for node in graph.nodes}
     if not isinstance(device, LocalDevice):  # Only there are the limits known to tell all.
-        reasons |= _Interview(graph, device).refused([n for n in graph.nodes if not reasons[n]])
+        reasons |= Interview(graph, device).refused([n for n in graph.nodes if not reasons[n]])
     return [*_refused_tensors(graph, device.limits), *_listed(reasons)]
+
+
+def limit_refusal(node: Node[Any], limits: Limits, extended: bool) -> str | None:
+    if is_extended_node(node) and not extended:
+        return f"it uses what is {EXTENDED_ONLY}"
+    return limits.refusal(node)
 
 
 def past_limits(graph: Graph, limits: Limits) -> list[Refusal]:
@@ -69,7 +70,7 @@ def _refused_tensors(graph: Graph, limits: Limits) -> Iterator[Refusal]:
             yield Refusal(None, name, role, rule)
 
 
-class _Interview:
+class Interview:
     """An engine only says that it refuses a graph, so it is given ever smaller parts."""
 
     def __init__(self, graph: Graph, device: Device) -> None:
@@ -110,10 +111,13 @@ class _Interview:
         own = set(nodes)
         wanted = {v for node in self._graph.nodes if node not in own for v in node.inputs}
         wanted.update(self._graph.outputs.values())
-        try:
-            self._device.compile(
-                part_of(nodes, [v for n in nodes for v in n.outputs if v in wanted])
-            )
-        except (LimitError, OperationError, RefusalError) as error:
-            return str(error)
-        return None
+        results = [value for node in nodes for value in node.outputs if value in wanted]
+        return engine_refusal(self._device, part_of(nodes, results))
+
+
+def engine_refusal(device: Device, graph: Graph) -> str | None:
+    try:
+        device.compile(graph)
+    except (LimitError, OperationError, RefusalError) as error:
+        return str(error)
+    return None

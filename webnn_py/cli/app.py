@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import typer
 
+from webnn_py.cli.adapt import adapt_model
 from webnn_py.cli.check import check_model
 from webnn_py.cli.compare import compare_devices
 from webnn_py.cli.devices import list_devices
@@ -14,11 +15,17 @@ from webnn_py.cli.export import export_model
 from webnn_py.cli.fuzz import fuzz_device
 from webnn_py.cli.generate import generate_table
 from webnn_py.cli.js import run_javascript
-from webnn_py.cli.output import BAD_INPUT, guarded_streams, print_error, print_warning, stderr
+from webnn_py.cli.output import (
+    BAD_INPUT,
+    guarded_streams,
+    print_error,
+    print_lines,
+    print_warning,
+    stderr,
+)
 from webnn_py.cli.run import run_model
 from webnn_py.cli.test import run_tests
 from webnn_py.errors import NotSupportedError, WebNNError, out_of_memory
-from webnn_py.reports.terminal import plain
 
 app = typer.Typer(
     help="WebNN in Python. Exit status: 0 all well, 1 a failure found, 2 bad usage or input.",
@@ -30,6 +37,7 @@ app = typer.Typer(
 app.command("test")(run_tests)
 app.command("compare")(compare_devices)
 app.command("check")(check_model)
+app.command("adapt")(adapt_model)
 app.command("run")(run_model)
 app.command("export")(export_model)
 app.command("js")(run_javascript)
@@ -49,10 +57,8 @@ def run_command(arguments: Sequence[str] | None) -> None:
             print_error(out_of_memory(error))
             sys.exit(BAD_INPUT)
         except WebNNError as error:
-            # Lines of a list of refusals are already made printable, one by one.
-            is_list = isinstance(error, NotSupportedError)
-            first, *rest = str(error).split("\n") if is_list else [str(error)]
-            print_error(first)
-            for line in rest:
-                stderr.print(plain(line), soft_wrap=True)
+            if isinstance(error, NotSupportedError):  # It may be a list of refusals.
+                print_lines(stderr, "error:", str(error))
+            else:
+                print_error(str(error))
             sys.exit(BAD_INPUT)

@@ -1,12 +1,11 @@
 """`webnn-py check`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from webnn_py.adaptation.checking import past_limits, refusals
-from webnn_py.cli.models import Dimensions, ModelPath, open_model
+from webnn_py.cli.models import Dimensions, LimitsFile, ModelPath, adapt_command, open_model
 from webnn_py.cli.output import FAILURE_FOUND, progress, stdout
 from webnn_py.devices import open_device
 from webnn_py.devices.cpu import CPU
@@ -20,12 +19,7 @@ from webnn_py.reports.terminal import print_line
 
 def check_model(
     path: ModelPath,
-    limits_file: Annotated[
-        Path | None,
-        typer.Option(
-            "--limits", readable=False, help="A browser's opSupportLimits(), or a profile."
-        ),
-    ] = None,
+    limits_file: LimitsFile = None,
     device_name: Annotated[
         str | None,
         typer.Option("--device", metavar="DEVICE", help="A device; a real engine is asked itself."),
@@ -51,4 +45,6 @@ def check_model(
     summary = f"{len(source.nodes) - refused} nodes accepted, {refused} refused ({target})"
     print_line(stdout, f"{path.name}:", "red" if found else "green", summary)
     if found:
+        flags = ["--limits", str(limits_file)] if limits_file else ["--device", str(device_name)]
+        print_line(stdout, "next:", "green", adapt_command(path, flags, dimensions))
         raise typer.Exit(FAILURE_FOUND)

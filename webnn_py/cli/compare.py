@@ -9,7 +9,14 @@ import typer
 
 from webnn_py.api import MLContext, MLGraph, ml
 from webnn_py.api.graph import source_of
-from webnn_py.cli.models import Dimensions, Extended, InputsOrFolders, open_model, read_input_sets
+from webnn_py.cli.models import (
+    Dimensions,
+    Extended,
+    InputsOrFolders,
+    adapt_command,
+    open_model,
+    read_input_sets,
+)
 from webnn_py.cli.output import (
     BAD_INPUT,
     FAILURE_FOUND,
@@ -36,6 +43,7 @@ from webnn_py.formats.target import Target
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Graph
 from webnn_py.reports.comparison import print_comparisons
+from webnn_py.reports.terminal import print_line
 
 Report = dict[str, Any]
 
@@ -116,6 +124,12 @@ def compare_devices(
             )
         reports, is_whole = {path.name: document}, True
     print_comparisons(reports, stdout)
+    for name, found in ({} if extended else document.get("devices", {})).items():
+        if found["verdict"] == "fail":
+            flags = ["--device", name, *["--max-error", f"{bound}"] * (bound is not None)]
+            print_line(
+                stdout, "to mend it:", "green", adapt_command(path, flags, dimensions, inputs)
+            )
     if json_file:
         with atomic_write(json_file) as file:
             file.write(json.dumps(document, indent=1, allow_nan=False).encode() + b"\n")

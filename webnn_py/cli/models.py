@@ -1,9 +1,11 @@
 """The options and files that the commands on models share."""
 
 import os
+import shlex
 import zipfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
@@ -28,6 +30,10 @@ ModelPath = Annotated[
 Dimensions = Annotated[
     list[str] | None,
     typer.Option("--dim", metavar="NAME=N", help="Fix a free dimension. May be repeated."),
+]
+LimitsFile = Annotated[
+    Path | None,
+    typer.Option("--limits", readable=False, help="A browser's opSupportLimits(), or a profile."),
 ]
 Extended = Annotated[
     bool,
@@ -65,6 +71,18 @@ def open_model(path: Path, dimensions: list[str] | None, target: Target) -> Grap
     """Read a model, and compile nothing."""
     with progress(None, f"loading {path.name}"), Call("load"):
         return read_graph(path, target, parse_dimensions(dimensions))
+
+
+def adapt_command(
+    model: Path, flags: Sequence[str], dimensions: list[str] | None, inputs: list[str] | None = None
+) -> str:
+    """The command to paste into a shell."""
+    more = [("--dim", flag) for flag in dimensions or ()] + [("--input", f) for f in inputs or ()]
+    name, output = (
+        f"./{path}" if str(path).startswith("-") else str(path)
+        for path in (model, f"{model.stem}-adapted.safetensors")
+    )
+    return shlex.join(["webnn-py", "adapt", name, *flags, *chain(*more), "-o", output])
 
 
 def refuse_to_overwrite(model: Path, paths: Iterable[Path]) -> None:

@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from webnn_py.errors import printable
-from webnn_py.reports.terminal import print_line
+from webnn_py.reports.terminal import plain, print_line
 
 FAILURE_FOUND = 1
 BAD_INPUT = 2
@@ -64,14 +64,22 @@ def print_error(message: str) -> None:
     print_line(stderr, "error:", "bold red", message)
 
 
+def print_lines(console: Console, heading: str, text: str) -> None:
+    """A failure whose lines are already made printable, one by one."""
+    first, *rest = text.split("\n")
+    print_line(console, heading, "bold red", first)
+    for line in rest:
+        console.print(plain(line), soft_wrap=True)
+
+
 def print_warning(message: str) -> None:
     print_line(stderr, "warning:", "yellow", message)
 
 
-def progress_bar() -> Progress:
+def progress_bar(counted: bool = True) -> Progress:
     """One that shows on a terminal only."""
     name_column = TextColumn("{task.description}", markup=False)
-    columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), name_column)
+    columns = (BarColumn(), *[MofNCompleteColumn()] * counted, TimeElapsedColumn(), name_column)
     return Progress(*columns, console=stderr, transient=True, disable=not stderr.is_terminal)
 
 

@@ -12,7 +12,7 @@ from webnn_py.devices.device import Device, Executable, Placement
 from webnn_py.errors import NotSupportedError, OperationError, RefusalError, printable
 from webnn_py.extras import require
 from webnn_py.graph.data_types import NDArray
-from webnn_py.graph.nodes import Graph
+from webnn_py.graph.nodes import Graph, Value
 from webnn_py.transforms.retyping import with_edge_types
 
 _SUFFIX = "ExecutionProvider"
@@ -45,9 +45,7 @@ class OnnxSession:
         from webnn_py.formats.onnx.writer import OnnxWriter, needs_external_data, write_onnx
 
         self._provider, self._outputs = provider, list(graph.output_descriptors.values())
-        graph = with_edge_types(
-            _labelled(graph), lambda role, d: _CARRIERS.get(d.data_type, d.data_type)
-        )
+        graph = with_edge_types(_labelled(graph), _edge_type)
         self._inputs = graph.input_descriptors
         options = onnxruntime.SessionOptions()
         options.log_severity_level = _FATAL_ONLY  # Errors come as exceptions too.
@@ -95,6 +93,10 @@ class OnnxSession:
         names = (node.name for part in parts if part.ep_name == _CPU for node in part.get_nodes())
         labels = {self._origins.get(name) for name in names}
         return [node.label in labels for node in _labelled(graph).nodes]
+
+
+def _edge_type(role: str, name: str, value: Value) -> str:
+    return _CARRIERS.get(value.descriptor.data_type, value.descriptor.data_type)
 
 
 def _labelled(graph: Graph) -> Graph:

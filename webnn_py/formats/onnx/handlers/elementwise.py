@@ -147,6 +147,8 @@ def cast(node: OnnxNode) -> OnnxResult:
         with np.errstate(all="ignore"):
             return known.astype(target)
     b, x = node.builder, node.input(0)
+    if target == node.onnx_type(0):
+        return x
     if target == "bool":  # Chromium does not compare uint8, which also carries bool.
         return b.logical_or(x, x) if x.data_type == "uint8" else b.not_equal(x, b.scalar(0, x))
     if DATA_TYPES[x.data_type].is_float and DATA_TYPES[data_type].bits < 8:

@@ -1,0 +1,250 @@
+"""`adapt`: a graph that its target takes and computes accurately, and the proof of that."""
+
+import copy
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from webnn_py.adaptation.changes import Change, grouped_changes
+from webnn_py.adaptation.checking import past_limits
+from webnn_py.adaptation.evidence import Evidence
+from webnn_py.adaptation.float16 import HalfFitting
+from webnn_py.adaptation.limits import LimitFitting, UnfitError
+from webnn_py.api.context import MLContext, build_on, device_of, is_extended
+from webnn_py.api.graph import MLGraph, source_of
+from webnn_py.builder.calls import Call
+from webnn_py.comparison.comparing import to_bound
+from webnn_py.comparison.inputs import Feeds, InputSets
+from webnn_py.comparison.subjects import Subject, WideSubject
+from webnn_py.comparison.verdicts import DEFAULT_MAX_ERROR, Assessment, Standard
+from webnn_py.comparison.words import error_text, for_json, name_of
+from webnn_py.devices.cpu import CPU
+from webnn_py.devices.device import Device
+from webnn_py.devices.local import LocalDevice
+from webnn_py.errors import LimitError, OperationError, RefusalError, printable
+from webnn_py.graph.nodes import Graph, Node
+from webnn_py.operators.arguments import refuse, to_bool
+from webnn_py.transforms.retyping import with_edge_types
+
+_MAX_REPAIRS = 4
+_MAX_CAUSES = 3
+_ENGINE_FAULTS = ("tolerance", "nan", "fusion", "inexact")
+
+
+class Adaptation:
+    """What `adapt` made. `graph` is built for the context that was given."""
+
+    def __init__(self, graph: MLGraph, report: dict[str, Any]) -> None:
+        self.graph, self._report = graph, report
+
+    def to_dict(self) -> dict[str, Any]:
+        """The changes and the measured errors, as JSON."""
+        return copy.deepcopy(self._report)
+
+
+def adapt(
+    graph: MLGraph,
+    context: MLContext,
+    inputs: Feeds | Sequence[Feeds] | None = None,
+    float16: bool = False,
+    max_error: float | None = None,
+) -> Adaptation:
+    """Change a graph, built on any context, until this context takes it and computes it accurately.
+
+    `inputs` and `max_error` are as in `compare`, so the bound is 0.01 by default. With `float16`,
+    as much of the graph as the bound allows is put in float16. Raises NotSupportedError if no
+    change is enough.
+    """
+    with Call("adapt"):
+        source = source_of(graph)
+        if not isinstance(context, MLContext):
+            raise refuse("context", "an MLContext", context)
+        job = Job(
+            Evidence(source, InputSets.of(source, inputs), lambda doing: None),
+            device_of(context),
+            is_extended(context),
+            to_bool("float16", float16),
+            to_bound("max_error", max_error),
+        )
+    adapted, report = job.run()
+    for warning in report["warnings"]:
+        warnings.warn(warning, stacklevel=2)
+    return Adaptation(build_on(context, adapted), report)
+
+
+@dataclass
+class _Proof:
+    """A graph on the target, with its error on each set."""
+
+    graph: Graph
+    changes: list[Change]
+    errors: list[float]
+    rests_on_ranges: bool
+    # The report of a comparison, if the error is past the bound.
+    diagnosis: dict[str, Any] | None = None
+    is_excused: bool = False
+
+
+@dataclass
+class Job:
+    evidence: Evidence
+    device: Device
+    extended: bool
+    float16: bool
+    # The bound that the user set, if any.
+    max_error: float | None
+
+    @property
+    def _bound(self) -> float:
+        return DEFAULT_MAX_ERROR if self.max_error is None else self.max_error
+
+    def run(self) -> tuple[Graph, dict[str, Any]]:
+        """Raises UnfitError if no change is enough."""
+        with Call("adapt"), np.errstate(all="ignore"):
+            halving = HalfFitting(self.device, self.evidence, self.float16)
+            before = self._errors_before()
+            proof = None
+            if not halving.must_convert:
+                is_within = before is None or max(before) <= self._bound
+                if not halving.is_needed or (is_within and halving.has_headroom()):
+                    proof = self._proved(self.evidence.original, [], halving.is_needed, before)
+            if proof is None or (halving.is_needed and not self._holds(proof)):
+                proof = self._in_float16(halving)
+            if not self._holds(proof):
+                raise self._failure(proof)
+            return proof.graph, self._report(proof, before)
+
+    def _holds(self, proof: _Proof) -> bool:
+        return proof.is_excused or max(proof.errors) <= self._bound
+
+    def _errors(self, graph: Graph) -> list[float]:
+        self.evidence.progress(f"running on {self.device.name}")
+        return self.evidence.errors(self.device, graph, range(len(self.evidence.sets)))
+
+    def _errors_before(self) -> list[float] | None:
+        """None if the target does not run the original."""
+        original = self.evidence.original
+        try:
+            return None if past_limits(original, self.device.limits) else self._errors(original)
+        except (LimitError, OperationError, RefusalError):
+            return None
+
+    def _in_float16(self, halving: HalfFitting) -> _Proof:
+        """A set that the proof fails on is learnt from, and the rest remain for the proof."""
+        evidence = self.evidence
+        # A search builds many graphs, for which a real engine would take too long.
+        trials = self.device if isinstance(self.device, LocalDevice) else CPU
+        while True:
+            graph = halving.fitted(self._bound, trials)
+            proof = self._proved(graph, halving.changes, True)
+            failed = [place for place in evidence.unseen if proof.errors[place] > self._bound]
+            is_hopeless = any(proof.errors[place] > self._bound for place in evidence.seen)
+            if self._holds(proof) or is_hopeless:
+                return proof
+            evidence.seen.append(max(failed, key=proof.errors.__getitem__))
+
+    def _proved(
+        self,
+        graph: Graph,
+        changes: list[Change],
+        rests_on_ranges: bool,
+        errors_before: list[float] | None = None,
+    ) -> _Proof:
+        """Fit the limits, and then write otherwise what the engine computes wrongly."""
+        fitting, proofs = LimitFitting(graph, self.device, self.extended, self.evidence), []
+        for _ in range(_MAX_REPAIRS):
+            fitting.fit()
+            is_original = fitting.graph is self.evidence.original
+            proof = _Proof(
+                fitting.graph,
+                changes + fitting.changes,
+                errors_before if errors_before and is_original else self._errors(fitting.graph),
+                rests_on_ranges or fitting.rests_on_ranges,
+            )
+            proofs.append(proof)
+            if self._holds(proof) or not fitting.avoid(self._diagnose(proof)):
+                break
+        return min(proofs, key=lambda proof: (not self._holds(proof), max(proof.errors)))
+
+    def _diagnose(self, proof: _Proof) -> dict[Node[Any], str]:
+        """Gives the nodes that the engine is at fault for."""
+        graph, sets = proof.graph, self.evidence.sets
+        original = with_edge_types(
+            self.evidence.original,
+            lambda role, name, _: getattr(graph, f"{role}s")[name].descriptor.data_type,
+        )
+
+        def reader(place: int) -> Callable[[], Feeds]:
+            types = graph.input_descriptors
+            return lambda: {k: x.astype(types[k].type.dtype) for k, x in sets[place].items()}
+
+        failed = [place for place, error in enumerate(proof.errors) if error > self._bound]
+        standard = Standard(
+            WideSubject(graph),
+            InputSets(graph, {sets.names[place]: reader(place) for place in failed}),
+            self.max_error,
+            None if graph is self.evidence.original else WideSubject(original),
+            lambda count, doing: self.evidence.progress(doing),
+        )
+        report = Assessment(Subject(self.device.name, self.device, graph), standard).report()
+        has_ties = any(note["cause"] == "tie" for note in report["notes"])
+        proof.diagnosis, proof.is_excused = report, report["verdict"] == "pass" and has_ties
+        return {
+            graph.nodes[index]: "the target computes it wrongly"
+            for cause in report["causes"]
+            if cause["cause"] in _ENGINE_FAULTS
+            for index in cause["nodes"]
+        }
+
+    def _failure(self, proof: _Proof) -> UnfitError:
+        assert proof.diagnosis
+        lines = [
+            f"no change brings the error on {self.device.name} within {self._bound:g}; "
+            f"the best reached is {error_text(max(proof.errors))}, because of:"
+        ]
+        for cause in proof.diagnosis["causes"][:_MAX_CAUSES]:
+            more = f" and {len(cause['nodes']) - 1:,} more" * (len(cause["nodes"]) > 1)
+            node = name_of(proof.graph.nodes[cause["index"]])
+            lines.append(printable(f"  {node}{more}: {cause['message']}"))
+        return UnfitError("\n".join(lines))
+
+    def _report(self, proof: _Proof, before: list[float] | None) -> dict[str, Any]:
+        graph, evidence, sets = proof.graph, self.evidence, self.evidence.sets
+        unseen = evidence.unseen
+        subject, nodes = Subject(self.device.name, self.device, graph), graph.nodes
+        wide = sum(subject.precision(node).name == "float32" for node in nodes)
+        is_local = isinstance(self.device, LocalDevice)
+        placement = self.device.placement(graph, None if is_local else subject.executable)  # type: ignore[arg-type]
+        cautions = []
+        if proof.rests_on_ranges and sets.random:
+            cautions.append(
+                f"the ranges rest on seeded random values for {', '.join(sets.random)}, and real "
+                "data may go past them; give real inputs"
+            )
+        return {
+            "device": self.device.description,
+            "changes": grouped_changes(proof.changes),
+            "max_error": self._bound,
+            "error": for_json(max(proof.errors)),
+            "error_before": None if before is None else for_json(max(before)),
+            "error_unseen": for_json(max(proof.errors[i] for i in unseen)) if unseen else None,
+            "excused_by_ties": proof.is_excused,
+            "input_sets": sets.names,
+            "unseen_sets": [sets.names[place] for place in unseen],
+            "random_inputs": sets.random,
+            "rests_on_ranges": proof.rests_on_ranges,
+            "nodes": len(nodes),
+            "nodes_before": len(evidence.original.nodes),
+            "float32_nodes": wide,
+            "fallback_nodes": sum(bool(place.reason) for place in placement),
+            "weight_bytes": _weight_bytes(graph),
+            "weight_bytes_before": _weight_bytes(evidence.original),
+            "warnings": cautions,
+        }
+
+
+def _weight_bytes(graph: Graph) -> int:
+    return sum(value.descriptor.byte_length for value in graph.constants)

@@ -1,0 +1,54 @@
+"""What `adapt` did to one place of a graph, and why."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from webnn_py.graph.nodes import Node
+
+_MAX_NAMED = 3
+
+
+class Change(NamedTuple):
+    kind: str
+    # An operator, "input" or "output", or nothing if the change is alike for all.
+    subject: str
+    words: str
+    reason: str
+    place: str
+
+
+def place_of(node: Node[Any]) -> str:
+    return node.label or f"{node.op.name} #{node.index}"
+
+
+def general_reason(reason: str, label: str, operator: str) -> str:
+    """An engine's words may name the node, which would make each a cause of its own."""
+    reason = reason.replace(f"[{label}]", "") if label else reason
+    return re.sub(" +(?=[: ])", "", reason).removeprefix(f"{operator}: ")
+
+
+def some_of(names: Sequence[str]) -> str:
+    names = list(dict.fromkeys(names))
+    more = f", and {len(names) - _MAX_NAMED:,} more" if len(names) > _MAX_NAMED else ""
+    return ", ".join(names[:_MAX_NAMED]) + more
+
+
+def grouped_changes(changes: Iterable[Change]) -> list[dict[str, Any]]:
+    places = defaultdict(list)
+    for *cause, place in changes:
+        places[tuple(cause)].append(place)
+    kinds = list(dict.fromkeys(kind for kind, *_ in places))
+    return [
+        {
+            "kind": kind,
+            "change": f"{subject}: {words}" if subject else words,
+            "reason": reason,
+            "count": len(names),
+            "places": names,
+        }
+        for (kind, subject, words, reason), names in sorted(
+            places.items(), key=lambda group: kinds.index(group[0][0])
+        )
+    ]

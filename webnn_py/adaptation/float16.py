@@ -1,0 +1,209 @@
+"""Making a graph accurate in float16: masks first, then scales, then islands of float32."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from webnn_py.adaptation.changes import Change, place_of
+from webnn_py.adaptation.evidence import Evidence, Sizes
+from webnn_py.adaptation.exponents import choose_exponents, sites_of
+from webnn_py.adaptation.islands import IslandSearch
+from webnn_py.adaptation.masks import find_masks, masked_values, with_epsilons, with_masks
+from webnn_py.comparison.ranges import HEADROOM
+from webnn_py.comparison.subjects import Subject
+from webnn_py.devices.device import Device
+from webnn_py.graph.data_types import DATA_TYPES
+from webnn_py.graph.nodes import Graph, Node, Value, assembled
+from webnn_py.transforms.halving import Halver
+from webnn_py.transforms.retyping import on_values, typed, with_types
+from webnn_py.transforms.scaling import Site, float_inputs, float_outputs, rescaled
+
+_HALF = DATA_TYPES["float16"]
+_SMALLEST_SUBNORMAL = _HALF.smallest_normal * _HALF.epsilon
+# An ordinary value should be this many times the least number that the device holds.
+_DIGITS = 2**11
+# A replaced mask may move the outputs by this much, which is float32's rounding.
+_SAME = 1e-5
+_MAX_MASK_TRIALS = 6
+
+
+def _floats(node: Node[Any]) -> set[str]:
+    return {value.descriptor.data_type for value in (*float_inputs(node), *float_outputs(node))}
+
+
+def _as_type(node: Node[Any], data_type: str) -> Node[Any]:
+    def changed(value: Value) -> Value:
+        return typed(value, data_type) if value.descriptor.type.is_float else value
+
+    return on_values(
+        node, [v and changed(v) for v in node.inputs], list(map(changed, node.outputs))
+    )
+
+
+class HalfFitting:
+    """Sets of nodes are sets of their indices."""
+
+    def __init__(self, device: Device, evidence: Evidence, everywhere: bool) -> None:
+        self._device, self._evidence = device, evidence
+        graph = self._original = evidence.original
+        floats = [node for node in graph.nodes if _floats(node) & {"float16", "float32"}]
+        limits, stepper = device.limits, device.stepper(graph)
+        narrowing = {n.index for n in floats if stepper.precision(n, "float32") == "float16"}
+        lacking = {
+            node.index for node in floats if limits.refusal(node) and self._lacks_float32(node)
+        }
+        already = {node.index for node in floats if node.output.data_type == "float16"}
+        already |= {node.index for node in floats if _floats(node) == {"float16"}}
+        # The nodes that are to be of type float16, and those that cannot be computed in float32.
+        self._typed = {node.index for node in floats} if everywhere else already | lacking
+        self._forced = (
+            narrowing
+            | lacking
+            | {node.index for node in floats if node.index in already and self._lacks_float32(node)}
+        )
+        self.must_convert = self._typed != already
+        self.is_needed = bool(self._typed or self._forced)
+        tiny = np.float32([_HALF.smallest_normal / 2])
+        held = (stepper.hold(n, typed(n.outputs[0], "float16"), tiny) for n in floats)
+        self._least = _SMALLEST_SUBNORMAL if all(map(np.all, held)) else _HALF.smallest_normal
+        self.changes: list[Change] = []
+
+    def _lacks_float32(self, node: Node[Any]) -> bool:
+        """Whether the target wants float16 here, whatever else it may refuse the node for."""
+        wide, half = (
+            self._device.limits.refusal(_as_type(node, t)) for t in ("float32", "float16")
+        )
+        return bool(wide and wide.endswith("not float32") and "not float16" not in (half or ""))
+
+    def has_headroom(self) -> bool:
+        subject = Subject(self._device.name, self._device, self._original)
+        return not self._evidence.sizes(self._original).ranges.crowded(subject)[0]
+
+    def fitted(self, bound: float, trial_device: Device) -> Graph:
+        """The original itself if there is nothing to do."""
+        original, self.changes = self._original, []
+        has_halves = any("float16" in _floats(node) for node in original.nodes)
+        graph = with_types(original, {"float16": "float32"}) if has_halves else original
+        half = self._typed | self._forced
+        graph, sizes, peaks = self._with_masks(graph, half)
+        edges = dict(self._edges())
+        narrow = self._narrow_sites(graph, half, edges)
+        self._evidence.progress("choosing scales")
+        exponents = choose_exponents(graph, narrow, peaks, sizes, self._least * _DIGITS)
+        self.changes += _scale_changes(graph, exponents)
+        crowded = {
+            site
+            for site in narrow
+            if peaks.get(site[1] if isinstance(site, tuple) else site, 0)
+            * 2.0 ** exponents.get(site, 0)
+            > _HALF.largest / HEADROOM
+        }
+        unsafe = {
+            node.index
+            for node in graph.nodes
+            if not crowded.isdisjoint((*node.outputs, *((node, v) for v in node.given_inputs)))
+        }
+        scaled = rescaled(graph, exponents)
+        typed_, forced, unsafe = (
+            _carried(graph, scaled, indices, inserted)
+            for indices, inserted in ((self._typed, True), (self._forced, True), (unsafe, False))
+        )
+        graph = assembled(scaled.inputs, scaled.outputs, scaled.nodes)
+        guarded, changes = with_epsilons(graph, typed_ | forced, self._least)
+        halver = Halver(guarded, edges)
+        search = IslandSearch(halver, typed_, typed_ - forced, trial_device, self._evidence)
+        wide = search.run(unsafe, bound)
+        if not (self.changes or wide or self.must_convert):
+            return original
+        self.changes += changes
+        self.changes += _type_changes(graph, typed_ if self.must_convert else set(), wide, unsafe)
+        return halver.halved(typed_ - wide)
+
+    def _with_masks(self, graph: Graph, half: set[int]) -> tuple[Graph, Sizes, dict[Value, float]]:
+        """With those masks replaced that leave the outputs as they are. The last result has the
+        magnitude for which each value needs headroom."""
+        sizes = self._evidence.sizes(graph)
+        masks, done = find_masks(graph, half, sizes.ranges), dict[Node[Any], float]()
+        kinds = sorted(set(masks.values()), reverse=True)[:_MAX_MASK_TRIALS]
+        alike = [{node: size for node, size in masks.items() if size == kind} for kind in kinds]
+        result, changes, error = graph, list[Change](), sizes.error
+        for more in [masks, *alike] if len(alike) > 1 else alike:
+            if more.keys() <= done.keys():
+                continue
+            trial, made = with_masks(graph, done | more)
+            if (found := self._evidence.sizes(trial)).error <= error + _SAME:
+                result, changes, sizes, done = trial, made, found, done | more
+        self.changes += changes
+        masked = masked_values(result, {node.index for node in done}, sizes.ranges)
+        peaks = {
+            v: sizes.ranges.magnitude(v) / (HEADROOM if v in masked else 1) for v in sizes.ranges
+        }
+        return result, sizes, peaks
+
+    def _edges(self) -> Iterator[tuple[tuple[str, str], str]]:
+        """Each keeps its type, unless the target takes no float32 there or cannot cast it."""
+        limits, graph = self._device.limits, self._original
+        casts = limits.to_dict()["cast"]
+        for role, values in (("input", graph.inputs), ("output", graph.outputs)):
+            types = limits.boundary(role).types
+            offered = casts[role]["dataTypes"]
+            is_kept = "float16" not in types or ("float32" in types and "float32" in offered)
+            for name, value in values.items():
+                data_type = value.descriptor.data_type
+                if data_type == "float32" and not is_kept and self.must_convert:
+                    data_type, reason = "float16", "the target cannot take float32 there"
+                    self.changes.append(Change("interface", role, "became float16", reason, name))
+                yield (role, name), data_type
+
+    def _narrow_sites(
+        self, graph: Graph, half: set[int], edges: dict[tuple[str, str], str]
+    ) -> set[Site]:
+        narrow: set[Site] = {v for k, v in graph.inputs.items() if edges["input", k] == "float16"}
+        narrow |= {(None, v) for k, v in graph.outputs.items() if edges["output", k] == "float16"}
+        for node in graph.nodes:
+            if node.index in half:
+                narrow.update(node.outputs, ((node, value) for value in node.given_inputs))
+        return narrow.intersection(sites_of(graph))
+
+
+def _carried(before: Graph, after: Graph, indices: set[int], with_new: bool) -> set[int]:
+    """A set of nodes, as places in the rescaled graph. A new node joins it if the nodes on both
+    sides are in it."""
+    old = {node.outputs[0] for node in before.nodes}
+    inside: set[Value | None] = set()
+    places = set()
+    for place, node in enumerate(after.nodes):
+        is_new = node.outputs[0] not in old
+        if node.index in indices and (not is_new or (with_new and node.inputs[0] in inside)):
+            places.add(place)
+            inside.update(node.outputs)
+    return places
+
+
+def _scale_changes(graph: Graph, exponents: dict[Site, int]) -> Iterator[Change]:
+    reason = "values would overflow float16, come near that, or lose digits at its low end"
+    readers: list[tuple[Node[Any] | None, Value, str]] = [
+        (node, value, place_of(node)) for node in graph.nodes for value in float_inputs(node)
+    ]
+    readers += [(None, value, name) for name, value in graph.outputs.items()]
+    for reader, value, place in readers:
+        if exponents.get((reader, value), 0) != exponents.get(value, 0):
+            words = "a power of two was folded into a constant"
+            words = "an operand is multiplied by a power of two" if value.data is None else words
+            yield Change("scale", "", words, reason, place)
+
+
+def _type_changes(
+    graph: Graph, converted: set[int], wide: set[int], unsafe: set[int]
+) -> Iterator[Change]:
+    for node in graph.nodes:
+        if node.index in wide:
+            is_unsafe = node.index in unsafe
+            reason = (
+                "no scale leaves it headroom" if is_unsafe else "its rounding moves the outputs"
+            )
+            yield Change("float32", "", "computed in float32", reason, place_of(node))
+        elif node.index in converted:
+            reason = "it was asked for, or the target lacks float32"
+            yield Change("float16", "", "computed in float16", reason, place_of(node))

@@ -1,0 +1,242 @@
+"""Making a graph that the target takes, by transforms that keep its meaning."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any
+
+from webnn_py.adaptation.changes import Change, general_reason, place_of, some_of
+from webnn_py.adaptation.checking import Interview, engine_refusal, limit_refusal
+from webnn_py.adaptation.evidence import Evidence
+from webnn_py.comparison.ranges import HEADROOM
+from webnn_py.devices.cpu import REFERENCE
+from webnn_py.devices.device import Device
+from webnn_py.devices.local import LocalDevice
+from webnn_py.errors import NotSupportedError, ValidationError, printable
+from webnn_py.graph.data_types import DATA_TYPES
+from webnn_py.graph.nodes import Graph, Node, Value, part_of
+from webnn_py.operators.validation import validate
+from webnn_py.transforms.fitting import Fitter, Rewrite
+from webnn_py.transforms.intervals import integer_bounds
+from webnn_py.transforms.retyping import cast_node, typed, with_edge_types, with_types
+from webnn_py.transforms.rewriting import Bounds, bounds_of
+from webnn_py.transforms.rules.types import MOVING
+
+_INTEGER_CARRIERS = ("int8", "uint8", "int32", "uint32", "int64", "uint64")
+# What a measured range is taken to promise: that float32 holds it, or that int32 does.
+_MEASURED_REACHES = (2**24, 2**31 - 1)
+_MAX_ROUNDS = 6
+
+
+class LimitFitting:
+    """`graph` is the result so far, and `changes` says how it came about."""
+
+    def __init__(self, graph: Graph, device: Device, extended: bool, evidence: Evidence) -> None:
+        self.graph, self.changes = graph, list[Change]()
+        self.rests_on_ranges = False
+        self._device, self._extended, self._evidence = device, extended, evidence
+        self._limits, self._bounds = device.limits, dict[Value, tuple[int, int]]()
+        # The rules that the nodes with each label have been through, so that none is undone.
+        self._tried: dict[str, set[str]] = defaultdict(set)
+
+    def fit(self) -> None:
+        """Raises NotSupportedError if something is left that the target refuses."""
+        self._fit_limits()
+        for rounds_left in range(_MAX_ROUNDS, -1, -1):
+            if isinstance(self._device, LocalDevice):  # Its limits tell all.
+                return
+            self._evidence.progress(f"asking {self._device.name}")
+            reasons = Interview(self.graph, self._device).refused(self.graph.nodes)
+            if not reasons:
+                return
+            if not rounds_left or not self.avoid(reasons):
+                raise self._failure([_change(Rewrite(*pair)) for pair in reasons.items()])
+
+    def avoid(self, reasons: dict[Node[Any], str]) -> bool:
+        """Rewrite nodes that the limits allow. Says whether any could be."""
+        avoided = {words for node in reasons for words in self._tried[node.label]}
+        fitter = Fitter(self._any_refusal, _folded, self._bounds)
+        graph, rewrites = fitter.rewritten(self.graph, reasons, avoided)
+        done = [rewrite for rewrite in rewrites if rewrite.kind]
+        if not done or any(map(self._refusal, graph.nodes)):
+            return False
+        for rewrite in done:
+            self._tried[rewrite.node.label].add(rewrite.words)
+        self.graph = graph
+        self.changes += map(_change, done)
+        return True
+
+    def _refusal(self, node: Node[Any]) -> str | None:
+        constants = (value.descriptor for value in node.given_inputs if value.data is not None)
+        reasons = (self._limits.boundary_refusal("constant", d) for d in constants)
+        return limit_refusal(node, self._limits, self._extended) or next(
+            filter(None, reasons), None
+        )
+
+    def _any_refusal(self, node: Node[Any]) -> str | None:
+        if (reason := self._refusal(node)) or isinstance(self._device, LocalDevice):
+            return reason
+        alone = part_of([node], node.outputs)
+        return None if any(self._refused_edges(alone)) else engine_refusal(self._device, alone)
+
+    def _refused_edges(self, graph: Graph) -> Iterator[Change]:
+        for role, name, value in _edges(graph):
+            if reason := self._limits.boundary_refusal(role, value.descriptor):
+                yield Change("", role, "", reason, name)
+
+    def _takes(self, role: str, value: Value, data_type: str) -> bool:
+        is_known = self._extended or not DATA_TYPES[data_type].extended
+        descriptor = typed(value, data_type).descriptor
+        return is_known and not self._limits.boundary_refusal(role, descriptor)
+
+    def _fit_limits(self) -> None:
+        original, left = self.graph, list[Change]()
+        if not any(map(self._refusal, original.nodes)) and not any(self._refused_edges(original)):
+            return
+        self._evidence.progress("fitting the limits")
+        for is_measured in (False, True):
+            known = self._known_bounds(is_measured)
+            for types in ({}, *filter(None, [self._other_types(known)])):
+                graph, changes, bounds = self._attempt(types, known)
+                refused = [change for change in changes if not change.kind]
+                if not refused:
+                    self.graph, self._bounds, self.rests_on_ranges = graph, bounds, is_measured
+                    self.changes += changes
+                    return
+                left = min(left or refused, refused, key=len)
+        raise self._failure(left)
+
+    def _known_bounds(self, is_measured: bool) -> Bounds:
+        """An input that must be narrowed holds only what its new type does. Random values say
+        nothing of one that stays."""
+        graph, given = self.graph, {}
+        for name, value in graph.inputs.items():
+            info = value.descriptor.type
+            if info.is_integer and info.bits >= 32 and not self._takes("input", value, info.name):
+                fed = [inputs[name] for inputs in self._evidence.sets]
+                low, high = max(info.min, -(2**31)), 2**31 - 1
+                if all(low <= x.min(initial=0) and x.max(initial=0) <= high for x in fed):
+                    given[value] = low, high
+        known = integer_bounds(graph, given)
+        stays = (graph.inputs[k] for k in self._evidence.sets.random if k in graph.inputs)
+        if not is_measured or any(v.descriptor.type.bits >= 32 and v not in given for v in stays):
+            return known
+        ranges = self._evidence.sizes(graph).ranges
+        for value in (v for v in ranges if v.descriptor.type.is_integer and v.data is None):
+            reaches = (r for r in _MEASURED_REACHES if HEADROOM * ranges.magnitude(value) <= r)
+            if reach := next(reaches, None):
+                low, high = bounds_of(value, known)
+                known[value] = max(low, -reach), min(high, reach)
+        return known
+
+    def _other_types(self, known: Bounds) -> dict[str, str]:
+        """For each type that is refused somewhere, one that can stand for it everywhere."""
+        graph, values = self.graph, defaultdict(list)
+        troubled = {v for n in graph.nodes if self._refusal(n) for v in (*n.inputs, *n.outputs)}
+        troubled |= {v for role, _, v in _edges(graph) if not self._takes(role, v, _type(v))}
+        for value in (*graph.inputs.values(), *graph.constants):
+            values[_type(value)].append(value)
+        computed = set()
+        for node in graph.nodes:
+            values[node.output.data_type] += node.outputs
+            if not isinstance(node.op, MOVING) and node.outputs[0] not in known:
+                computed.add(node.output.data_type)
+        types = {}
+        for name in sorted({_type(value) for value in troubled if value}):
+            info, spans = DATA_TYPES[name], (bounds_of(value, known) for value in values[name])
+            if info.is_float:
+                new = "float32"
+            elif info.is_integer and name not in computed and all(_fits(s, "int32") for s in spans):
+                new = info.byte_type if info.bits < 8 else "int32"
+            else:
+                continue
+            is_offered = self._takes("input", values[name][0], name) and self._has_casts(name, new)
+            if new != name and not (is_offered and info.bits < 64):
+                types |= {name: new} if _is_valid(with_types(graph, {name: new})) else {}
+        return types
+
+    def _has_casts(self, *types: str) -> bool:
+        a, b = (typed(next(iter(self.graph.outputs.values())), name) for name in types)
+        return not self._refusal(cast_node(a, b, "")) and not self._refusal(cast_node(b, a, ""))
+
+    def _attempt(
+        self, types: Mapping[str, str], known: Bounds
+    ) -> tuple[Graph, list[Change], dict[Value, tuple[int, int]]]:
+        """What is still refused is a change without a kind."""
+        graph = with_types(self.graph, types) if types else self.graph
+        twins = zip(_values(self.graph), _values(graph), strict=True)
+        bounds = {new: known[old] for old, new in twins if old in known}
+        changes = [
+            Change("type", "", f"{old} became {new}", f"the target lacks {old}", place_of(node))
+            for old, new in types.items()
+            for node in self.graph.nodes
+            if old in map(_type, (*node.given_inputs, *node.outputs))
+        ]
+        graph = with_edge_types(graph, partial(self._edge_type, bounds))
+        for (role, name, old), (*_, new) in zip(_edges(self.graph), _edges(graph), strict=True):
+            if _type(old) != _type(new):
+                words, reason = f"became {_type(new)}", f"the target cannot take {_type(old)} there"
+                changes.append(Change("interface", role, words, reason, name))
+        graph, rewrites = Fitter(self._refusal, _folded, bounds).fitted(graph)
+        return graph, [*changes, *map(_change, rewrites), *self._refused_edges(graph)], bounds
+
+    def _edge_type(self, bounds: Bounds, role: str, name: str, value: Value) -> str:
+        own, first = _type(value), _type(getattr(self.graph, f"{role}s")[name])
+        if value.descriptor.type.is_integer:
+            whole = (value.descriptor.type.min, value.descriptor.type.max)
+            # One that holds the whole type comes before one that holds only the known values.
+            others = [t for t in _INTEGER_CARRIERS if _fits(whole, t)]
+            others += ["int32"] * _fits(bounds_of(value, bounds), "int32")
+        else:
+            others = ["float32", "float16"] if value.descriptor.type.is_float else []
+        choices = [first] if first != own and self._has_casts(first, own) else []
+        return next((t for t in (*choices, own, *others) if self._takes(role, value, t)), own)
+
+    def _failure(self, left: list[Change]) -> NotSupportedError:
+        causes = defaultdict(list)
+        for change in left:
+            causes[f"{change.subject}: {change.reason}"].append(change.place)
+        lines = [printable(f"  {cause}: {some_of(names)}") for cause, names in causes.items()]
+        return UnfitError("\n".join([f"no change makes {self._device.name} take these:", *lines]))
+
+
+class UnfitError(NotSupportedError):
+    """No change is enough."""
+
+
+def _type(value: Value) -> str:
+    return value.descriptor.data_type
+
+
+def _fits(span: tuple[int, int], data_type: str) -> bool:
+    return DATA_TYPES[data_type].min <= span[0] and span[1] <= DATA_TYPES[data_type].max
+
+
+def _edges(graph: Graph) -> Iterator[tuple[str, str, Value]]:
+    yield from (("input", name, value) for name, value in graph.inputs.items())
+    yield from (("output", name, value) for name, value in graph.outputs.items())
+
+
+def _values(graph: Graph) -> list[Value]:
+    return [*graph.inputs.values(), *(value for node in graph.nodes for value in node.outputs)]
+
+
+def _is_valid(graph: Graph) -> bool:
+    try:
+        for node in graph.nodes:
+            _, outputs = validate(node.op, [v and v.descriptor for v in node.inputs], True)
+            if outputs[0] != node.output:
+                return False
+    except ValidationError:
+        return False
+    return True
+
+
+def _folded(node: Node[Any]) -> Any:
+    return REFERENCE.engine.compute(node, node.arrays({}))
+
+
+def _change(rewrite: Rewrite) -> Change:
+    node, reason, kind, words = rewrite
+    reason = general_reason(reason, node.label, node.op.name)
+    return Change(kind, node.op.name, words, reason, place_of(node))

@@ -1,0 +1,83 @@
+"""`webnn-py adapt`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from webnn_py.adaptation.adapting import Job
+from webnn_py.adaptation.evidence import Evidence
+from webnn_py.adaptation.limits import UnfitError
+from webnn_py.cli.models import (
+    Dimensions,
+    InputsOrFolders,
+    LimitsFile,
+    ModelPath,
+    open_model,
+    read_input_sets,
+    refuse_to_overwrite,
+)
+from webnn_py.cli.output import FAILURE_FOUND, print_lines, print_warning, progress_bar, stdout
+from webnn_py.comparison.comparing import to_bound
+from webnn_py.comparison.verdicts import DEFAULT_MAX_ERROR
+from webnn_py.devices import open_device
+from webnn_py.devices.cpu import CPU
+from webnn_py.errors import DataError, ValidationError, printable
+from webnn_py.formats import export_graph, exported_paths
+from webnn_py.formats.saved.writer import save_graph
+from webnn_py.formats.target import Target
+from webnn_py.reports.adaptation import print_adaptation
+from webnn_py.reports.terminal import print_line
+
+
+def adapt_model(
+    path: ModelPath,
+    output: Annotated[
+        Path,
+        typer.Option(
+            "--output", "-o", metavar="F", dir_okay=False, help="F.safetensors, F.onnx or F.mjs."
+        ),
+    ],
+    device_name: Annotated[
+        str | None, typer.Option("--device", metavar="DEVICE", help="The target.")
+    ] = None,
+    limits_file: LimitsFile = None,
+    dimensions: Dimensions = None,
+    inputs: InputsOrFolders = None,
+    float16: Annotated[
+        bool, typer.Option("--float16", help="Put as much in float16 as the bound allows.")
+    ] = False,
+    max_error: Annotated[
+        float | None,
+        typer.Option(
+            min=0,
+            show_default=f"{DEFAULT_MAX_ERROR}, excusing near ties",
+            help="The bound on each output's relative error.",
+        ),
+    ] = None,
+) -> None:
+    """Write a model that the target takes and computes accurately."""
+    if bool(device_name) == bool(limits_file):
+        raise ValidationError("name one target, with --device D or with --limits F.json")
+    if output.suffix.lower() not in (".safetensors", ".onnx", ".mjs", ".js"):
+        raise DataError(f"{output}: the name must end in .safetensors, .onnx or .mjs")
+    is_saved, bound = output.suffix.lower() == ".safetensors", to_bound("--max-error", max_error)
+    device = open_device(device_name or f"npu:{limits_file}")
+    graph = open_model(path, dimensions, Target(CPU.compute))
+    refuse_to_overwrite(path, [output] if is_saved else exported_paths(graph, output))
+    sets = read_input_sets(inputs, graph)
+    try:
+        with progress_bar(counted=False) as bar:
+            task = bar.add_task("", total=None)
+            evidence = Evidence(graph, sets, lambda s: bar.update(task, description=printable(s)))
+            graph, report = Job(evidence, device, False, float16, bound).run()
+    except UnfitError as error:
+        print_lines(stdout, "FAIL", f"{error}\nnothing was written")
+        raise typer.Exit(FAILURE_FOUND) from None
+    del evidence  # It holds the original's weights.
+    (save_graph if is_saved else export_graph)(graph, output)
+    print_adaptation(report, stdout)
+    for warning in report["warnings"]:
+        print_warning(warning)
+    paths = [output] if is_saved else exported_paths(graph, output)
+    print_line(stdout, "wrote", "green", " and ".join(map(str, paths)))

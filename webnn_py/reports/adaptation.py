@@ -1,0 +1,47 @@
+"""What `adapt` changed and why, and what it proved, on the terminal."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from rich.console import Console
+from rich.filesize import decimal
+
+from webnn_py.comparison.words import error_text
+from webnn_py.reports.refusals import print_names
+from webnn_py.reports.terminal import print_line
+
+
+def print_adaptation(report: Mapping[str, Any], console: Console) -> None:
+    for change in report["changes"]:
+        text = f"{change['change']} ({change['count']:,}); why: {change['reason']}"
+        print_line(console, f"{change['kind']}:", "cyan", text)
+        print_names(console, change["places"])
+    if not report["changes"]:
+        print_line(console, "unchanged:", "green", "the model already fits")
+    before, nodes = report["error_before"], report["nodes"]
+    text = "it did not run before" if before is None else f"{error_text(before)} before"
+    text += f", {error_text(report['error'])} after; the bound is {report['max_error']:g}"
+    excuse = ", and only near ties that went the other way are past it"
+    print_line(console, "accuracy:", "bold green", text + excuse * report["excused_by_ties"])
+    print_line(console, "proof:", "cyan", _proof_text(report))
+    text = f"{report['nodes_before']:,} before, {nodes:,} after"
+    for key, words in (("float32_nodes", "compute in float32"), ("fallback_nodes", "fall back")):
+        if report[key] or key == "float32_nodes":
+            text += f"; {report[key]:,} {words} ({report[key] / nodes:.0%})"
+    print_line(console, "nodes:", "cyan", text)
+    sizes = decimal(report["weight_bytes_before"]), decimal(report["weight_bytes"])
+    print_line(console, "weights:", "cyan", "{} before, {} after".format(*sizes))
+    print_line(console, "ran:", "dim", f"{report['device']}; against the original on reference")
+
+
+def _proof_text(report: Mapping[str, Any]) -> str:
+    count, unseen = len(report["input_sets"]), len(report["unseen_sets"])
+    if report["random_inputs"]:
+        return f"it rests on one set, with random values for {', '.join(report['random_inputs'])}"
+    if count == 1:
+        caution = ", which also gave the ranges, so another may go wrong; give several"
+        return "it rests on one set of inputs" + caution * report["rests_on_ranges"]
+    if not unseen:
+        return f"it rests on {count} sets of inputs, but each was needed for a choice; give more"
+    error = error_text(report["error_unseen"])
+    return f"it rests on {count} sets of inputs; on the {unseen} that no choice used, the error is {error}"
