@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from webnn_py.adaptation.changes import Change, grouped_changes
+from webnn_py.adaptation.changes import Change, grouped_changes, title_of
 from webnn_py.adaptation.checking import past_limits
 from webnn_py.adaptation.evidence import Evidence
 from webnn_py.adaptation.float16 import HalfFitting
@@ -122,7 +122,7 @@ class Job:
 
     def _errors(self, graph: Graph) -> list[float]:
         self.evidence.progress(f"running on {self.device.name}")
-        return self.evidence.errors(self.device, graph, range(len(self.evidence.sets)))
+        return list(self.evidence.errors(self.device, graph, range(len(self.evidence.sets))))
 
     def _errors_before(self) -> list[float] | None:
         """None if the target does not run the original."""
@@ -202,7 +202,7 @@ class Job:
     def _failure(self, proof: _Proof) -> UnfitError:
         assert proof.diagnosis
         lines = [
-            f"no change brings the error on {self.device.name} within {self._bound:g}; "
+            f"no change brings the error on {title_of(self.device)} within {self._bound:g}; "
             f"the best reached is {error_text(max(proof.errors))}, because of:"
         ]
         for cause in proof.diagnosis["causes"][:_MAX_CAUSES]:

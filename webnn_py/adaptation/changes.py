@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+from webnn_py.devices.device import Device
+from webnn_py.errors import printable
 from webnn_py.graph.nodes import Node
 
 _MAX_NAMED = 3
@@ -21,6 +23,11 @@ class Change(NamedTuple):
 
 def place_of(node: Node[Any]) -> str:
     return node.label or f"{node.op.name} #{node.index}"
+
+
+def title_of(device: Device) -> str:
+    """As the user named it. Every profile's own name is just "npu"."""
+    return printable(device.description.partition(": ")[0])
 
 
 def general_reason(reason: str, label: str, operator: str) -> str:

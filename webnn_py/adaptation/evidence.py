@@ -1,7 +1,7 @@
 """Runs of a graph on the user's sets of inputs: for its ranges, and for its error."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -84,7 +84,7 @@ class Evidence:
             outputs = subject.stepped(inputs, step)
             if graph is self.original:
                 self._expected[place] = outputs
-            sizes.error = max(sizes.error, self._error(outputs, place))
+            sizes.error = max(sizes.error, self.error(outputs, place))
         return sizes
 
     def outputs(
@@ -93,12 +93,12 @@ class Evidence:
         subject = Subject(device.name, device, graph)
         return (subject.outputs(self.sets[place]) for place in places)
 
-    def errors(self, device: Device, graph: Graph, places: Sequence[int]) -> list[float]:
+    def errors(self, device: Device, graph: Graph, places: Sequence[int]) -> Iterator[float]:
         for place in places:  # First, so that the two graphs' memory is not needed at once.
             self.expected(place)
-        return list(map(self._error, self.outputs(device, graph, places), places))
+        return map(self.error, self.outputs(device, graph, places), places)
 
-    def _error(self, outputs: Sequence[NDArray], place: int) -> float:
+    def error(self, outputs: Sequence[NDArray], place: int) -> float:
         expected = self.expected(place)
         pairs = zip(outputs, expected, strict=True)
         return output_error((x.astype(y.dtype, copy=False) for x, y in pairs), expected)

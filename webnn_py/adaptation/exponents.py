@@ -1,23 +1,22 @@
 """Choosing the scale of each value, as an integer program over the operators' algebra."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Set
 from typing import Any
 
 from webnn_py.adaptation.evidence import Sizes
+from webnn_py.adaptation.program import Program
 from webnn_py.comparison.ranges import HEADROOM
 from webnn_py.graph.data_types import DATA_TYPES
 from webnn_py.graph.nodes import Graph, Node, Value
 from webnn_py.operators import elementwise, movement, normalization, reductions
-from webnn_py.transforms.scaling import Equation, Site, equations_of, float_inputs, float_outputs
+from webnn_py.transforms.scaling import Site, equations_of, float_inputs, float_outputs
 
 _HALF = DATA_TYPES["float16"]
 # What one power of two costs: of each fault, and of each remedy.
 _OVERFLOW, _NO_HEADROOM, _UNDERFLOW = 20_000, 2_000, 200
 _NEW_NODE, _NEW_CONSTANT, _ANY_SCALE = 30, 1, 0.1
 _MAX_EXPONENT = 100
-_MAX_SECONDS = 60
 _DIVISORS = {
     elementwise.Div: 1,
     elementwise.Reciprocal: 0,
@@ -28,60 +27,12 @@ _DIVISORS = {
 _ADDING = elementwise.Add, elementwise.Sub, reductions.ReduceMean, movement.Movement
 
 
-class _Program:
-    """Whole-numbered unknowns with equations, and costs that start where a sum passes a limit."""
-
-    def __init__(self) -> None:
-        self._columns: dict[Site, int] = defaultdict(lambda: len(self._columns))
-        self._rows: list[tuple[list[tuple[int, float]], float, float]] = []
-        self.is_met_by_zeros = True
-
-    def require(self, equation: Equation) -> None:
-        self._rows.append(([(self._columns[site], k) for site, k in equation], 0, math.inf))
-
-    def charge(self, terms: Equation, limit: float, cost: float) -> None:
-        self._rows.append(([(self._columns[site], k) for site, k in terms], limit, cost))
-        self.is_met_by_zeros &= limit >= 0
-
-    def charge_either_way(self, terms: Equation, cost: float) -> None:
-        self.charge(terms, 0, cost)
-        self.charge([(site, -k) for site, k in terms], 0, cost)
-
-    def solve(self) -> dict[Site, int]:
-        from scipy.optimize import Bounds, LinearConstraint, milp
-        from scipy.sparse import coo_array
-
-        count, costs = len(self._columns), [0.0] * len(self._columns)
-        entries, lows, highs = [], [], []
-        for row, (terms, limit, cost) in enumerate(self._rows):
-            entries += [(k, row, column) for column, k in terms]
-            if cost < math.inf:  # An unknown of its own takes up the excess.
-                entries.append((-1, row, len(costs)))
-                costs.append(cost)
-            lows.append(-math.inf if cost < math.inf else limit)
-            highs.append(limit)
-        numbers, rows, columns = zip(*entries, strict=True)
-        matrix = coo_array((numbers, (rows, columns)), (len(lows), len(costs)), dtype=float)
-        extra = len(costs) - count
-        result = milp(
-            costs,
-            integrality=[1] * count + [0] * extra,
-            bounds=Bounds(
-                [-_MAX_EXPONENT] * count + [0] * extra, [_MAX_EXPONENT] * count + [math.inf] * extra
-            ),
-            constraints=LinearConstraint(matrix, lows, highs),
-            options={"time_limit": _MAX_SECONDS},
-        )
-        found = {} if result.x is None else self._columns
-        return {site: e for site, column in found.items() if (e := round(result.x[column]))}
-
-
 def choose_exponents(
     graph: Graph, narrow: Set[Site], peaks: Mapping[Value, float], sizes: Sizes, smallest: float
 ) -> dict[Site, int]:
     """The `narrow` sites are held in float16, where an ordinary value should not go below
     `smallest`. As few values as possible change their scale, and as little as possible."""
-    program, floors = _Program(), _floors(graph, sizes)
+    program, floors = Program(), _floors(graph, sizes)
     for site in sites_of(graph):
         reader, value = site if isinstance(site, tuple) else (None, site)
         if isinstance(site, Value):
@@ -93,7 +44,8 @@ def choose_exponents(
         if site not in narrow:
             continue
         if peak := peaks.get(value):
-            for share, cost in ((1, _OVERFLOW), (HEADROOM, _NO_HEADROOM)):
+            spare = HEADROOM if value.data is None else 1
+            for share, cost in ((1, _OVERFLOW), (spare, _NO_HEADROOM)):
                 room = math.floor(math.log2(_HALF.largest / share / peak))
                 program.charge([(site, 1)], room, cost)
         if floor := floors.get(value):
@@ -112,7 +64,7 @@ def choose_exponents(
     for node in graph.nodes:
         for equation in equations_of(node):
             program.require(equation)
-    return program.solve()
+    return program.solve(-_MAX_EXPONENT, _MAX_EXPONENT)
 
 
 def sites_of(graph: Graph) -> Iterator[Site]:

@@ -1,6 +1,7 @@
 """Making a graph accurate in float16: masks first, then scales, then islands of float32."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,8 @@ from webnn_py.comparison.subjects import Subject
 from webnn_py.devices.device import Device
 from webnn_py.graph.data_types import DATA_TYPES
 from webnn_py.graph.nodes import Graph, Node, Value, assembled
-from webnn_py.transforms.halving import Halver
+from webnn_py.runtime.rewrites.joining import with_patterns_joined
+from webnn_py.transforms.halving import Edges, Halver
 from webnn_py.transforms.retyping import on_values, typed, with_types
 from webnn_py.transforms.scaling import Site, float_inputs, float_outputs, rescaled
 
@@ -26,6 +28,8 @@ _DIGITS = 2**11
 # A replaced mask may move the outputs by this much, which is float32's rounding.
 _SAME = 1e-5
 _MAX_MASK_TRIALS = 6
+# An error past this share of the bound leaves too little room for other inputs.
+_COMFORT = 0.4
 
 
 def _floats(node: Node[Any]) -> set[str]:
@@ -88,37 +92,52 @@ class HalfFitting:
         half = self._typed | self._forced
         graph, sizes, peaks = self._with_masks(graph, half)
         edges = dict(self._edges())
-        narrow = self._narrow_sites(graph, half, edges)
+        draft = self._drafted(graph, sizes, peaks, edges, trial_device)
+        if draft.error > _COMFORT * bound:
+            joined = with_patterns_joined(graph, self._may_join)
+            if joined is not graph:
+                other = self._drafted(joined, sizes, peaks, edges, trial_device)
+                other.changes[:0] = _join_changes(graph, joined)
+                draft = min(draft, other, key=lambda draft: draft.error)
+        wide = draft.search.run(draft.unsafe, bound) if draft.error > bound else draft.unsafe
+        if not (self.changes or draft.changes or wide or self.must_convert):
+            return original
+        converted = draft.half if self.must_convert else set()
+        self.changes += draft.changes
+        self.changes += _type_changes(draft.halver.graph, converted, wide, draft.unsafe)
+        return draft.halver.halved(draft.half - wide)
+
+    def _may_join(self, node: Node[Any]) -> bool:
+        is_half = node.index in self._typed or node.index in self._forced
+        return is_half and not self._device.limits.refusal(_as_type(node, "float16"))
+
+    def _drafted(
+        self, graph: Graph, sizes: Sizes, peaks: dict[Value, float], edges: Edges, device: Device
+    ) -> "_Draft":
+        narrow = _narrow_sites(graph, self._typed | self._forced, edges)
         self._evidence.progress("choosing scales")
         exponents = choose_exponents(graph, narrow, peaks, sizes, self._least * _DIGITS)
-        self.changes += _scale_changes(graph, exponents)
+
+        def is_crowded(site: Site, value: Value) -> bool:
+            peak = peaks.get(value, 0) * 2.0 ** exponents.get(site, 0)
+            return site in narrow and peak * (HEADROOM if value.data is None else 1) > _HALF.largest
+
         crowded = {
-            site
-            for site in narrow
-            if peaks.get(site[1] if isinstance(site, tuple) else site, 0)
-            * 2.0 ** exponents.get(site, 0)
-            > _HALF.largest / HEADROOM
-        }
-        unsafe = {
             node.index
             for node in graph.nodes
-            if not crowded.isdisjoint((*node.outputs, *((node, v) for v in node.given_inputs)))
+            if any(is_crowded(value, value) for value in node.outputs)
+            or any(is_crowded((node, value), value) for value in node.given_inputs)
         }
         scaled = rescaled(graph, exponents)
-        typed_, forced, unsafe = (
-            _carried(graph, scaled, indices, inserted)
-            for indices, inserted in ((self._typed, True), (self._forced, True), (unsafe, False))
+        half, forced, unsafe = (
+            _carried(graph, scaled, indices) for indices in (self._typed, self._forced, crowded)
         )
-        graph = assembled(scaled.inputs, scaled.outputs, scaled.nodes)
-        guarded, changes = with_epsilons(graph, typed_ | forced, self._least)
-        halver = Halver(guarded, edges)
-        search = IslandSearch(halver, typed_, typed_ - forced, trial_device, self._evidence)
-        wide = search.run(unsafe, bound)
-        if not (self.changes or wide or self.must_convert):
-            return original
-        self.changes += changes
-        self.changes += _type_changes(graph, typed_ if self.must_convert else set(), wide, unsafe)
-        return halver.halved(typed_ - wide)
+        scaled = assembled(scaled.inputs, scaled.outputs, scaled.nodes)
+        scaled, guards = with_epsilons(scaled, half | forced, self._least)
+        halver, unsafe = Halver(scaled, edges), unsafe & (half - forced)
+        search = IslandSearch(halver, half, half - forced, device, self._evidence)
+        changes = [*_scale_changes(graph, exponents), *guards]
+        return _Draft(halver, half, unsafe, search, changes, search.error(unsafe))
 
     def _with_masks(self, graph: Graph, half: set[int]) -> tuple[Graph, Sizes, dict[Value, float]]:
         """With those masks replaced that leave the outputs as they are. The last result has the
@@ -156,18 +175,37 @@ class HalfFitting:
                     self.changes.append(Change("interface", role, "became float16", reason, name))
                 yield (role, name), data_type
 
-    def _narrow_sites(
-        self, graph: Graph, half: set[int], edges: dict[tuple[str, str], str]
-    ) -> set[Site]:
-        narrow: set[Site] = {v for k, v in graph.inputs.items() if edges["input", k] == "float16"}
-        narrow |= {(None, v) for k, v in graph.outputs.items() if edges["output", k] == "float16"}
-        for node in graph.nodes:
-            if node.index in half:
-                narrow.update(node.outputs, ((node, value) for value in node.given_inputs))
-        return narrow.intersection(sites_of(graph))
+
+@dataclass
+class _Draft:
+    """A rescaled graph, and its error with only the `unsafe` nodes left in float32."""
+
+    halver: Halver
+    half: set[int]
+    unsafe: set[int]
+    search: IslandSearch
+    changes: list[Change]
+    error: float
 
 
-def _carried(before: Graph, after: Graph, indices: set[int], with_new: bool) -> set[int]:
+def _narrow_sites(graph: Graph, half: set[int], edges: Edges) -> set[Site]:
+    narrow: set[Site] = {v for k, v in graph.inputs.items() if edges["input", k] == "float16"}
+    narrow |= {(None, v) for k, v in graph.outputs.items() if edges["output", k] == "float16"}
+    for node in graph.nodes:
+        if node.index in half:
+            narrow.update(node.outputs, ((node, value) for value in node.given_inputs))
+    return narrow.intersection(sites_of(graph))
+
+
+def _join_changes(before: Graph, after: Graph) -> Iterator[Change]:
+    old, reason = set(before.nodes), "one operator rounds once, where its parts each round"
+    for node in (node for node in after.nodes if node not in old):
+        yield Change(
+            "operator", node.op.name, "replaces its written-out form", reason, place_of(node)
+        )
+
+
+def _carried(before: Graph, after: Graph, indices: set[int]) -> set[int]:
     """A set of nodes, as places in the rescaled graph. A new node joins it if the nodes on both
     sides are in it."""
     old = {node.outputs[0] for node in before.nodes}
@@ -175,7 +213,7 @@ def _carried(before: Graph, after: Graph, indices: set[int], with_new: bool) -> 
     places = set()
     for place, node in enumerate(after.nodes):
         is_new = node.outputs[0] not in old
-        if node.index in indices and (not is_new or (with_new and node.inputs[0] in inside)):
+        if node.index in indices and (not is_new or node.inputs[0] in inside):
             places.add(place)
             inside.update(node.outputs)
     return places

@@ -1,9 +1,98 @@
+"""The search for the fewest nodes, in few islands, that must stay in float32."""
+
+import math
+from collections import defaultdict
+
+import numpy as np
+
+from webnn_py.adaptation.evidence import Evidence
+from webnn_py.adaptation.program import Program
+from webnn_py.adaptation.sensitivity import sensitivities
+from webnn_py.devices.device import Device
+from webnn_py.graph.nodes import Value
+from webnn_py.transforms.halving import Halver
+from webnn_py.transforms.scaling import float_inputs, float_outputs
+
+# The search aims at this share of the bound, to leave room for inputs that it has not seen.
+_MARGIN = 0.8
+_MAX_SETS_RANKED = 8
+# The price of all the error, in nodes, starts at this share of the graph and rises by this factor.
+_FIRST_PRICE, _RISE = 0.02, 1.5
+_MAX_STEPS = 40
+
+
 class IslandSearch:
-    def __init__(self, *a):
-        self.a = a
+    """`half` has the indices of the nodes that are to be float16, and `free` those of them that
+    may stay in float32 instead."""
 
-    def run(self, unsafe, bound):
-        import builtins
+    def __init__(
+        self, halver: Halver, half: set[int], free: set[int], device: Device, evidence: Evidence
+    ) -> None:
+        self._halver, self._half, self._free = halver, half, free
+        self._device, self._evidence = device, evidence
+        self._places = list(evidence.seen)
+        self._touching: dict[Value, set[int]] = defaultdict(set)
+        for node in halver.graph.nodes:
+            for value in (*float_inputs(node), *float_outputs(node)):
+                self._touching[value].add(node.index)
 
-        builtins.LAST = self.a, unsafe
-        return unsafe & self.a[2]
+    def error(self, wide: set[int], enough: float = math.inf) -> float:
+        """On the sets that choices may use. It stops at one whose error is past `enough`."""
+        self._evidence.progress(f"trying {len(wide):,} nodes in float32")
+        graph, worst = self._halver.halved(self._half - wide), 0.0
+        errors = self._evidence.errors(self._device, graph, list(self._places))
+        for place, error in zip(list(self._places), errors, strict=True):
+            if (worst := max(worst, error)) > enough:
+                self._places.sort(key=lambda other: other != place)  # It is likely to fail again.
+                break
+        return worst
+
+    def run(self, needed: set[int], bound: float) -> set[int]:
+        """A set with those that are `needed`, and few more. If none is enough, all that may be."""
+        least = self.error(self._free, bound)
+        if least > bound:
+            return self._free
+        aim = max(_MARGIN * bound, least) if len(self._evidence.sets) > 1 else bound
+        shares, tried = self._shares(needed), needed
+        for step in range(_MAX_STEPS):
+            wide = self._cheapest(shares, needed, _FIRST_PRICE * len(self._half) * _RISE**step)
+            if wide != tried and self.error(tried := wide, aim) <= aim:
+                return wide
+        return self._free
+
+    def _shares(self, wide: set[int]) -> dict[Value, float]:
+        """Each value's share of the squared error. Sets with a larger error count for more."""
+        evidence, halver, totals = self._evidence, self._halver, defaultdict[Value, float](float)
+        places = self._places[:_MAX_SETS_RANKED]
+        outputs = list(evidence.outputs(self._device, halver.halved(self._half - wide), places))
+        for place, actual in zip(places, outputs, strict=True):
+            evidence.progress(f"finding what is sensitive on {evidence.sets.names[place]}")
+            pairs = zip(actual, evidence.expected(place), strict=True)
+            errors = [x.astype(np.float64) - y for x, y in pairs]
+            found = sensitivities(halver.graph, evidence.sets[place], errors)
+            found = {value: effect for value, effect in found.items() if math.isfinite(effect)}
+            weight = min(evidence.error(actual, place), 1) ** 2 / (sum(found.values()) or 1)
+            for value, effect in found.items():
+                totals[value] += weight * effect
+        whole = sum(totals.values()) or 1
+        return {value: total / whole for value, total in totals.items()}
+
+    def _cheapest(self, shares: dict[Value, float], needed: set[int], price: float) -> set[int]:
+        """A node in float32 costs 1, and so does a cast. A value is spared its rounding only if
+        every node that makes or reads it is in float32. That makes this a minimum cut."""
+        program = Program()
+        for index in sorted(self._half):
+            program.charge([(index, 1)], 0, 1)
+            if index in needed:
+                program.charge([(index, -1)], -1, math.inf)
+            elif index not in self._free:
+                program.require([(index, 1)])
+        for value, indices in self._touching.items():
+            every, some = (value, "every"), (value, "some")
+            program.charge([(every, -1)], -1, price * shares.get(value, 0))
+            for index in indices & self._half:
+                program.charge([(every, 1), (index, -1)], 0, math.inf)
+                program.charge([(index, 1), (some, -1)], 0, math.inf)
+            if value.data is None and indices <= self._half:
+                program.charge([(some, 1), (every, -1)], 0, 1)
+        return self._half.intersection(program.solve(0, 1))

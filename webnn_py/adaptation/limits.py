@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
-from webnn_py.adaptation.changes import Change, general_reason, place_of, some_of
+from webnn_py.adaptation.changes import Change, general_reason, place_of, some_of, title_of
 from webnn_py.adaptation.checking import Interview, engine_refusal, limit_refusal
 from webnn_py.adaptation.evidence import Evidence
 from webnn_py.comparison.ranges import HEADROOM
@@ -197,7 +197,9 @@ class LimitFitting:
         for change in left:
             causes[f"{change.subject}: {change.reason}"].append(change.place)
         lines = [printable(f"  {cause}: {some_of(names)}") for cause, names in causes.items()]
-        return UnfitError("\n".join([f"no change makes {self._device.name} take these:", *lines]))
+        return UnfitError(
+            "\n".join([f"no change makes {title_of(self._device)} take these:", *lines])
+        )
 
 
 class UnfitError(NotSupportedError):

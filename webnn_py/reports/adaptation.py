@@ -44,4 +44,5 @@ def _proof_text(report: Mapping[str, Any]) -> str:
     if not unseen:
         return f"it rests on {count} sets of inputs, but each was needed for a choice; give more"
     error = error_text(report["error_unseen"])
-    return f"it rests on {count} sets of inputs; on the {unseen} that no choice used, the error is {error}"
+    text = f"it rests on {count} sets of inputs"
+    return f"{text}; on the {unseen} that no choice used, the error is {error}"

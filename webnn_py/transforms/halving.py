@@ -2,18 +2,20 @@
 
 from collections.abc import Mapping, Set
 from functools import cache
-from typing import Any
+from typing import Any, TypeAlias
 
 from webnn_py.graph.nodes import Graph, Node, Value, assembled
 from webnn_py.operators.conversion import Cast
 from webnn_py.transforms.retyping import cast_node, converted_constant, on_values, typed
 
+# The type that each input and output, by role and name, is to have.
+Edges: TypeAlias = Mapping[tuple[str, str], str]
+
 
 class Halver:
-    """It converts each constant once, however many graphs it makes. `edges` has the type that
-    each input and output, by role and name, is to have."""
+    """It converts each constant once, however many graphs it makes."""
 
-    def __init__(self, graph: Graph, edges: Mapping[tuple[str, str], str]) -> None:
+    def __init__(self, graph: Graph, edges: Edges) -> None:
         self.graph, self._edges = graph, edges
         self._constant = cache(converted_constant)
 
