@@ -52,7 +52,7 @@ def sensitivities(
                     found[value] = found.get(value, 0) + found[node.outputs[0]]
                     continue
                 gradient = np.nan_to_num(
-                    _gradient(node, place, live, later, random), False, 0, 0, 0
+                    _gradient(node, place, live, later, random), True, 0, 0, 0
                 )
                 gradients[value] = gradients.get(value, 0) + gradient.astype(np.float32)
                 if value.data is not None:
