@@ -45,7 +45,7 @@ def outcome(seed, path):
         result = adapt(graph, context, solution.inputs)
     except NotSupportedError as error:
         assert check(graph, context), error
-        assert re.match(r"adapt: no change .*\n  \w+.*: ", str(error))
+        assert re.match(r"no change .*\n  \w+.*: ", str(error))
         return "refused"
     assert check(result.graph, context) == []
     assert bool(result.to_dict()["changes"]) >= bool(check(graph, context))

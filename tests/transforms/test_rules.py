@@ -8,35 +8,20 @@ import pytest
 
 from tests.helpers.drawn import assert_same, drawn
 from webnn_py.devices.cpu import REFERENCE
-from webnn_py.graph.data_types import DATA_TYPES
 from webnn_py.graph.nodes import Graph, Node, Value
 from webnn_py.operators import OPERATORS
 from webnn_py.transforms.intervals import integer_bounds
-from webnn_py.transforms.rewriting import Rewriter
 from webnn_py.transforms.rules import RULES
 
 DRAWS = int(os.environ.get("WEBNN_TEST_DRAWS", 40))
-
-
-def four_bit_nodes():
-    """Tables have no 4-bit tensors, so the fuzzer draws none."""
-    random = np.random.default_rng(0)
-    for data_type, low in (("int4", -8), ("uint4", 0)):
-        b = Rewriter()
-        x, zero = (
-            b.constant(random.integers(low, low + 16, shape).astype(DATA_TYPES[data_type].dtype))
-            for shape in ((4, 8), (4, 2))
-        )
-        results = [b.dequantize_linear(x, b.constant(random.random((4, 2), "f")), zero)]
-        results += [b.cast(x, "float32"), b.cast(x, "int8")]
-        yield from b.piece(results).nodes
+OF_NARROW_RULES = "pow", "cast", "resample2d", "dequantizeLinear"
 
 
 @cache
 def samples(operator):
     """Nodes, each with the arrays of the values round it."""
-    found = [(node, {}) for node in four_bit_nodes() if node.op.name == operator]
-    for seed in range(DRAWS * (4 if operator in ("pow", "cast", "resample2d") else 1)):
+    found = []
+    for seed in range(DRAWS * (6 if operator in OF_NARROW_RULES else 1)):
         solution = drawn(seed, operator)
         found += [(n, solution.arrays) for n in solution.graph.nodes if n.op.name == operator]
     return found
@@ -51,7 +36,8 @@ def measured_bounds(node, arrays):
 def results_of(nodes: list[Node], outputs: list[Value], arrays):
     live = dict(arrays)
     for node in nodes:
-        live.update(zip(node.outputs, REFERENCE.engine.compute(node, node.arrays(live))))
+        results = REFERENCE.engine.compute(node, node.arrays(live))
+        live.update(zip(node.outputs, results, strict=True))
     return [live.get(value, value.data) for value in outputs]
 
 

@@ -51,9 +51,7 @@ def sensitivities(
                     # Its roundings are independent, and count about as much as the result's.
                     found[value] = found.get(value, 0) + found[node.outputs[0]]
                     continue
-                gradient = np.nan_to_num(
-                    _gradient(node, place, live, later, random), True, 0, 0, 0
-                )
+                gradient = np.nan_to_num(_gradient(node, place, live, later, random), True, 0, 0, 0)
                 gradients[value] = gradients.get(value, 0) + gradient.astype(np.float32)
                 if value.data is not None:
                     found[value] = found.get(value, 0) + _effect(value.data, gradients.pop(value))
