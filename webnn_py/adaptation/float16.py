@@ -1,7 +1,7 @@
 """Making a graph accurate in float16: masks first, then scales, then islands of float32."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,8 @@ from webnn_py.comparison.subjects import Subject
 from webnn_py.devices.device import Device
 from webnn_py.graph.data_types import DATA_TYPES
 from webnn_py.graph.nodes import Graph, Node, Value, assembled
+from webnn_py.operators.activations import Gelu
+from webnn_py.operators.normalization import LayerNormalization
 from webnn_py.runtime.rewrites.joining import with_patterns_joined
 from webnn_py.transforms.halving import Edges, Halver
 from webnn_py.transforms.retyping import on_values, typed, with_types
@@ -90,13 +92,13 @@ class HalfFitting:
         has_halves = any("float16" in _floats(node) for node in original.nodes)
         graph = with_types(original, {"float16": "float32"}) if has_halves else original
         half = self._typed | self._forced
-        graph, sizes, peaks = self._with_masks(graph, half)
+        graph, sizes, masked = self._with_masks(graph, half)
         edges = dict(self._edges())
-        draft = self._drafted(graph, sizes, peaks, edges, trial_device)
+        draft = self._drafted(graph, sizes, masked, edges, trial_device)
         if draft.error > _COMFORT * bound:
             joined = with_patterns_joined(graph, self._may_join)
             if joined is not graph:
-                other = self._drafted(joined, sizes, peaks, edges, trial_device)
+                other = self._drafted(joined, None, masked, edges, trial_device)
                 other.changes[:0] = _join_changes(graph, joined)
                 draft = min(draft, other, key=lambda draft: draft.error)
         wide = draft.search.run(draft.unsafe, bound) if draft.error > bound else draft.unsafe
@@ -112,9 +114,19 @@ class HalfFitting:
         return is_half and not self._device.limits.refusal(_as_type(node, "float16"))
 
     def _drafted(
-        self, graph: Graph, sizes: Sizes, peaks: dict[Value, float], edges: Edges, device: Device
+        self, graph: Graph, sizes: Sizes | None, masked: set[Value], edges: Edges, device: Device
     ) -> "_Draft":
-        narrow = _narrow_sites(graph, self._typed | self._forced, edges)
+        """Each node of the graph has the index of the original node that it stands for."""
+        typed, forced = (
+            {place for place, node in enumerate(graph.nodes) if node.index in indices}
+            for indices in (self._typed, self._forced)
+        )
+        numbered = tuple(replace(node, index=place) for place, node in enumerate(graph.nodes))
+        graph = replace(graph, nodes=numbered)
+        sizes = sizes or self._evidence.sizes(graph)
+        ranges, narrow = sizes.ranges, _narrow_sites(graph, typed | forced, edges)
+        # The magnitude for which each value needs headroom.
+        peaks = {v: ranges.magnitude(v) / (HEADROOM if v in masked else 1) for v in ranges}
         self._evidence.progress("choosing scales")
         exponents = choose_exponents(graph, narrow, peaks, sizes, self._least * _DIGITS)
 
@@ -130,7 +142,7 @@ class HalfFitting:
         }
         scaled = rescaled(graph, exponents)
         half, forced, unsafe = (
-            _carried(graph, scaled, indices) for indices in (self._typed, self._forced, crowded)
+            _carried(graph, scaled, indices) for indices in (typed, forced, crowded)
         )
         scaled = assembled(scaled.inputs, scaled.outputs, scaled.nodes)
         scaled, guards = with_epsilons(scaled, half | forced, self._least)
@@ -139,9 +151,9 @@ class HalfFitting:
         changes = [*_scale_changes(graph, exponents), *guards]
         return _Draft(halver, half, unsafe, search, changes, search.error(unsafe))
 
-    def _with_masks(self, graph: Graph, half: set[int]) -> tuple[Graph, Sizes, dict[Value, float]]:
-        """With those masks replaced that leave the outputs as they are. The last result has the
-        magnitude for which each value needs headroom."""
+    def _with_masks(self, graph: Graph, half: set[int]) -> tuple[Graph, Sizes, set[Value]]:
+        """With those masks replaced that leave the outputs as they are, and the values that have
+        their size from them."""
         sizes = self._evidence.sizes(graph)
         masks, done = find_masks(graph, half, sizes.ranges), dict[Node[Any], float]()
         kinds = sorted(set(masks.values()), reverse=True)[:_MAX_MASK_TRIALS]
@@ -154,11 +166,7 @@ class HalfFitting:
             if (found := self._evidence.sizes(trial)).error <= error + _SAME:
                 result, changes, sizes, done = trial, made, found, done | more
         self.changes += changes
-        masked = masked_values(result, {node.index for node in done}, sizes.ranges)
-        peaks = {
-            v: sizes.ranges.magnitude(v) / (HEADROOM if v in masked else 1) for v in sizes.ranges
-        }
-        return result, sizes, peaks
+        return result, sizes, masked_values(result, {node.index for node in done}, sizes.ranges)
 
     def _edges(self) -> Iterator[tuple[tuple[str, str], str]]:
         """Each keeps its type, unless the target takes no float32 there or cannot cast it."""
@@ -199,10 +207,10 @@ def _narrow_sites(graph: Graph, half: set[int], edges: Edges) -> set[Site]:
 
 def _join_changes(before: Graph, after: Graph) -> Iterator[Change]:
     old, reason = set(before.nodes), "one operator rounds once, where its parts each round"
-    for node in (node for node in after.nodes if node not in old):
-        yield Change(
-            "operator", node.op.name, "replaces its written-out form", reason, place_of(node)
-        )
+    for node in after.nodes:
+        if node not in old and isinstance(node.op, Gelu | LayerNormalization):
+            words = "replaces a written-out " + ("gelu" if node.op.name == "gelu" else "norm")
+            yield Change("operator", node.op.name, words, reason, place_of(node))
 
 
 def _carried(before: Graph, after: Graph, indices: set[int]) -> set[int]:

@@ -42,6 +42,12 @@ class WrittenLayerNorm(Operator):
     epsilon: float
 
 
+class WrittenRmsNorm(Operator):
+    """Division by the root mean square of the last axis, as it was written out in float32."""
+
+    epsilon: float
+
+
 class Attention(Operator):
     """softmax(query @ keys * scale + mask) @ values, where the mask may be absent."""
 

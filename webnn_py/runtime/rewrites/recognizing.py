@@ -59,7 +59,7 @@ def recognize_gelu(sweep: Sweep, node: Node[Any]) -> Replacement:
     return None
 
 
-def _averaged(sweep: Sweep, value: Value | None) -> Value | None:
+def averaged(sweep: Sweep, value: Value | None) -> Value | None:
     """x, if the value is its mean along the last axis."""
     mean = sweep.producer(value, ReduceMean)
     if (
@@ -76,10 +76,10 @@ def recognize_layer_normalization(sweep: Sweep, node: Node[Any]) -> Replacement:
     if not _is_float32(node, Div):
         return None
     centred, root = sweep.producer(node.inputs[0], Sub), sweep.producer(node.inputs[1], Sqrt)
-    if not centred or not root or _averaged(sweep, centred.inputs[1]) is not centred.inputs[0]:
+    if not centred or not root or averaged(sweep, centred.inputs[1]) is not centred.inputs[0]:
         return None
     for variance, term in either_way(sweep.producer(root.inputs[0], Add)):
-        square, epsilon = sweep.producer(_averaged(sweep, variance), Mul), scalar(term, variance)
+        square, epsilon = sweep.producer(averaged(sweep, variance), Mul), scalar(term, variance)
         if square and square.inputs == centred.outputs * 2 and epsilon is not None:
             return rewritten(node, WrittenLayerNorm(epsilon), centred.inputs[0], None, None)
     return None
