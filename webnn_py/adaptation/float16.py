@@ -101,7 +101,9 @@ class HalfFitting:
                 other = self._drafted(joined, None, masked, edges, trial_device)
                 other.changes[:0] = _join_changes(graph, joined)
                 draft = min(draft, other, key=lambda draft: draft.error)
-        wide = draft.search.run(draft.unsafe, bound) if draft.error > bound else draft.unsafe
+        wide = draft.unsafe
+        if draft.error > bound:
+            wide = draft.search.run(wide, draft.error, bound)
         if not (self.changes or draft.changes or wide or self.must_convert):
             return original
         converted = draft.half if self.must_convert else set()

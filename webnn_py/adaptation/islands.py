@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -9,16 +10,33 @@ from webnn_py.adaptation.evidence import Evidence
 from webnn_py.adaptation.program import Program
 from webnn_py.adaptation.sensitivity import sensitivities
 from webnn_py.devices.device import Device
-from webnn_py.graph.nodes import Value
+from webnn_py.graph.nodes import Node, Value
+from webnn_py.operators.activations import Relu
+from webnn_py.operators.conversion import Cast
+from webnn_py.operators.elementwise import Abs, Mul, Neg
 from webnn_py.transforms.halving import Halver
+from webnn_py.transforms.rules.types import MOVING
 from webnn_py.transforms.scaling import float_inputs, float_outputs
 
 # The search aims at this share of the bound, to leave room for inputs that it has not seen.
 _MARGIN = 0.8
 _MAX_SETS_RANKED = 8
 # The price of all the error, in nodes, starts at this share of the graph and rises by this factor.
-_FIRST_PRICE, _RISE = 0.02, 1.5
-_MAX_STEPS = 40
+_FIRST_PRICE, _RISE = 0.02, 1.1
+_MAX_STEPS = 160
+# A set is run if it is this much larger than the last, and its estimated error this near the aim.
+_GROWTH, _NEAR = 1.1, 2
+
+# The share of the squared error that goes away when all of some nodes are in float32.
+_Shares: TypeAlias = dict[frozenset[int], float]
+
+
+def _is_exact(node: Node[Any]) -> bool:
+    """Whether its results need no rounding once its operands are rounded."""
+    if isinstance(node.op, Mul):
+        factors = (v.data for v in node.given_inputs if v.data is not None and v.data.size == 1)
+        return any(abs(math.frexp(x.item())[0]) == 0.5 for x in factors)
+    return isinstance(node.op, (*MOVING, Abs, Cast, Neg, Relu))
 
 
 class IslandSearch:
@@ -32,7 +50,13 @@ class IslandSearch:
         self._device, self._evidence = device, evidence
         self._places = list(evidence.seen)
         self._touching: dict[Value, set[int]] = defaultdict(set)
+        # The nodes that compute each value, or pass it on unchanged from those that do.
+        self._sources: dict[Value, frozenset[int]] = defaultdict(frozenset)
+        self._exact = {node.index for node in halver.graph.nodes if _is_exact(node)}
         for node in halver.graph.nodes:
+            before = float_inputs(node) if node.index in self._exact else []
+            sources = frozenset([node.index]).union(*(self._sources[value] for value in before))
+            self._sources.update(dict.fromkeys(node.outputs, sources))
             for value in (*float_inputs(node), *float_outputs(node)):
                 self._touching[value].add(node.index)
 
@@ -47,8 +71,9 @@ class IslandSearch:
                 break
         return worst
 
-    def run(self, needed: set[int], bound: float) -> set[int]:
-        """A set with those that are `needed`, and few more. If none is enough, all that may be."""
+    def run(self, needed: set[int], error: float, bound: float) -> set[int]:
+        """A set with those that are `needed`, and few more; `error` is that without any more.
+        If none is enough, it has all that may be."""
         least = self.error(self._free, bound)
         if least > bound:
             return self._free
@@ -56,13 +81,17 @@ class IslandSearch:
         shares, tried = self._shares(needed), needed
         for step in range(_MAX_STEPS):
             wide = self._cheapest(shares, needed, _FIRST_PRICE * len(self._half) * _RISE**step)
-            if wide != tried and self.error(tried := wide, aim) <= aim:
+            left = sum(share for nodes, share in shares.items() if not nodes <= wide)
+            is_near = min(error, 1) * math.sqrt(left) <= _NEAR * aim
+            is_new = len(wide) > _GROWTH * len(tried)
+            if is_near and is_new and self.error(tried := wide, aim) <= aim:
                 return wide
         return self._free
 
-    def _shares(self, wide: set[int]) -> dict[Value, float]:
-        """Each value's share of the squared error. Sets with a larger error count for more."""
-        evidence, halver, totals = self._evidence, self._halver, defaultdict[Value, float](float)
+    def _shares(self, wide: set[int]) -> _Shares:
+        """Sets of inputs with a larger error count for more."""
+        evidence, halver = self._evidence, self._halver
+        totals: _Shares = defaultdict(float)
         places = self._places[:_MAX_SETS_RANKED]
         outputs = list(evidence.outputs(self._device, halver.halved(self._half - wide), places))
         for place, actual in zip(places, outputs, strict=True):
@@ -70,16 +99,15 @@ class IslandSearch:
             pairs = zip(actual, evidence.expected(place), strict=True)
             errors = [x.astype(np.float64) - y for x, y in pairs]
             found = sensitivities(halver.graph, evidence.sets[place], errors)
-            found = {value: effect for value, effect in found.items() if math.isfinite(effect)}
+            found = {k: x for k, x in found.items() if math.isfinite(x) and k[0] not in self._exact}
             weight = min(evidence.error(actual, place), 1) ** 2 / (sum(found.values()) or 1)
-            for value, effect in found.items():
-                totals[value] += weight * effect
+            for (reader, value), effect in found.items():
+                totals[(self._sources[value] | {reader}) & self._half] += weight * effect
         whole = sum(totals.values()) or 1
-        return {value: total / whole for value, total in totals.items()}
+        return {nodes: total / whole for nodes, total in totals.items()}
 
-    def _cheapest(self, shares: dict[Value, float], needed: set[int], price: float) -> set[int]:
-        """A node in float32 costs 1, and so does a cast. A value is spared its rounding only if
-        every node that makes or reads it is in float32. That makes this a minimum cut."""
+    def _cheapest(self, shares: _Shares, needed: set[int], price: float) -> set[int]:
+        """A node in float32 costs 1, and so does a cast. That makes this a minimum cut."""
         program = Program()
         for index in sorted(self._half):
             program.charge([(index, 1)], 0, 1)
@@ -87,12 +115,15 @@ class IslandSearch:
                 program.charge([(index, -1)], -1, math.inf)
             elif index not in self._free:
                 program.require([(index, 1)])
+        for indices, share in shares.items():
+            program.charge([(indices, -1)], -1, price * share)
+            for index in indices:
+                program.charge([(indices, 1), (index, -1)], 0, math.inf)
         for value, indices in self._touching.items():
-            every, some = (value, "every"), (value, "some")
-            program.charge([(every, -1)], -1, price * shares.get(value, 0))
-            for index in indices & self._half:
-                program.charge([(every, 1), (index, -1)], 0, math.inf)
-                program.charge([(index, 1), (some, -1)], 0, math.inf)
             if value.data is None and indices <= self._half:
+                every, some = (value, "every"), (value, "some")
                 program.charge([(some, 1), (every, -1)], 0, 1)
+                for index in indices:
+                    program.charge([(every, 1), (index, -1)], 0, math.inf)
+                    program.charge([(index, 1), (some, -1)], 0, math.inf)
         return self._half.intersection(program.solve(0, 1))

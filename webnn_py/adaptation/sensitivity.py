@@ -27,9 +27,10 @@ _MAX_TABLE = 1 << 20
 
 def sensitivities(
     graph: Graph, inputs: Mapping[str, NDArray], errors: Sequence[NDArray]
-) -> dict[Value, float]:
-    """For each float32 value, the square of what its rounding adds to the outputs' relative error,
-    along `errors`. Those are errors that were seen, so they point where the graph is sensitive."""
+) -> dict[tuple[int, Value], float]:
+    """For each node's index and each float32 value that it reads, the square of what rounding the
+    value there adds to the outputs' relative error, along `errors`. Those are errors that were
+    seen, so they point where the graph is sensitive. An output's reader has the index -1."""
     live: Live = {v: inputs[k].astype(v.descriptor.type.dtype) for k, v in graph.inputs.items()}
     for node in graph.nodes:
         live.update(zip(node.outputs, CPU.engine.compute(node, node.arrays(live)), strict=True))
@@ -37,27 +38,27 @@ def sensitivities(
     for value, error in zip(graph.outputs.values(), errors, strict=True):
         if value.descriptor.type.is_float and (size := largest_finite(live[value])):
             gradients[value] = np.float32(np.nan_to_num(error, posinf=0, neginf=0) / size**2)
-    found: dict[Value, float] = {}
+    found = {(-1, value): _effect(live[value], g) for value, g in gradients.items()}
     random = np.random.default_rng(0)
     for node in reversed(graph.nodes):
         if not gradients.keys().isdisjoint(node.outputs):
             later = [gradients.pop(v, np.zeros(v.descriptor.shape, "f")) for v in node.outputs]
-            for value, gradient in zip(node.outputs, later, strict=True):
-                found[value] = _effect(live[value], gradient)
-            for place, value in enumerate(node.inputs):
-                if value not in float_inputs(node) or value is None:
-                    continue
-                if value.data is not None and value.descriptor.size > _MAX_TABLE:
+            for value in float_inputs(node):
+                x = live.get(value, value.data)
+                assert x is not None
+                if value.data is not None and x.size > _MAX_TABLE:
                     # Its roundings are independent, and count about as much as the result's.
-                    found[value] = found.get(value, 0) + found[node.outputs[0]]
+                    found[node.index, value] = _effect(live[node.outputs[0]], later[0])
                     continue
-                gradient = np.nan_to_num(_gradient(node, place, live, later, random), True, 0, 0, 0)
-                gradients[value] = gradients.get(value, 0) + gradient.astype(np.float32)
-                if value.data is not None:
-                    found[value] = found.get(value, 0) + _effect(value.data, gradients.pop(value))
+                places = (place for place, other in enumerate(node.inputs) if other is value)
+                total = sum(_gradient(node, place, live, later, random) for place in places)
+                gradient = np.nan_to_num(total, nan=0, posinf=0, neginf=0).astype(np.float32)
+                found[node.index, value] = _effect(x, gradient)
+                if value.data is None:
+                    gradients[value] = gradients.get(value, 0) + gradient
         for value in node.outputs:
             del live[value]
-    return found | {value: _effect(live[value], g) for value, g in gradients.items()}
+    return found
 
 
 def _effect(x: NDArray, gradient: NDArray) -> float:
