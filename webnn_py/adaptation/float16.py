@@ -98,9 +98,11 @@ class HalfFitting:
         if draft.error > _COMFORT * bound:
             joined = with_patterns_joined(graph, self._may_join)
             if joined is not graph:
+                draft.halver.forget()
                 other = self._drafted(joined, None, masked, edges, trial_device)
                 other.changes[:0] = _join_changes(graph, joined)
                 draft = min(draft, other, key=lambda draft: draft.error)
+                del other  # It holds a copy of the weights.
         wide = draft.unsafe
         if draft.error > bound:
             wide = draft.search.run(wide, draft.error, bound)

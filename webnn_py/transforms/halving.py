@@ -19,6 +19,10 @@ class Halver:
         self.graph, self._edges = graph, edges
         self._constant = cache(converted_constant)
 
+    def forget(self) -> None:
+        """Free the converted constants."""
+        self._constant.cache_clear()
+
     def halved(self, half: Set[int]) -> Graph:
         """`half` has the indices of nodes."""
         nodes: list[Node[Any]] = []
