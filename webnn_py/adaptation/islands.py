@@ -19,13 +19,13 @@ from webnn_py.transforms.rules.types import MOVING
 from webnn_py.transforms.scaling import float_inputs, float_outputs
 
 # The search aims at this share of the bound, to leave room for inputs that it has not seen.
-_MARGIN = 0.8
+_MARGIN = 0.9
 _MAX_SETS_RANKED = 8
 # The price of all the error, in nodes, starts at this share of the graph and rises by this factor.
 _FIRST_PRICE, _RISE = 0.02, 1.1
 _MAX_STEPS = 160
 # A set is run if it is this much larger than the last, and its estimated error this near the aim.
-_GROWTH, _NEAR = 1.1, 2
+_GROWTH, _NEAR = 1.1, 3
 
 # The share of the squared error that goes away when all of some nodes are in float32.
 _Shares: TypeAlias = dict[frozenset[int], float]
