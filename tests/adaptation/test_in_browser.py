@@ -1,0 +1,53 @@
+"""What a real browser refuses or gets wrong runs there once it is adapted."""
+
+from collections import Counter
+
+import numpy as np
+
+from webnn_py import NotSupportedError, adapt, check, load, ml
+from webnn_py.conformance.building import build_case
+from webnn_py.conformance.checking import check_output
+from webnn_py.conformance.running import built_in_tolerance, run_case
+from webnn_py.conformance.suite import read_table
+
+
+def once_adapted(case, browser):
+    built = build_case(case, ml.create_context())
+    try:
+        graph = adapt(built.graph, browser, built.inputs).graph
+    except NotSupportedError as error:
+        return str(error)
+    inputs = {name: x.astype(graph.inputs[name].data_type) for name, x in built.inputs.items()}
+    outputs = browser.compute(graph, inputs)
+    tolerance = case.tolerance or built_in_tolerance(case, built.graph)
+    for name, expected in case.expected.items():
+        y = outputs[name].astype(expected.descriptor.type.dtype)
+        if problem := check_output(name, y, expected, tolerance).problem:
+            return problem
+    return "pass"
+
+
+def test_wpt_tables(browser, shared):
+    counts = Counter()
+    for path in sorted((shared / "wpt/conformance").glob("*.json")):
+        for case in (case for case in read_table(path).cases if not case.skip_reason):
+            status = run_case(case, browser).status
+            status = status if status == "pass" else once_adapted(case, browser)
+            counts[status if status == "pass" else f"{case.name}: {status}"] += 1
+    print(*counts.items(), sep="\n")
+    assert counts["pass"] >= 1805
+
+
+def test_a_quantized_model(browser, shared):
+    cpu = ml.create_context()
+    graph = load(shared / "models/micro_speech_quantized.tflite", cpu)
+    assert check(graph, browser)
+    ((name, descriptor),) = graph.inputs.items()
+    adapted = adapt(graph, browser).graph
+    for seed in range(5):
+        inputs = {name: np.random.default_rng(seed).integers(-128, 0, descriptor.shape, np.int8)}
+        (actual,), (expected,) = (
+            context.compute(built, inputs).values()
+            for context, built in ((browser, adapted), (cpu, graph))
+        )
+        np.testing.assert_allclose(actual.astype(int), expected, atol=1)
