@@ -1,13 +1,13 @@
-"""Removing the reshapes and casts that neighbouring rewrites leave back to back."""
+"""Removing the reshapes, transposes and casts that neighbouring rewrites leave back to back."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
 from webnn_py.graph.data_types import DataType
 from webnn_py.graph.nodes import Graph, Node, Value, assembled
 from webnn_py.operators import movement
-from webnn_py.operators.conversion import Cast
+from webnn_py.operators.conversion import Cast, DequantizeLinear
 from webnn_py.transforms.rewriting import with_inputs
 
 _KEEP_ORDER = (
@@ -28,9 +28,20 @@ def _is_wider(wide: DataType, narrow: DataType) -> bool:
     return wide.name == "float32" and narrow.is_float
 
 
+def _transposed(constant: Value, order: Sequence[int]) -> Value:
+    assert constant.data is not None
+    data = constant.data.transpose(order).copy()
+    return Value(replace(constant.descriptor, shape=data.shape), data)
+
+
 def _joined(first: Node[Any], second: Node[Any]) -> Node[Any]:
     """The second, reading what the first reads, if that gives the same."""
     kind = type(second.op)
+    is_weight = all(value.data is not None for value in first.given_inputs)
+    if kind is movement.Transpose and isinstance(first.op, DequantizeLinear) and is_weight:
+        order = second.op.order(second.input)
+        inputs = tuple(_transposed(value, order) for value in first.given_inputs)
+        return replace(first, inputs=inputs, outputs=second.outputs)
     if type(first.op) is not kind:
         return second
     if kind is movement.Transpose:
