@@ -19,6 +19,9 @@ from webnn_py.operators.limits import Limits
 
 Nodes = Sequence[Node[Any]]
 
+# No engine fuses this many nodes.
+_MAX_FUSED = 100
+
 
 @dataclass(frozen=True)
 class Refusal:
@@ -75,19 +78,25 @@ class Interview:
 
     def __init__(self, graph: Graph, device: Device) -> None:
         self._graph, self._device = graph, device
+        self.is_too_large = False
 
     def refused(self, nodes: Nodes) -> dict[Node[Any], str]:
         found: dict[Node[Any], str] = {}
         while self._ask(nodes):
             run = self._shortest_refused_run(nodes)
-            found[run[-1]] = self._ask(run) or "the engine refuses it at times"
+            found[run[-1]] = reason = self._ask(run) or "the engine refuses it at times"
+            if len(run) > _MAX_FUSED:  # No node is at fault, but this kind tips the balance.
+                reason += ", but only in a large part of the graph, so it may lack memory"
+                self.is_too_large = True
+                alike = (node for node in nodes if node.op.name == run[-1].op.name)
+                return found | dict.fromkeys(alike, reason)
             # Trying the operator's other nodes now saves a search of the whole graph for each.
             makers = {value: node for node in nodes for value in node.outputs if len(run) > 1}
             for twin in (n for n in nodes if n not in found and n.op.name == run[-1].op.name):
                 feeders = {makers[v] for v in twin.given_inputs if v in makers} - found.keys()
                 before = sorted(feeders, key=lambda node: node.index)
-                if (reason := self._ask([*before, twin])) and not self._ask(before):
-                    found[twin] = reason
+                if (words := self._ask([*before, twin])) and not self._ask(before):
+                    found[twin] = words
             nodes = [node for node in nodes if node not in found]
         return found
 

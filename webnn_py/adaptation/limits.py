@@ -18,6 +18,7 @@ from webnn_py.graph.nodes import Graph, Node, Value, part_of
 from webnn_py.operators.validation import validate
 from webnn_py.transforms.fitting import Fitter, Rewrite
 from webnn_py.transforms.intervals import integer_bounds
+from webnn_py.transforms.lightening import lighter_graphs
 from webnn_py.transforms.retyping import cast_node, typed, with_edge_types, with_types
 from webnn_py.transforms.rewriting import Bounds, bounds_of
 from webnn_py.transforms.rules.types import MOVING
@@ -46,11 +47,21 @@ class LimitFitting:
             if isinstance(self._device, LocalDevice):  # Its limits tell all.
                 return
             self._evidence.progress(f"asking {self._device.name}")
-            reasons = Interview(self.graph, self._device).refused(self.graph.nodes)
-            if not reasons:
+            interview = Interview(self.graph, self._device)
+            if not (reasons := interview.refused(self.graph.nodes)):
                 return
-            if not rounds_left or not self.avoid(reasons):
+            remedy = self._lighten if interview.is_too_large else self.avoid
+            if not rounds_left or not remedy(reasons):
                 raise self._failure([_change(Rewrite(*pair)) for pair in reasons.items()])
+
+    def _lighten(self, reasons: dict[Node[Any], str]) -> bool:
+        fitter, reason = Fitter(self._refusal, _folded, self._bounds), [*reasons.values()][-1]
+        for graph, rewrites in lighter_graphs(self.graph, fitter, reason):
+            if not engine_refusal(self._device, graph):
+                self.graph = graph
+                self.changes += map(_change, rewrites)
+                return True
+        return False
 
     def avoid(self, reasons: dict[Node[Any], str]) -> bool:
         """Rewrite nodes that the limits allow. Says whether any could be."""

@@ -68,7 +68,7 @@ def _kill(process_id: int) -> None:
 
 def first_line(error: BaseException) -> str:
     """Playwright's words, without the name of its method and its log."""
-    return printable(re.sub(r"^\w+\.\w+: ", "", str(error).partition("\n")[0]))
+    return printable(re.sub(r"^\w+\.\w+: ", "", str(error).partition("\n")[0].strip()))
 
 
 async def launch(playwright: Playwright, program: str, page_url: str) -> Running:

@@ -14,6 +14,7 @@ from webnn_py.transforms.rules import (
 )
 
 RULES = [
+    *quantization.LAYOUT_RULES,
     *quantization.TYPE_RULES,
     *(rule for family in (types, layouts, ranks) for rule in family.RULES),
     *(rule for family in (elementwise, layers, movement, indexing) for rule in family.RULES),

@@ -14,7 +14,20 @@ from webnn_py.transforms.rewriting import Rewriter, Rules
 from webnn_py.transforms.rules.movement import gathered
 
 TYPE_RULES = Rules("type")
+LAYOUT_RULES = Rules("layout")
 RULES = Rules("operator")
+
+
+@LAYOUT_RULES.add("its blocks became an axis of their own", QuantizeLinear, DequantizeLinear)
+def _blocks_as_axes(b: Rewriter, node: Node[Any], x: MLOperand, *parameters: Any) -> Any:
+    """The parameters then only broadcast, so an engine need not expand them."""
+    sizes, counts = list[int](), list[int]()
+    for size, blocks in zip(x.shape, parameters[0].shape, strict=True):
+        sizes += [blocks, size // blocks] if 1 < blocks < size else [size]
+        counts += [blocks, 1] if 1 < blocks < size else [blocks]
+    if len(sizes) == len(x.shape):
+        return None
+    return b.apply(node.op, b.reshaped(x, sizes), *(b.reshaped(p, counts) for p in parameters))
 
 
 def _shifted_to(data_type: str, b: Rewriter, node: Node[Any], x: Any, scale: Any, zero: Any) -> Any:
