@@ -201,9 +201,13 @@ class Job:
 
     def _failure(self, proof: _Proof) -> UnfitError:
         assert proof.diagnosis
+        (error, name), *others = sorted(zip(proof.errors, self.evidence.sets.names, strict=True))[
+            ::-1
+        ]
+        place = f" on {name} (at most {error_text(others[0][0])} on the others)" if others else ""
         lines = [
             f"no change brings the error on {title_of(self.device)} within {self._bound:g}; "
-            f"the best reached is {error_text(max(proof.errors))}, because of:"
+            f"the best reached is {error_text(error)}{printable(place)}, because of:"
         ]
         for cause in proof.diagnosis["causes"][:_MAX_CAUSES]:
             more = f" and {len(cause['nodes']) - 1:,} more" * (len(cause["nodes"]) > 1)

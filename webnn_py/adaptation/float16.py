@@ -1,7 +1,9 @@
 """Making a graph accurate in float16: masks first, then scales, then islands of float32."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -95,14 +97,20 @@ class HalfFitting:
         graph, sizes, masked = self._with_masks(graph, half)
         edges = dict(self._edges())
         draft = self._drafted(graph, sizes, masked, edges, trial_device)
-        if draft.error > _COMFORT * bound:
-            joined = with_patterns_joined(graph, self._may_join)
-            if joined is not graph:
+        sizes_tried, enough = {len(graph.nodes)}, _COMFORT * bound
+        for kept_apart in ((), Gelu, LayerNormalization):
+            if draft.error <= enough:
+                break
+            joined = with_patterns_joined(graph, partial(self._may_join, kept_apart))
+            if len(joined.nodes) not in sizes_tried:
+                sizes_tried.add(len(joined.nodes))
                 draft.halver.forget()
                 other = self._drafted(joined, None, masked, edges, trial_device)
                 other.changes[:0] = _join_changes(graph, joined)
                 draft = min(draft, other, key=lambda draft: draft.error)
                 del other  # It holds a copy of the weights.
+            # Joining only some is worth a try where no node can stay in float32.
+            enough = math.inf if self._typed - self._forced else bound
         wide = draft.unsafe
         if draft.error > bound:
             wide = draft.search.run(wide, draft.error, bound)
@@ -113,7 +121,9 @@ class HalfFitting:
         self.changes += _type_changes(draft.halver.graph, converted, wide, draft.unsafe)
         return draft.halver.halved(draft.half - wide)
 
-    def _may_join(self, node: Node[Any]) -> bool:
+    def _may_join(self, kept_apart: Any, node: Node[Any]) -> bool:
+        if isinstance(node.op, kept_apart):
+            return False
         is_half = node.index in self._typed or node.index in self._forced
         return is_half and not self._device.limits.refusal(_as_type(node, "float16"))
 
