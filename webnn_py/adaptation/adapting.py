@@ -103,6 +103,8 @@ class Job:
 
     def run(self) -> tuple[Graph, dict[str, Any]]:
         """Raises UnfitError if no change is enough."""
+        if self.float16 and "float16" not in self.device.limits.boundary("constant").types:
+            raise UnfitError(f"float16 was asked for, but {title_of(self.device)} takes no float16")
         with Call("adapt"), np.errstate(all="ignore"):
             halving = HalfFitting(self.device, self.evidence, self.float16)
             before = self._errors_before()
@@ -207,7 +209,7 @@ class Job:
         place = f" on {name} (at most {error_text(others[0][0])} on the others)" if others else ""
         lines = [
             f"no change brings the error on {title_of(self.device)} within {self._bound:g}; "
-            f"the best reached is {error_text(error)}{printable(place)}, because of:"
+            f"the best reached is {error_text(error, 3)}{printable(place)}, because of:"
         ]
         for cause in proof.diagnosis["causes"][:_MAX_CAUSES]:
             more = f" and {len(cause['nodes']) - 1:,} more" * (len(cause["nodes"]) > 1)

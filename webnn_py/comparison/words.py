@@ -15,8 +15,8 @@ def number(x: float) -> str:
     return re.sub(r"e\+?(-?)0*", r"e\1", f"{x:.3g}")
 
 
-def error_text(error: float) -> str:
-    return "not finite" if error >= sys.float_info.max else number(float(f"{error:.2g}"))
+def error_text(error: float, digits: int = 2) -> str:
+    return "not finite" if error >= sys.float_info.max else number(float(f"{error:.{digits}g}"))
 
 
 def for_json(error: float) -> float:
