@@ -72,7 +72,7 @@ class HalfFitting:
         )
         self.must_convert = self._typed != already
         self.is_needed = bool(self._typed or self._forced)
-        tiny = np.float32([_HALF.smallest_normal / 2])
+        tiny = np.array([_HALF.smallest_normal / 2], np.float32)
         held = (stepper.hold(n, typed(n.outputs[0], "float16"), tiny) for n in floats)
         self._least = _SMALLEST_SUBNORMAL if all(map(np.all, held)) else _HALF.smallest_normal
         self.changes: list[Change] = []

@@ -115,10 +115,10 @@ class IslandSearch:
                 program.charge([(index, -1)], -1, math.inf)
             elif index not in self._free:
                 program.require([(index, 1)])
-        for indices, share in shares.items():
-            program.charge([(indices, -1)], -1, price * share)
-            for index in indices:
-                program.charge([(indices, 1), (index, -1)], 0, math.inf)
+        for group, share in shares.items():
+            program.charge([(group, -1)], -1, price * share)
+            for index in group:
+                program.charge([(group, 1), (index, -1)], 0, math.inf)
         for value, indices in self._touching.items():
             if value.data is None and indices <= self._half:
                 every, some = (value, "every"), (value, "some")

@@ -152,7 +152,7 @@ class LimitFitting:
             values[node.output.data_type] += node.outputs
             if not isinstance(node.op, MOVING) and node.outputs[0] not in known:
                 computed.add(node.output.data_type)
-        types = {}
+        types: dict[str, str] = {}
         for name in sorted({_type(value) for value in troubled if value}):
             info, spans = DATA_TYPES[name], (bounds_of(value, known) for value in values[name])
             if info.is_float:
@@ -237,7 +237,7 @@ def _values(graph: Graph) -> list[Value]:
 def _is_valid(graph: Graph) -> bool:
     try:
         for node in graph.nodes:
-            _, outputs = validate(node.op, [v and v.descriptor for v in node.inputs], True)
+            _, outputs = validate(node.op, [v.descriptor if v else None for v in node.inputs], True)
             if outputs[0] != node.output:
                 return False
     except ValidationError:

@@ -37,7 +37,7 @@ def sensitivities(
     gradients: Live = {}
     for value, error in zip(graph.outputs.values(), errors, strict=True):
         if value.descriptor.type.is_float and (size := largest_finite(live[value])):
-            gradients[value] = np.float32(np.nan_to_num(error, posinf=0, neginf=0) / size**2)
+            gradients[value] = (np.nan_to_num(error, posinf=0, neginf=0) / size**2).astype("f")
     found = {(-1, value): _effect(live[value], g) for value, g in gradients.items()}
     random = np.random.default_rng(0)
     for node in reversed(graph.nodes):

@@ -124,7 +124,9 @@ def compare_devices(
             )
         reports, is_whole = {path.name: document}, True
     print_comparisons(reports, stdout)
-    for name, found in ({} if extended else document.get("devices", {})).items():
+    for name, found in (
+        {} if extended or may_be_table(path) else reports[path.name]["devices"]
+    ).items():
         if found["verdict"] == "fail":
             flags = ["--device", name, *["--max-error", f"{bound}"] * (bound is not None)]
             print_line(

@@ -40,7 +40,7 @@ def _proof_text(report: Mapping[str, Any]) -> str:
         return f"it rests on one set, with random values for {', '.join(report['random_inputs'])}"
     if count == 1:
         caution = ", which also gave the ranges, so another may go wrong; give several"
-        return "it rests on one set of inputs" + caution * report["rests_on_ranges"]
+        return "it rests on one set of inputs" + (caution if report["rests_on_ranges"] else "")
     if not unseen:
         return f"it rests on {count} sets of inputs, but each was needed for a choice; give more"
     error = error_text(report["error_unseen"])

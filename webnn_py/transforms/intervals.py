@@ -61,6 +61,6 @@ def _ends(node: Node[Any], known: Bounds) -> list[int] | None:
         return [sign * end for end in spans[0] for sign in signs]
     if isinstance(op, reductions.ReduceSum | reductions.CumulativeSum):
         is_whole = isinstance(op, reductions.ReduceSum)
-        count = op.count(node.input) if is_whole else node.input.shape[op.axis]
+        count = node.op.count(node.input) if is_whole else node.input.shape[node.op.axis]
         return [0, *(count * end for end in ends)]
     return None
