@@ -3,7 +3,7 @@
 from webnn_py.adaptation.adapting import adapt
 from webnn_py.adaptation.checking import check
 from webnn_py.api import ML, MLContext, MLGraph, MLGraphBuilder, MLOperand, MLTensor, ml
-from webnn_py.api.loading import load
+from webnn_py.api.loading import Model, load
 from webnn_py.comparison.comparing import compare
 from webnn_py.errors import (
     DataError,
@@ -23,6 +23,7 @@ __all__ = [
     "MLGraphBuilder",
     "MLOperand",
     "MLTensor",
+    "Model",
     "NotSupportedError",
     "OperationError",
     "ValidationError",

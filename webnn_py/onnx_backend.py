@@ -15,7 +15,6 @@ require("onnx", "onnx")
 import onnx.backend.base  # noqa: E402
 
 from webnn_py.api.baking import Baker  # noqa: E402
-from webnn_py.formats.onnx.model import fed_inputs  # noqa: E402
 from webnn_py.formats.onnx.tensors import type_name  # noqa: E402
 
 __all__ = ["prepare", "run_model", "supports_device"]
@@ -26,8 +25,8 @@ class _PreparedModel(onnx.backend.base.BackendRep):
 
     def __init__(self, model: onnx.ModelProto, context: MLContext) -> None:
         self._model, self._context = model, context
-        self._inputs = {info.name: info for info in fed_inputs(model.graph)}
         self._baker = Baker(model, context, "the model")
+        self._inputs = {x.name: x for x in model.graph.input if x.name in self._baker.file.inputs}
 
     def run(self, inputs: Any, **options: Any) -> tuple[Any, ...]:
         results = self._context.compute(*self._baker.build(self._named(inputs)))

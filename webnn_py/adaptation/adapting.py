@@ -3,7 +3,7 @@
 import copy
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -117,7 +117,9 @@ class Job:
                 proof = self._in_float16(halving)
             if not self._holds(proof):
                 raise self._failure(proof)
-            return proof.graph, self._report(proof, before)
+            original = self.evidence.original
+            graph = replace(proof.graph, absent=original.absent)
+            return graph, self._report(proof, before)
 
     def _holds(self, proof: _Proof) -> bool:
         return proof.is_excused or max(proof.errors) <= self._bound

@@ -134,6 +134,8 @@ class MLContext:
         """Run the graph from numpy arrays to new numpy arrays."""
         with self._call("compute"):
             executable, storage = self._executable_of(graph), self._storage
+            if absent := graph._alive()[0].absent:
+                inputs = without_absent(inputs, absent)
             arrays = [
                 storage.upload(array, graph._inputs[name].data_type)
                 for name, array in check_inputs(inputs, graph._inputs).items()
@@ -203,6 +205,18 @@ def check_inputs(
         )
         for name, descriptor in wanted.items()
     }
+
+
+def without_absent(
+    given: Mapping[str, Data], absent: Mapping[str, NDArray | None]
+) -> Mapping[str, Data]:
+    """Without the arrays for a model's inputs that its graph has no use for."""
+    if not isinstance(given, Mapping):
+        return given
+    for name, baked in absent.items():
+        if baked is not None and name in given and not np.array_equal(given[name], baked):
+            raise ValidationError(f"input {name!r} must keep the value that was baked in for it")
+    return {name: x for name, x in given.items() if name not in absent}
 
 
 def _check_names(role: str, given: Mapping[str, object], wanted: Mapping[str, object]) -> None:

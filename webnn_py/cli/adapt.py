@@ -63,7 +63,7 @@ def adapt_model(
         raise DataError(f"{output}: the name must end in .safetensors, .onnx or .mjs")
     is_saved, bound = output.suffix.lower() == ".safetensors", to_bound("--max-error", max_error)
     device = open_device(device_name or f"npu:{limits_file}")
-    graph = open_model(path, dimensions, Target(CPU.compute))
+    graph = open_model(path, dimensions, Target(CPU.compute), inputs)
     refuse_to_overwrite(path, [output] if is_saved else exported_paths(graph, output))
     sets = read_input_sets(inputs, graph)
     try:

@@ -5,7 +5,14 @@ from typing import Annotated
 import typer
 
 from webnn_py.adaptation.checking import past_limits, refusals
-from webnn_py.cli.models import Dimensions, LimitsFile, ModelPath, adapt_command, open_model
+from webnn_py.cli.models import (
+    Dimensions,
+    Examples,
+    LimitsFile,
+    ModelPath,
+    adapt_command,
+    open_model,
+)
 from webnn_py.cli.output import FAILURE_FOUND, progress, stdout
 from webnn_py.devices import open_device
 from webnn_py.devices.cpu import CPU
@@ -25,15 +32,18 @@ def check_model(
         typer.Option("--device", metavar="DEVICE", help="A device; a real engine is asked itself."),
     ] = None,
     dimensions: Dimensions = None,
+    inputs: Examples = None,
 ) -> None:
     """List what a target would refuse of a model, grouped by cause."""
     if limits_file and not device_name:
         limits = npu_with("target", read_profile(limits_file)).hardware
-        source = open_model(path, dimensions, Target(CPU.compute, int64=limits.has_int64))
+        source = open_model(path, dimensions, Target(CPU.compute, int64=limits.has_int64), inputs)
         found, target = past_limits(source, limits), f"by the limits in {limits_file.name}"
     elif device_name and not limits_file:
         device = open_device(device_name)
-        source = open_model(path, dimensions, Target(CPU.compute, int64=device.limits.has_int64))
+        source = open_model(
+            path, dimensions, Target(CPU.compute, int64=device.limits.has_int64), inputs
+        )
         with progress(None, f"asking {device_name}"):
             found, target = refusals(source, device, False), device.description
         if isinstance(device, Npu) and not found:
@@ -46,5 +56,5 @@ def check_model(
     print_line(stdout, f"{path.name}:", "red" if found else "green", summary)
     if found:
         flags = ["--limits", str(limits_file)] if limits_file else ["--device", str(device_name)]
-        print_line(stdout, "next:", "green", adapt_command(path, flags, dimensions))
+        print_line(stdout, "next:", "green", adapt_command(path, flags, dimensions, inputs))
         raise typer.Exit(FAILURE_FOUND)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -38,7 +39,6 @@ from webnn_py.devices import open_device
 from webnn_py.devices.cpu import CPU
 from webnn_py.errors import DataError, ValidationError, WebNNError, printable
 from webnn_py.files import atomic_write
-from webnn_py.formats import is_saved_graph
 from webnn_py.formats.target import Target
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Graph
@@ -110,7 +110,7 @@ def compare_devices(
         document = {"cases": [{"name": name, **report} for name, report in reports.items()]}
     else:
         target = Target(CPU.compute, extended=extended)
-        graph, original = _open_pair(path, against, dimensions, target)
+        graph, original = _open_pair(path, against, dimensions, target, inputs)
         sets = read_input_sets(inputs, graph)
         with progress_bar() as bar:
             task = bar.add_task("", total=len(graph.nodes) * len(sets) * (1 + len(opened)))
@@ -149,17 +149,22 @@ def compare_devices(
 
 
 def _open_pair(
-    path: Path, against: Path | None, dimensions: list[str] | None, target: Target
+    path: Path,
+    against: Path | None,
+    dimensions: list[str] | None,
+    target: Target,
+    inputs: list[str] | None,
 ) -> tuple[Graph, Graph | None]:
-    """A saved graph has no free dimensions, so --dim is for whichever of the two is a model."""
+    graph = open_model(path, dimensions, target, inputs, against is not None)
     if against is None:
-        return open_model(path, dimensions, target), None
-    is_free = [not is_saved_graph(file) for file in (path, against)]
-    graph = open_model(path, dimensions if is_free[0] or not is_free[1] else None, target)
+        return graph, None
     try:
-        original = open_model(against, dimensions if is_free[1] else None, target)
+        original = open_model(against, dimensions, target, inputs, True)
     except ValidationError as error:
         raise ValidationError(f"{against}: {error}") from None
+    # A saved graph has forgotten which inputs its model had no use for.
+    absent = {k: x for k, x in original.absent.items() if k not in graph.inputs}
+    graph = replace(graph, absent=absent | dict(graph.absent), state=original.state or graph.state)
     return graph, aligned(original, graph, str(against))
 
 

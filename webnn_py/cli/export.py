@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from webnn_py.cli.models import Dimensions, ModelPath, open_model, refuse_to_overwrite
+from webnn_py.cli.models import Dimensions, Examples, ModelPath, open_model, refuse_to_overwrite
 from webnn_py.cli.output import stdout
 from webnn_py.devices.cpu import CPU
 from webnn_py.formats import check_export_name, export_graph, exported_paths
@@ -25,11 +25,12 @@ def export_model(
         ),
     ] = None,
     dimensions: Dimensions = None,
+    inputs: Examples = None,
 ) -> None:
     """Write a JavaScript module that builds the model in a browser, or an ONNX file."""
     output = output or Path(f"{model.stem or 'model'}.mjs")
     check_export_name(output)
-    graph = open_model(model, dimensions, Target(CPU.compute))
+    graph = open_model(model, dimensions, Target(CPU.compute), inputs)
     paths = exported_paths(graph, output)
     refuse_to_overwrite(model, paths)
     export_graph(graph, output)

@@ -13,15 +13,16 @@ import numpy as np
 import typer
 
 from webnn_py.builder.calls import Call
-from webnn_py.cli.output import progress
+from webnn_py.cli.output import progress, stdout
 from webnn_py.comparison.inputs import InputSets, complete_inputs
 from webnn_py.errors import DataError, ValidationError
 from webnn_py.files import atomic_write
-from webnn_py.formats import read_graph
+from webnn_py.formats import open_model_file
 from webnn_py.formats.arrays import read_arrays
 from webnn_py.formats.target import Target
 from webnn_py.graph.data_types import DATA_TYPES, NDArray
 from webnn_py.graph.nodes import Graph
+from webnn_py.reports.terminal import print_line
 from webnn_py.transforms.narrowing import as_fed
 
 ModelPath = Annotated[
@@ -47,6 +48,14 @@ Inputs = Annotated[
         help="An input, or F.npz for several. May be repeated. Others get seeded random values.",
     ),
 ]
+Examples = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--input",
+        metavar="NAME=F.npy",
+        help="Inputs as for run, for their shapes and for the values that must be baked in.",
+    ),
+]
 InputsOrFolders = Annotated[
     list[str] | None,
     typer.Option(
@@ -67,10 +76,28 @@ def parse_dimensions(flags: list[str] | None) -> dict[str, int]:
     return sizes
 
 
-def open_model(path: Path, dimensions: list[str] | None, target: Target) -> Graph:
-    """Read a model, and compile nothing."""
+def open_model(
+    path: Path,
+    dimensions: list[str] | None,
+    target: Target,
+    inputs: list[str] | None = None,
+    shares_dimensions: bool = False,
+) -> Graph:
+    """Read a model for the first set of its inputs, and compile nothing. If it shares --dim with
+    another model, it need not have free dimensions."""
+    folders, singles = _folders_and_files(inputs)
+    first = [str(_sets_in(folder)[0]) for folder in folders[:1]]
     with progress(None, f"loading {path.name}"), Call("load"):
-        return read_graph(path, target, parse_dimensions(dimensions))
+        sizes, model = parse_dimensions(dimensions), open_model_file(path)
+        examples = _read_arrays([*singles, *first], list(model.inputs))
+        if "" in examples and model.free_dimensions and not sizes:
+            raise ValidationError(f"write --input NAME=F.npy, with one of {list(model.inputs)}")
+        sizes = {} if shares_dimensions and not model.free_dimensions else sizes
+        graph = model.graph(target, sizes, examples=examples)
+    if baked := [name for name, x in graph.absent.items() if x is not None]:
+        words = f"{path.name}: baked in the value given for {', '.join(baked)}"
+        print_line(stdout, "note:", "cyan", f"{words}, which WebNN needs at build time")
+    return graph
 
 
 def adapt_command(
@@ -91,7 +118,8 @@ def refuse_to_overwrite(model: Path, paths: Iterable[Path]) -> None:
             raise DataError(f"{path}: would overwrite the model; choose another name with -o")
 
 
-def read_inputs(flags: list[str] | None, graph: Graph) -> dict[str, NDArray]:
+def _read_arrays(flags: list[str] | None, names: Sequence[str]) -> dict[str, NDArray]:
+    """An .npy file without a name is for the only one of `names`, or else for ""."""
     arrays = {}
     for flag in flags or ():
         name, _, file = (
@@ -104,10 +132,15 @@ def read_inputs(flags: list[str] | None, graph: Graph) -> dict[str, NDArray]:
             if name not in content and len(content) != 1:
                 raise DataError(f"{file}: has no array {name!r}, only {list(content)}")
             arrays[name] = content.get(name, next(iter(content.values())))
-        elif name or len(graph.inputs) == 1:
-            arrays[name or next(iter(graph.inputs))] = content
         else:
-            raise ValidationError(f"write --input NAME={file}, with one of {list(graph.inputs)}")
+            arrays[name or (names[0] if len(names) == 1 else "")] = content
+    return arrays
+
+
+def read_inputs(flags: list[str] | None, graph: Graph) -> dict[str, NDArray]:
+    names = [name for name in graph.inputs if name not in graph.state]
+    if "" in (arrays := _read_arrays(flags, names)):
+        raise ValidationError(f"write --input NAME=F.npy, with one of {names}")
     return {
         name: as_fed(name, array, graph.inputs[name].descriptor.data_type)
         if name in graph.inputs
@@ -118,8 +151,7 @@ def read_inputs(flags: list[str] | None, graph: Graph) -> dict[str, NDArray]:
 
 def read_input_sets(flags: list[str] | None, graph: Graph) -> InputSets:
     """Each .npz file in a folder is one set. Inputs given beside a folder serve all its sets."""
-    folders = [path for flag in flags or () if os.path.isdir(path := Path(flag).expanduser())]
-    singles = [flag for flag in flags or () if Path(flag).expanduser() not in folders]
+    folders, singles = _folders_and_files(flags)
     name = ", ".join(singles) or "random values"
     try:
         common = read_inputs(singles, graph)
@@ -134,6 +166,11 @@ def read_input_sets(flags: list[str] | None, graph: Graph) -> InputSets:
 
     files = [file for folder in folders for file in _sets_in(folder)]
     return InputSets(graph, {str(file): partial(read, file) for file in files})
+
+
+def _folders_and_files(flags: list[str] | None) -> tuple[list[Path], list[str]]:
+    folders = [path for flag in flags or () if os.path.isdir(path := Path(flag).expanduser())]
+    return folders, [flag for flag in flags or () if Path(flag).expanduser() not in folders]
 
 
 def _sets_in(folder: Path) -> list[Path]:

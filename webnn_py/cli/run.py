@@ -46,7 +46,7 @@ def run_model(
 ) -> None:
     """Run a model once."""
     context = ml.create_context(device_type=device, extended=extended)
-    source = open_model(path, dimensions, target_of(context))
+    source = open_model(path, dimensions, target_of(context), inputs)
     if output and output.suffix.lower() == ".npy" and len(source.outputs) > 1:
         raise ValidationError(
             f"the model has the outputs {list(source.outputs)}; write them as .npz"
@@ -70,6 +70,9 @@ def run_model(
         print_timings(stdout, timings)
     if random_inputs:
         print_line(stdout, "note:", "cyan", f"seeded random values for {', '.join(random_inputs)}")
+    if source.state:
+        words = f"the state ({', '.join(source.state)}) starts afresh unless it is given"
+        print_line(stdout, "note:", "cyan", words)
     fell_back = sum(bool(node.reason) for node in graph.placement)
     summary = f"{len(graph.placement)} nodes, of which {fell_back} fell back ({context.device})"
     print_line(stdout, "ran:", "dim", summary)

@@ -1,12 +1,12 @@
 """The sets of inputs that a graph is run on."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from functools import partial
 from typing import TypeAlias
 
 import numpy as np
 
-from webnn_py.api.context import check_inputs
+from webnn_py.api.context import check_inputs, without_absent
 from webnn_py.builder.data import Data
 from webnn_py.errors import ValidationError
 from webnn_py.graph.data_types import NDArray
@@ -25,6 +25,7 @@ class InputSets:
         self, graph: Graph, readers: Mapping[str, Callable[[], Feeds]], random: Sequence[str] = ()
     ) -> None:
         self._wanted, self._readers = graph.input_descriptors, list(readers.values())
+        self._state, self._absent = graph.state, graph.absent
         self.names = list(readers)
         # The inputs that got seeded random values.
         self.random = list(random)
@@ -47,7 +48,8 @@ class InputSets:
 
     def __getitem__(self, place: int) -> dict[str, NDArray]:
         try:
-            return check_inputs(_without_empty(self._readers[place](), self._wanted), self._wanted)
+            given = _as_feeds(self._readers[place](), self._state, self._absent, self._wanted)
+            return check_inputs(given, self._wanted)
         except ValidationError as error:
             raise ValidationError(f"{self.names[place]}: {error}") from None
 
@@ -55,17 +57,20 @@ class InputSets:
         return map(self.__getitem__, range(len(self)))
 
 
-def _without_empty(given: Feeds, wanted: Mapping[str, Descriptor]) -> Feeds:
-    """A model's empty input, such as a key cache with nothing in it yet, is none of its graph's."""
+def _as_feeds(
+    given: Feeds, state: Feeds, absent: Mapping[str, NDArray | None], wanted: Container[str]
+) -> Feeds:
+    """A graph that was saved has forgotten its model's inputs, but an empty array does no harm."""
     if not isinstance(given, Mapping):
         return given
-    return {k: x for k, x in given.items() if k in wanted or getattr(x, "size", None) != 0}
+    arrays = {**state, **without_absent(given, absent)}
+    return {k: x for k, x in arrays.items() if k in wanted or getattr(x, "size", None) != 0}
 
 
 def complete_inputs(graph: Graph, given: Feeds) -> tuple[dict[str, NDArray], list[str]]:
     """Checked arrays for all inputs, and the names of those that got seeded random values."""
     wanted = graph.input_descriptors
-    given = _without_empty(given, wanted)
+    given = _as_feeds(given, graph.state, graph.absent, wanted)
     # A name that the graph lacks is probably a misspelt one, so report both.
     is_sound = isinstance(given, Mapping) and given.keys() <= wanted.keys()
     absent = [name for name in wanted if name not in given] if is_sound else []

@@ -1,12 +1,15 @@
 """Files of graphs: one folder for each format, with its reader and its writer."""
 
-from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from webnn_py.errors import DataError, ValidationError
+from webnn_py.errors import DataError
 from webnn_py.extras import require
-from webnn_py.formats.target import Target
+from webnn_py.formats.files import ModelFile
 from webnn_py.graph.nodes import Graph
+
+if TYPE_CHECKING:
+    import onnx
 
 MAX_MODEL_BYTES = 64 * 2**30
 
@@ -18,31 +21,32 @@ def _head(path: Path) -> bytes:
         return file.read(64)
 
 
-def is_saved_graph(path: Path) -> bool:
-    head = _head(path)
+def _is_saved(head: bytes) -> bool:
     return head[8:9] == b"{" and head[5:8] == bytes(3)
 
 
-def read_graph(path: Path, target: Target, sizes: Mapping[str, int]) -> Graph:
-    """The file's first bytes tell its format, whatever its name."""
-    head = _head(path)
+def open_model_file(source: "Path | bytes | onnx.ModelProto") -> ModelFile:
+    """The first bytes tell the format, whatever the file's name."""
+    name = str(source) if isinstance(source, Path) else "the model"
+    head = _head(source) if isinstance(source, Path) else b""
+    head = source[:64] if isinstance(source, bytes) else head
     if head.startswith(b"version https://git-lfs"):
-        raise DataError(f"{path}: a Git LFS pointer, not the model; fetch it with `git lfs pull`")
-    if is_saved_graph(path):
-        from webnn_py.formats.saved.reader import read_saved
+        raise DataError(f"{name}: a Git LFS pointer, not the model; fetch it with `git lfs pull`")
+    if isinstance(source, Path | bytes) and _is_saved(head):
+        from webnn_py.formats.saved.reader import SavedFile
 
-        if sizes:
-            raise ValidationError(f"a saved graph has no free dimension {next(iter(sizes))!r}")
-        return read_saved(path, target)
-    if head[4:8] == b"TFL3" or path.suffix.lower() == ".tflite":
+        return SavedFile(source, name)
+    if isinstance(source, Path | bytes) and (
+        head[4:8] == b"TFL3" or name.lower().endswith(".tflite")
+    ):
         require("ai_edge_litert.schema_py_generated", "tflite")
-        from webnn_py.formats.tflite.model import read_tflite
+        from webnn_py.formats.tflite.model import TfliteFile
 
-        return read_tflite(path, target, sizes)
+        return TfliteFile(source, name)
     require("onnx", "onnx")
-    from webnn_py.formats.onnx.model import read_onnx
+    from webnn_py.formats.onnx.model import OnnxFile
 
-    return read_onnx(path, target, sizes)
+    return OnnxFile(source, name)
 
 
 def check_export_name(path: Path) -> None:

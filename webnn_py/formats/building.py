@@ -1,15 +1,19 @@
 """What the model importers share: a graph's edges, and listing all that cannot be imported."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
+import numpy as np
+
 from webnn_py.builder import MLOperand
-from webnn_py.errors import NotSupportedError, ValidationError, printable
+from webnn_py.builder.data import Data, describe
+from webnn_py.errors import ValidationError, printable
+from webnn_py.formats.files import NeedsValues
 from webnn_py.formats.target import Target
-from webnn_py.graph.data_types import DATA_TYPES
-from webnn_py.graph.nodes import Graph
+from webnn_py.graph.data_types import DATA_TYPES, NDArray
+from webnn_py.graph.nodes import Graph, Value
 from webnn_py.transforms.composer import Composer, Unsupported
 from webnn_py.transforms.narrowing import carrier_of
 
@@ -19,6 +23,19 @@ _MAX_NODES_NAMED = 8
 
 # What a node with senseless attributes or shapes makes its handler raise.
 MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+
+
+def is_plain(x: NDArray) -> bool:
+    """Whether a graph can hold the array as it is."""
+    return x.flags.c_contiguous and x.flags.aligned and x.dtype.name in DATA_TYPES
+
+
+def missing_operator(name: str, inexpressible: Mapping[str, str]) -> Unsupported:
+    """`inexpressible` gives the operators, between spaces, that each reason holds for."""
+    for reason, names in inexpressible.items():
+        if name in names.split():
+            return Unsupported(f"WebNN cannot express it, because {reason}")
+    return Unsupported("webnn_py has not written this operator yet")
 
 
 class Handlers(dict[str, Callable[[Source], Made]]):
@@ -36,6 +53,18 @@ class ModelBuilder(Composer):
         self.target = target
         self._refused: dict[str, list[str]] = defaultdict(list)
         self._outputs: dict[str, MLOperand] = {}
+        # The model's inputs that some node needs at build time.
+        self.needed_inputs: set[str] = set()
+
+    def constant(
+        self, data: Data | float, shape: Sequence[int] | None = None, data_type: str | None = None
+    ) -> MLOperand:
+        """A reader never writes to an array, so the graphs of a model can share it."""
+        if not isinstance(data, np.ndarray) or shape or data_type or not is_plain(data):
+            return super().constant(data, shape, data_type)
+        with self._call("constant"):
+            descriptor = describe("the constant", data.shape, data.dtype.name, self.extended)
+            return MLOperand(self, self._at_boundary("constant", Value(descriptor, data)))
 
     def carrier(self, type_name: str) -> str:
         """The type that stands for one of the model's inside the graph."""
@@ -75,6 +104,10 @@ class ModelBuilder(Composer):
             more = len(labels) - _MAX_NODES_NAMED
             named = ", ".join(labels[:_MAX_NODES_NAMED]) + (f" and {more} more" if more > 0 else "")
             lines.append(printable(f"  {cause} (at {named})"))
+        if self.needed_inputs:
+            names = printable(", ".join(sorted(self.needed_inputs)))
+            lines.append(f"to bake in a value for {names}, give it with --input, or in constants=")
         if lines:
-            raise NotSupportedError("\n".join([f"{model} cannot be expressed in WebNN:", *lines]))
+            message = "\n".join([f"{model} cannot be loaded:", *lines])
+            raise NeedsValues(message, frozenset(self.needed_inputs))
         return self.finish(self._outputs)

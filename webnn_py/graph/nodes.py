@@ -1,7 +1,7 @@
 """Values, the nodes that connect them, and whole graphs."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
 
 from webnn_py.graph.data_types import NDArray
@@ -55,6 +55,10 @@ class Graph:
     inputs: Mapping[str, Value]
     outputs: Mapping[str, Value]
     nodes: tuple[Node[Any], ...]
+    # Of a model: the first value of each input that is its state.
+    state: Mapping[str, NDArray] = field(default_factory=dict)
+    # Of a model: its inputs that are none of the graph's, with the value if one was baked in.
+    absent: Mapping[str, NDArray | None] = field(default_factory=dict)
 
     @property
     def input_descriptors(self) -> dict[str, Descriptor]:

@@ -1,6 +1,6 @@
 """An engine turns one node into a function, and owns its precision."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
@@ -31,6 +31,8 @@ class Operation(NamedTuple):
 
     before: Sequence[Conversion | None]
     run: Callable[..., Sequence[Array]]
+    # Operations of one maker give the same results for the same node.
+    maker: Hashable = None
 
     def __call__(self, *arrays: Array) -> Sequence[Array]:
         pairs = zip(self.before, arrays, strict=True)
@@ -82,7 +84,7 @@ class Engine:
         preparations = kernel.prepare(self.backend, node) if kernel.prepare else {}
         for position, prepare in preparations.items():
             before[position] = _followed_by(before[position], prepare)
-        return Operation(before, run)
+        return Operation(before, run, self)
 
     def compute(self, node: Node[Any], inputs: Sequence[NDArray | None]) -> list[NDArray]:
         """Run one node, on numpy arrays of the values' own types."""
@@ -130,7 +132,7 @@ class Engine:
                 results = operation(*inputs)
             return [move(x, v, here, home) for x, v in zip(results, node.outputs, strict=True)]
 
-        return Operation([None] * len(node.inputs), run)
+        return Operation([None] * len(node.inputs), run, self)
 
 
 class ReferenceEngine(Engine):

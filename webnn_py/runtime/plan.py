@@ -1,5 +1,6 @@
 """A compiled graph: a flat list of steps over numbered registers."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 from time import perf_counter
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 
 from webnn_py.graph.nodes import Graph, Node, Value, last_uses
 from webnn_py.kernels.primitives import Array, Backend
+from webnn_py.runtime.constants import Use, prepared_constants
 from webnn_py.runtime.engine import Operation
 
 
@@ -28,22 +30,20 @@ class Plan:
         # the inputs come next.
         self._initial: list[Array] = [None]
         registers = {value: self._allocate() for value in graph.inputs.values()}
-        constants = _Constants(backend, self._allocate)
+        constants: dict[Use, int] = defaultdict(self._allocate)
+        folds, ends = {}, last_uses(graph.nodes, graph.outputs.values())
         with backend.running():
-            for node, dying in zip(
-                graph.nodes, last_uses(graph.nodes, graph.outputs.values()), strict=True
-            ):
+            for node, dying in zip(graph.nodes, ends, strict=True):
                 if any(value in registers for value in node.given_inputs):
                     self._add_step(node, bind(node), registers, constants, dying)
                 else:
-                    constants.fold(node, bind(node))
-                constants.forget(dying)
-        self._outputs = [
-            registers.get(value) or constants.register(value) for value in graph.outputs.values()
-        ]
+                    folds[node] = bind(node)
+            self._outputs = [registers.get(v) or constants[v, None] for v in graph.outputs.values()]
+            for use, x in prepared_constants(set(constants), folds, backend).items():
+                self._initial[constants[use]] = x
 
-    def _allocate(self, content: Array = None) -> int:
-        self._initial.append(content)
+    def _allocate(self) -> int:
+        self._initial.append(None)
         return len(self._initial) - 1
 
     def _add_step(
@@ -51,7 +51,7 @@ class Plan:
         node: Node[Any],
         operation: Operation,
         registers: dict[Value, int],
-        constants: "_Constants",
+        constants: dict[Use, int],
         dying: list[Value],
     ) -> None:
         reads, before = [], list(operation.before)
@@ -59,7 +59,7 @@ class Plan:
             if value is None or value in registers:
                 reads.append(0 if value is None else registers[value])
             else:
-                reads.append(constants.register(value, before[index]))
+                reads.append(constants[value, before[index]])
                 before[index] = None
         registers.update({value: self._allocate() for value in node.outputs})
         run = Operation(before, operation.run).__call__ if any(before) else operation.run
@@ -95,33 +95,3 @@ class Plan:
                 for register in frees:
                     registers[register] = None
         return list(map(read, self._outputs))
-
-
-class _Constants:
-    """The values known at build time, each brought to the device and converted only once."""
-
-    def __init__(self, backend: Backend, allocate: Callable[[Array], int]) -> None:
-        self._backend = backend
-        self._allocate = allocate
-        self._arrays: dict[Value, Array] = {}
-        self._registers: dict[tuple[Value, object], int] = {}
-
-    def _array(self, value: Value) -> Array:
-        if value not in self._arrays:
-            assert value.data is not None
-            self._arrays[value] = self._backend.upload(value.data, value.descriptor.data_type)
-        return self._arrays[value]
-
-    def fold(self, node: Node[Any], operation: Operation) -> None:
-        results = operation(*[value and self._array(value) for value in node.inputs])
-        self._arrays.update(zip(node.outputs, results, strict=True))
-
-    def register(self, value: Value, convert: Callable[[Array], Array] | None = None) -> int:
-        if (value, convert) not in self._registers:
-            array = self._array(value)
-            self._registers[value, convert] = self._allocate(convert(array) if convert else array)
-        return self._registers[value, convert]
-
-    def forget(self, values: list[Value]) -> None:
-        for value in values:
-            self._arrays.pop(value, None)

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from webnn_py.builder import GraphBuilder, MLOperand
-from webnn_py.graph.data_types import DATA_TYPES
 from webnn_py.operators.base import Operator
 
 
@@ -101,9 +100,8 @@ class Composer(GraphBuilder):
         return x if order == sorted(order) else self.transpose(x, permutation=order)
 
     def floor_div(self, a: MLOperand, b: MLOperand) -> MLOperand:
+        """Of signed integers."""
         quotient = self.div(a, b)
-        if DATA_TYPES[a.data_type].is_float:
-            return self.floor(quotient)
         zero, remainder = self.scalar(0, a), self.sub(a, self.mul(quotient, b))
         is_high = self.lesser(self.mul(self.sign(remainder), self.sign(b)), zero)
         return self.sub(quotient, self.cast(is_high, a.data_type))

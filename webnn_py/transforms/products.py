@@ -7,7 +7,6 @@ from functools import reduce
 import numpy as np
 
 from webnn_py.builder import MLOperand
-from webnn_py.graph.data_types import NDArray
 from webnn_py.operators.base import FLOATS
 from webnn_py.transforms.composer import Composer, Unsupported
 
@@ -104,22 +103,6 @@ def exact_convolution(
         for taps in _few_taps(builder, builder.section(weights, 1, start, step), terms)
     )
     return _integer_sum(builder, parts)
-
-
-def rescaled(builder: Composer, total: MLOperand, factor: NDArray) -> MLOperand:
-    """Multiply by a 31-bit fraction, ties upward; divide by a power of two, ties away from zero.
-
-    Both roundings fit in one nudge before a division that truncates.
-    """
-    # Beyond these limits every result is zero, or saturates.
-    fraction, exponent = np.frexp(np.clip(factor, 2.0**-32, 2.0**9))
-    multiplier = np.floor(fraction * 2**31 + 0.5).astype(np.int64)
-    divisor = np.int64(1) << (31 - exponent).astype(np.int64)
-    nudge = divisor // 2 + np.where(exponent < 0, 2**30, 0)
-    wide = builder.mul(builder.cast(total, "int64"), builder.constant(multiplier))
-    is_negative = builder.lesser(wide, builder.scalar(0, wide))
-    nudges = builder.where(is_negative, builder.constant(1 - nudge), builder.constant(nudge))
-    return builder.div(builder.add(wide, nudges), builder.constant(divisor))
 
 
 def in_whole_blocks(

@@ -28,7 +28,7 @@ def standard_body(
     """The operator in terms of simpler ones, for the opset nearest the model's."""
     schema, opset = schema_of(proto, scope), scope.opsets[proto.domain]
     if unknown := [a.name for a in proto.attribute if a.name not in schema.attributes]:
-        raise Unsupported(f"not supported: attribute {', '.join(unknown)}")
+        raise Unsupported(f"webnn_py has not written its attribute {', '.join(unknown)}")
     versions = schema.function_opset_versions or schema.context_dependent_function_opset_versions
     version = max((v for v in versions if v <= opset), default=min(versions))
     if schema.function_opset_versions:

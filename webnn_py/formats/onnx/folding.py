@@ -61,6 +61,10 @@ def fold(
         a is None or (a.size > _MAX_FLOATS and a.dtype.kind not in "bi") for a in arrays.values()
     ):
         return None
+    if proto.op_type == "Clip" and any(
+        a is not None and np.isinf(a).any() for a in arrays.values()
+    ):
+        return None  # The evaluator lets infinity past an absent bound.
     outputs = inferred_outputs(proto, inputs, opsets)
     if proto.op_type != "NonZero" and (
         len(outputs) != len(proto.output)

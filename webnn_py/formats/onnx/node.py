@@ -3,13 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
+import numpy as np
 import onnx
 
 from webnn_py.builder import MLOperand
 from webnn_py.formats.building import Handlers
 from webnn_py.formats.onnx.reading import read_tensor
 from webnn_py.formats.onnx.tensors import OnnxBuilder, OnnxTensor
-from webnn_py.graph.data_types import NDArray
+from webnn_py.graph.data_types import NDArray, from_bytes
 from webnn_py.transforms.composer import Unsupported
 
 # An array is a result known while importing. None is an output that nothing reads.
@@ -92,6 +93,16 @@ class OnnxNode:
             raise NeedsConstant(index, self._tensor(index))
         return array
 
+    def unpacked(self, index: int, bits: int) -> NDArray:
+        """Bytes as the values that they hold along the last axis, the first in the low bits."""
+        packed, made = self.constant(index), self._tensor(index).derived
+        if packed.dtype != np.uint8:
+            raise Unsupported(f"packed values must be uint8, not {packed.dtype}")
+        if bits not in made:
+            shape = (*packed.shape[:-1], packed.shape[-1] * 8 // bits)
+            made[bits] = from_bytes(packed, f"uint{bits}", shape)
+        return made[bits]
+
     def integers(self, index: int, attribute: str = "") -> list[int] | None:
         """A list that is an input in later opsets and an attribute in earlier ones."""
         if self.has(index):
@@ -127,7 +138,7 @@ class OnnxNode:
         """An attribute that must have one of these values, the first of which is its default."""
         value = self.attribute(name, allowed[0])
         if value not in allowed:
-            raise Unsupported(f"the attribute {name}={value!r} is not supported")
+            raise Unsupported(f"webnn_py has not written the attribute {name}={value!r}")
         return value
 
     def ignore(self, *parts: str | int) -> None:
@@ -137,4 +148,4 @@ class OnnxNode:
     def check_all_read(self) -> None:
         if self._unread:
             parts = (f"{'input' if isinstance(p, int) else 'attribute'} {p}" for p in self._unread)
-            raise Unsupported(f"not supported: {', '.join(sorted(parts))}")
+            raise Unsupported(f"webnn_py has not written its {', '.join(sorted(parts))}")

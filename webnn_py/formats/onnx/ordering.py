@@ -6,17 +6,13 @@ from collections.abc import Sequence
 import onnx
 
 
-def needed_nodes(
-    nodes: Sequence[onnx.NodeProto], wanted: set[str]
-) -> list[tuple[onnx.NodeProto, set[str]]]:
-    """The nodes that the wanted names depend on, each with the names that it is the last to read.
-    Adds to `wanted` all that they read."""
+def needed_nodes(nodes: Sequence[onnx.NodeProto], wanted: set[str]) -> list[onnx.NodeProto]:
+    """The nodes that the wanted names depend on. Adds to `wanted` all that they read."""
     live = []
     for proto in reversed(_sorted(nodes)):
         if any(name and name in wanted for name in proto.output):
-            last_read = set(_names_read(proto)) - wanted
-            live.append((proto, last_read))
-            wanted.update(last_read)
+            live.append(proto)
+            wanted.update(_names_read(proto))
     return live[::-1]
 
 

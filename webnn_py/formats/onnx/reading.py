@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,19 +23,39 @@ OUTPUT_NAMES_KEY = "webnn_py.outputs"
 _HOLD_TEXT = (FieldDescriptor.TYPE_STRING, FieldDescriptor.TYPE_MESSAGE)
 
 
-def read_model(path: Path) -> onnx.ModelProto:
-    """The model, without its external data."""
+def read_model(source: Path | bytes | onnx.ModelProto, name: str) -> onnx.ModelProto:
+    """A private copy of the model, without its external data."""
+    model = onnx.ModelProto()
     try:
-        with open_binary(path, MAX_PROTOBUF_BYTES) as file:
-            model: onnx.ModelProto = onnx.ModelProto.FromString(file.read())
+        if isinstance(source, Path):
+            with open_binary(source, MAX_PROTOBUF_BYTES) as file:
+                model.ParseFromString(file.read())
+        elif isinstance(source, bytes):
+            model.ParseFromString(source)
+        else:
+            model.CopyFrom(source)
     except DecodeError:
         raise DataError(
-            f"{path}: not a model, or an ONNX file that is truncated or corrupt"
+            f"{name}: not a model, or an ONNX file that is truncated or corrupt"
         ) from None
     if not model.graph.output or not model.opset_import:
-        raise DataError(f"{path}: holds no whole ONNX model; it may be empty or truncated")
+        raise DataError(f"{name}: holds no whole ONNX model; it may be empty or truncated")
     _decode_names(model)
     return model
+
+
+def without_weights(
+    model: onnx.ModelProto, path: Path | None
+) -> tuple[onnx.ModelProto, dict[str, NDArray]]:
+    """Takes out the initializers. A damaged one stays, and is an error only if it is read."""
+    arrays, initializers = {}, model.graph.initializer
+    for place in reversed(range(len(initializers))):
+        with suppress(DataError):
+            arrays[initializers[place].name] = read_tensor(initializers[place], path)
+            del initializers[place]
+    rest = onnx.ModelProto()
+    rest.CopyFrom(model)  # protobuf frees no part of a message before the whole.
+    return rest, arrays
 
 
 def _decode_names(message: Message) -> None:

@@ -52,11 +52,6 @@ class Scope(dict[str, OnnxTensor | None]):
             raise DataError(f"{name!r} is read before any node or initializer gives it")
         return self[name]
 
-    def release(self, names: set[str]) -> None:
-        """Drop the copies of those that are initializers."""
-        for name in self._dense.keys() & names:
-            self.pop(name, None)
-
     def _densify(self, proto: onnx.SparseTensorProto) -> np.ndarray:
         values, indices = (
             read_tensor(proto.values, self._file),

@@ -1,6 +1,6 @@
 """The tensors of an ONNX model: those known while importing, and those that become operands."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,8 @@ class OnnxTensor:
     sources: frozenset[str] = frozenset()
     # The node that gave it, for the few operators that a later handler looks back at.
     origin: Any = None
+    # What handlers have made of an initializer's array, for all graphs of the model.
+    derived: dict[object, NDArray] = field(default_factory=dict)
 
     @staticmethod
     def of(array: NDArray) -> "OnnxTensor":
@@ -51,8 +53,6 @@ class OnnxBuilder(ModelBuilder):
     def __init__(self, target: Target, path: Path | None) -> None:
         super().__init__(target)
         self.path = path
-        # The model's inputs that some node needs at build time.
-        self.needed_inputs: set[str] = set()
 
     def operand(self, tensor: OnnxTensor) -> MLOperand:
         if tensor.operand is None:

@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
 import onnx
 
 from webnn_py.builder import MLOperand
 from webnn_py.errors import DataError, ValidationError
-from webnn_py.formats.building import MALFORMED
+from webnn_py.formats.building import MALFORMED, missing_operator
 from webnn_py.formats.onnx.bodies import bound_node, has_standard_body, standard_body
 from webnn_py.formats.onnx.folding import fold, inferred_outputs, settled
 from webnn_py.formats.onnx.handlers import HANDLERS
 from webnn_py.formats.onnx.node import NeedsConstant, OnnxNode, OnnxResult
 from webnn_py.formats.onnx.ordering import needed_nodes
+from webnn_py.formats.onnx.scanning import scanned
 from webnn_py.formats.onnx.scope import Scope
 from webnn_py.formats.onnx.tensors import OnnxBuilder, OnnxTensor
 from webnn_py.transforms.composer import Unsupported
@@ -20,6 +22,16 @@ from webnn_py.transforms.composer import Unsupported
 MAX_NESTING = 64
 MAX_NODES = 1_000_000
 
+_INEXPRESSIBLE = {
+    "the shape of its result depends on the data": "Compress NonMaxSuppression NonZero Unique",
+    "its result is random": "Bernoulli Multinomial RandomNormal RandomNormalLike RandomUniform "
+    "RandomUniformLike",
+    "it has no strings": "ImageDecoder RegexFullMatch StringConcat StringNormalizer StringSplit",
+    "it has no sequences or optionals": "ConcatFromSequence Optional OptionalGetElement "
+    "OptionalHasElement SequenceAt SequenceConstruct SequenceEmpty SequenceErase SequenceInsert "
+    "SequenceLength SequenceMap SplitToSequence",
+    "it has no loop that ends on a condition": "Loop",
+}
 _PREDICATES = frozenset(
     ["And", "Equal", "Greater", "GreaterOrEqual", "IsInf", "IsNaN", "Less", "LessOrEqual"]
 )
@@ -38,18 +50,17 @@ class Translator:
     ) -> list[OnnxTensor | None]:
         """Translate what the outputs depend on. An empty name is an output that nothing reads."""
         self._depth += 1
-        self._count += len(nodes)
+        self._count += len(nodes) or 1
         if self._depth > MAX_NESTING or self._count > MAX_NODES:
             raise DataError(
                 f"its functions and branches nest over {MAX_NESTING} deep, "
                 f"or come to over {MAX_NODES} nodes"
             )
         wanted = set(outputs)
-        for proto, last_read in needed_nodes(nodes, wanted):
+        for proto in needed_nodes(nodes, wanted):
             self._visit(
                 bound_node(proto, scope), [bool(n) and n in wanted for n in proto.output], scope
             )
-            scope.release(last_read)
         self._depth -= 1
         return [scope[name] if name else None for name in outputs]
 
@@ -62,7 +73,7 @@ class Translator:
             if is_whole:
                 results = self._translate(proto, inputs, wanted, scope, label)
             elif not self._is_known(proto, scope):
-                raise Unsupported("the operator is not supported")
+                raise missing_operator(_name(proto), _INEXPRESSIBLE)
         except (Unsupported, *MALFORMED) as error:
             if isinstance(error, NeedsConstant):
                 self.builder.needed_inputs |= error.tensor.sources
@@ -75,7 +86,7 @@ class Translator:
 
     def _is_known(self, proto: onnx.NodeProto, scope: Scope) -> bool:
         return (
-            _name(proto) in (*HANDLERS, "If")
+            _name(proto) in (*HANDLERS, "If", "Scan")
             or (proto.domain, proto.op_type, proto.overload) in self._functions
             or has_standard_body(proto, scope)
         )
@@ -95,8 +106,10 @@ class Translator:
             return self._inline(function, proto, inputs, wanted, scope, scope.fixed_label, label)
         if _name(proto) == "If":
             branch = node.attribute("then_branch" if node.constant(0).item() else "else_branch")
-            inner = Scope(scope.opsets, self.builder.path, branch, scope)
-            return self.run(branch.node, [info.name for info in branch.output], inner)
+            return self._run_body(scope, branch, [])
+        if _name(proto) == "Scan":
+            self.builder.label = scope.path + label
+            return scanned(node, inputs, partial(self._run_body, scope))
         if _name(proto) == "Identity" and node.known(0) is not None:
             return inputs  # Exporters share weights this way.
         if folded := fold(proto, inputs, scope.opsets):
@@ -108,12 +121,19 @@ class Translator:
             node.check_all_read()
             for index, is_wanted in enumerate(wanted):
                 if is_wanted and (index >= len(results) or results[index] is None):
-                    raise Unsupported(f"its output {index} is not supported")
+                    raise Unsupported(f"webnn_py has not written its output {index}")
             return [self._tensor(result, node, inputs) for result in results]
         if has_standard_body(proto, scope):
             body = standard_body(proto, inputs, scope)
             return self._inline(body, proto, inputs, wanted, scope, label, "")
-        raise Unsupported("the operator is not supported")
+        raise missing_operator(_name(proto), _INEXPRESSIBLE)
+
+    def _run_body(
+        self, scope: Scope, body: onnx.GraphProto, inputs: Sequence[OnnxTensor | None]
+    ) -> list[OnnxTensor | None]:
+        inner = Scope(scope.opsets, self.builder.path, body, scope)
+        inner.update(zip((info.name for info in body.input), inputs, strict=True))
+        return self.run(body.node, [info.name for info in body.output], inner)
 
     def _tensor(
         self, result: OnnxResult, node: OnnxNode, inputs: list[OnnxTensor | None]

@@ -1,17 +1,20 @@
 """Reading a file written by `MLGraph.save`, by making its builder calls again."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from safetensors import SafetensorError, safe_open
 
 from webnn_py.builder import GraphBuilder, MLOperand
-from webnn_py.builder.data import describe
+from webnn_py.builder.data import copy_constant, describe
 from webnn_py.builder.signatures import signature_of
 from webnn_py.errors import DataError, LimitError, ValidationError, printable
 from webnn_py.files import check_schema, data_error
+from webnn_py.formats.building import ModelBuilder
+from webnn_py.formats.files import Declared, ModelFile
 from webnn_py.formats.saved.format import METADATA_KEY, VERSION, decode_option, stored_as
 from webnn_py.formats.target import Target
 from webnn_py.graph.data_types import EXTENDED_ONLY, NDArray
@@ -23,36 +26,48 @@ SCHEMA_PATH = Path(__file__).with_name("graph.schema.json")
 _STORED_TYPES = {"F32", "F16", "I32", "U32", "I64", "U64", "I8", "U8"}
 
 
-def read_saved(path: Path, target: Target) -> Graph:
-    """A fault of the file is a DataError; a node that the device refuses stays a LimitError."""
-    document, tensors = _read(path)
-    if document.get("extended") and not target.extended:
-        raise ValidationError(f"{path} holds a graph that is {EXTENDED_ONLY}")
-    replay = _Replay(GraphBuilder(target.limits, target.extended), tensors)
-    steps: dict[str, Callable[[Any], None]] = {
-        "inputs": replay.input,
-        "constants": replay.constant,
-        "nodes": replay.node,
-        "outputs": replay.output,
-    }
-    place: tuple[str | int, ...] = ()
-    try:
-        for section, step in steps.items():
-            for index, entry in enumerate(document[section]):
-                place = section, index
-                step(entry)
-        place = ()
-        return replay.build()
-    except LimitError:
-        raise
-    except ValidationError as error:
-        raise data_error(path, place, str(error)) from None
+class SavedFile(ModelFile):
+    def __init__(self, source: Path | bytes, name: str) -> None:
+        self.name, self._path = name, Path(name)
+        if isinstance(source, Path):
+            self._document, self._tensors = _read(source, self._path)
+        else:  # safetensors reads metadata only from a file.
+            with TemporaryDirectory() as folder:
+                (copy := Path(folder, "graph")).write_bytes(source)
+                self._document, self._tensors = _read(copy, self._path)
+        entries = self._document["inputs"]
+        self.inputs = {e["name"]: Declared(e["dataType"], tuple(e["shape"])) for e in entries}
+
+    def translate(
+        self, target: Target, shapes: Mapping[str, tuple[int, ...]], baked: Mapping[str, NDArray]
+    ) -> Graph:
+        """A fault of the file is a DataError; a node that the device refuses stays a LimitError."""
+        if self._document.get("extended") and not target.extended:
+            raise ValidationError(f"{self.name} holds a graph that is {EXTENDED_ONLY}")
+        replay = _Replay(ModelBuilder(target), self._tensors, baked)
+        steps: dict[str, Callable[[Any], None]] = {
+            "inputs": replay.input,
+            "constants": replay.constant,
+            "nodes": replay.node,
+            "outputs": replay.output,
+        }
+        place: tuple[str | int, ...] = ()
+        try:
+            for section, step in steps.items():
+                for index, entry in enumerate(self._document[section]):
+                    place = section, index
+                    step(entry)
+            place = ()
+            return replay.build()
+        except LimitError:
+            raise
+        except ValidationError as error:
+            raise data_error(self._path, place, str(error)) from None
 
 
-def _read(path: Path) -> tuple[Any, dict[str, NDArray]]:
-    """The file is closed before the builder copies the tensors, so only two copies ever exist."""
+def _read(source: Path, path: Path) -> tuple[Any, dict[str, NDArray]]:
     try:
-        with safe_open(path, "numpy") as file:
+        with safe_open(source, "numpy") as file:
             document = _document((file.metadata() or {}).get(METADATA_KEY), path)
             names = file.keys()
             for name in names:
@@ -84,25 +99,33 @@ def _document(text: str | None, path: Path) -> Any:
 class _Replay:
     """Each method takes one entry of the document, and raises ValidationError for a bad one."""
 
-    def __init__(self, builder: GraphBuilder, tensors: dict[str, NDArray]) -> None:
-        self._builder = builder
-        self._tensors = tensors
+    def __init__(
+        self, builder: GraphBuilder, tensors: dict[str, NDArray], baked: Mapping[str, NDArray]
+    ) -> None:
+        self._builder, self._baked = builder, baked
+        # What a tensor is unpacked to takes its place here, for the file's later graphs.
+        self._tensors, self._unread = tensors, set(tensors)
         self._operands: dict[str, MLOperand] = {}
         self._outputs: dict[str, MLOperand] = {}
 
     def input(self, entry: Any) -> None:
         operand = self._builder.input(entry["name"], entry["shape"], entry["dataType"])
+        if entry["name"] in self._baked:
+            operand = self._builder.constant(self._baked[entry["name"]])
         self._define(entry["id"], operand)
 
     def constant(self, entry: Any) -> None:
         name = entry["id"]
-        wanted = stored_as(describe(repr(name), entry["shape"], entry["dataType"], True))
-        if name not in self._tensors:
+        descriptor = describe(repr(name), entry["shape"], entry["dataType"], True)
+        if name not in self._unread:
             raise ValidationError(f"the file has no tensor {name!r}")
-        tensor = self._tensors.pop(name)
-        if (found := Descriptor(tensor.dtype.name, tensor.shape)) != wanted:
+        self._unread.remove(name)
+        tensor, wanted = self._tensors[name], stored_as(descriptor)
+        if (found := Descriptor(tensor.dtype.name, tensor.shape)) not in (wanted, descriptor):
             raise ValidationError(f"the tensor {name!r} must be {wanted}, not {found}")
-        self._define(name, self._builder.constant(tensor, entry["shape"], entry["dataType"]))
+        if found != descriptor:
+            _, self._tensors[name] = copy_constant(tensor, entry["shape"], entry["dataType"], True)
+        self._define(name, self._builder.constant(self._tensors[name]))
 
     def node(self, entry: Any) -> None:
         operator = entry["operator"]
@@ -137,8 +160,8 @@ class _Replay:
         self._outputs[name] = operand
 
     def build(self) -> Graph:
-        if self._tensors:
-            raise ValidationError(f"the tensor {next(iter(self._tensors))!r} is not a constant")
+        if self._unread:
+            raise ValidationError(f"the tensor {min(self._unread)!r} is not a constant")
         return self._builder.finish(self._outputs)
 
     def _define(self, name: str, operand: MLOperand) -> None:

@@ -7,18 +7,24 @@ from pathlib import Path
 import numpy as np
 
 from webnn_py.builder import MLOperand
-from webnn_py.errors import DataError, ValidationError
+from webnn_py.errors import DataError
+from webnn_py.formats.building import missing_operator
+from webnn_py.formats.files import Declared, ModelFile
 from webnn_py.formats.target import Target
+from webnn_py.formats.tflite.fixed_point import in_fixed_point
 from webnn_py.formats.tflite.handlers import HANDLERS
 from webnn_py.formats.tflite.node import TfliteNode
 from webnn_py.formats.tflite.reading import (
     OperatorRecord,
     Subgraph,
     TensorRecord,
-    read_subgraph,
+    read_content,
     reading,
 )
 from webnn_py.formats.tflite.tensors import Stored, TfliteBuilder, TfliteTensor
+from webnn_py.formats.tflite.variables import OPERATORS as VARIABLE_OPERATORS
+from webnn_py.formats.tflite.variables import Variables
+from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Graph
 from webnn_py.transforms.composer import Unsupported
 
@@ -26,34 +32,67 @@ from webnn_py.transforms.composer import Unsupported
 _MAX_FOLDED = 64
 
 
-def read_tflite(path: Path, target: Target, sizes: Mapping[str, int]) -> Graph:
-    subgraph = read_subgraph(path)
-    inputs = [subgraph.tensors[index] for index in subgraph.inputs]
-    free = [f"{record.name}[{axis}]" for record in inputs for axis in record.free_axes]
-    if unknown := [name for name in sizes if name not in free]:
-        raise ValidationError(
-            f"the model has no free dimension {unknown[0]!r}; its free dimensions are {free}"
-        )
-    builder = TfliteBuilder(target)
-    with reading(str(path)):
-        _Translator(subgraph, builder).run(sizes)
-    return builder.finish_model(path)
+_INEXPRESSIBLE = {
+    "the shape of its result depends on the data": "NON_MAX_SUPPRESSION_V4 "
+    "NON_MAX_SUPPRESSION_V5 SEGMENT_SUM UNIQUE WHERE",
+    "its result is random": "MULTINOMIAL RANDOM_STANDARD_NORMAL RANDOM_UNIFORM",
+    "it has no strings or tables": "HASHTABLE HASHTABLE_FIND HASHTABLE_IMPORT HASHTABLE_SIZE "
+    "SKIP_GRAM",
+    "it has no branches or loops": "IF WHILE STABLEHLO_CASE STABLEHLO_WHILE",
+}
+
+
+class TfliteFile(ModelFile):
+    def __init__(self, source: Path | bytes, name: str) -> None:
+        self.name, content = name, read_content(source) if isinstance(source, Path) else source
+        with reading(name):
+            self._subgraph = Subgraph(content)
+            self._variables = Variables(content, self._subgraph)
+        records = [self._subgraph.tensors[index] for index in self._subgraph.inputs]
+        self.inputs = {record.name: _declared(record) for record in records}
+        self.state = self._variables.initial
+        self.default_sizes = {f"{r.name}[{i}]": r.shape[i] for r in records for i in r.free_axes}
+
+    def translate(
+        self, target: Target, shapes: Mapping[str, tuple[int, ...]], baked: Mapping[str, NDArray]
+    ) -> Graph:
+        builder = TfliteBuilder(target)
+        with reading(self.name):
+            _Translator(self._subgraph, self._variables, builder).run(shapes, baked)
+        return builder.finish_model(self.name)
+
+
+def _declared(record: TensorRecord) -> Declared:
+    sizes = enumerate(record.shape)
+    shape = tuple(f"{record.name}[{i}]" if i in record.free_axes else size for i, size in sizes)
+    return Declared("object" if record.refusal else record.type_name, shape)
 
 
 class _Translator:
-    def __init__(self, subgraph: Subgraph, builder: TfliteBuilder) -> None:
-        self._subgraph, self._builder = subgraph, builder
+    def __init__(self, subgraph: Subgraph, variables: Variables, builder: TfliteBuilder) -> None:
+        self._subgraph, self._variables, self._builder = subgraph, variables, builder
         # None marks what a refused operator would have made.
         self._tensors: dict[int, TfliteTensor | None] = {}
+        self._state: dict[str, TfliteTensor] = {}
 
-    def run(self, sizes: Mapping[str, int]) -> None:
+    def run(self, shapes: Mapping[str, tuple[int, ...]], baked: Mapping[str, NDArray]) -> None:
         subgraph, builder = self._subgraph, self._builder
         for index in subgraph.inputs:
             record, self._tensors[index] = subgraph.tensors[index], None
-            shape = [sizes.get(f"{record.name}[{i}]", size) for i, size in enumerate(record.shape)]
-            with builder.refusing("input", record.name):
-                x = builder.add_input(record.name, shape, _accepted(record).type_name)
-                self._tensors[index] = TfliteTensor(record, x)
+            name, type_name = record.name, record.type_name
+            with builder.refusing("input", name):
+                _accepted(record)
+                x = (
+                    baked[name]
+                    if name in baked
+                    else builder.add_input(name, shapes[name], type_name)
+                )
+                self._tensors[index] = TfliteTensor(record, x, frozenset([name]) - baked.keys())
+        for name, record in self._variables.records.items():
+            with builder.refusing("state", name):
+                x = builder.add_input(name, record.shape, self._variables.initial[name].dtype.name)
+                x = builder.converted(x, builder.carrier(record.type_name))
+                self._state[name] = TfliteTensor(record, x)
         for place, operator in enumerate(subgraph.operators):
             builder.label = (
                 subgraph.tensors[operator.outputs[0]].name if operator.outputs else f"#{place}"
@@ -71,28 +110,53 @@ class _Translator:
             with builder.refusing("output", record.name):
                 if tensor := self._read(index):
                     builder.add_output(record.name, builder.operand(tensor), record.type_name)
+        for name, first in self._variables.initial.items():
+            with builder.refusing("state", name):
+                if last := self._state.get(name):
+                    if last.stored.shape != first.shape:
+                        raise Unsupported("WebNN cannot express state whose shape changes")
+                    builder.add_output(name, builder.operand(last), first.dtype.name)
 
     def _read(self, index: int) -> TfliteTensor | None:
         if index not in self._tensors:
             record = _accepted(self._subgraph.tensors[index])
-            if (array := record.array()) is None:
+            if record.is_variable:
+                return self._state.get(record.name)
+            if record.array is None:
                 raise DataError(f"tensor {index}, {record.name!r}, is read before it has a value")
-            self._tensors[index] = TfliteTensor(record, array)
+            self._tensors[index] = TfliteTensor(record, record.array)
         return self._tensors[index]
+
+    def _use_variable(self, operator: OperatorRecord) -> list[TfliteTensor]:
+        if operator.name == "CALL_ONCE" and self._variables.refusal:
+            raise Unsupported(self._variables.refusal)
+        if operator.name == "READ_VARIABLE":
+            record = _accepted(self._subgraph.tensors[operator.outputs[0]])
+            held = self._state.get(self._variables.handles[operator.inputs[0]])
+            return [TfliteTensor(record, held.stored)] if held else []
+        if operator.name == "ASSIGN_VARIABLE" and (tensor := self._read(operator.inputs[1])):
+            self._state[self._variables.handles[operator.inputs[0]]] = tensor
+        return []
 
     def _translate(self, operator: OperatorRecord) -> list[TfliteTensor]:
         """The operator's outputs, or none if an input was refused."""
+        if operator.name in VARIABLE_OPERATORS:
+            return self._use_variable(operator)
         if operator.name not in HANDLERS:
-            raise Unsupported("this operator is not imported")
+            raise missing_operator(operator.name, _INEXPRESSIBLE)
         outputs = [_accepted(self._subgraph.tensors[index]) for index in operator.outputs]
         given = {index: self._read(index) for index in operator.inputs if index >= 0}
         if not all(given.values()):
             return []
         inputs = [given.get(index) for index in operator.inputs]
-        results = _folded(self._builder.target, operator, inputs, outputs) or _results(
-            TfliteNode(self._builder, operator, inputs, outputs)
-        )
-        return list(map(TfliteTensor, outputs, results))
+        node = TfliteNode(self._builder, operator, inputs, outputs)
+        results = _folded(self._builder.target, operator, inputs, outputs) or _results(node)
+        self._state.update(node.new_state)
+        sources = frozenset[str]().union(*(x.sources for x in inputs if x))
+        return [
+            TfliteTensor(output, y, sources if isinstance(y, MLOperand) else frozenset())
+            for output, y in zip(outputs, results, strict=True)
+        ]
 
 
 def _accepted(record: TensorRecord) -> TensorRecord:
@@ -102,7 +166,8 @@ def _accepted(record: TensorRecord) -> TensorRecord:
 
 
 def _results(node: TfliteNode) -> list[Stored]:
-    result = HANDLERS[node.name](node)
+    result = in_fixed_point(node) or HANDLERS[node.name](node)
+    node.check_options()
     results = [result] if isinstance(result, MLOperand | np.ndarray) else result
     if len(results) != len(node.outputs):
         raise DataError(f"lists {len(node.outputs)} outputs, but makes {len(results)}")
@@ -119,7 +184,7 @@ def _folded(
     outputs: Sequence[TensorRecord],
 ) -> list[Stored]:
     """The results of a shape computation; none for any other operator."""
-    if operator.name == "DEQUANTIZE" or not all(
+    if operator.name in ("DEQUANTIZE", "DENSIFY") or not all(
         isinstance(x.stored, np.ndarray)
         and x.stored.size <= _MAX_FOLDED
         and not x.record.quantization

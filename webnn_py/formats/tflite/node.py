@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,15 @@ from webnn_py.transforms.composer import Unsupported
 
 # By the schema's ActivationFunctionType: NONE, RELU, RELU_N1_TO_1 and RELU6.
 _FUSED_BOUNDS = {0: (-math.inf, math.inf), 1: (0, math.inf), 2: (-1, 1), 3: (0, 6)}
+_FUSED = "fusedActivationFunction"
 _MAX_INTEGERS = 2**14
+# Options that cannot change a result, and why. Any other that is set must be read by its handler.
+HARMLESS_OPTIONS = {
+    "it repeats a type": "inDataType outDataType outType outputType quantizedBiasType",
+    "it repeats a shape or a count": "depthMultiplier newShape num numSplits valuesCount",
+    "it says how LiteRT rounds activations, which stay float here": "asymmetricQuantizeInputs",
+    "it chooses between two roundings, which only an extended context follows": "potScaleInt16",
+}
 
 
 class TfliteNode:
@@ -31,11 +40,50 @@ class TfliteNode:
         self.builder, self.name, self.outputs = builder, operator.name, outputs
         self._options, self._inputs = operator.options, inputs
         self.places = range(len(inputs))
+        self.custom_options = operator.custom_options
+        # What the operator leaves in its variable inputs, by their names.
+        self.new_state: dict[str, TfliteTensor] = {}
         self._has_widened = False
+        self._read = set(" ".join(HARMLESS_OPTIONS.values()).split())
 
     def option(self, name: str, default: Any = 0) -> Any:
         """A field of the operator's options, by its name in the schema's object classes."""
+        self._read.add(name)
         return default if self._options is None else getattr(self._options, name)
+
+    def check_options(self) -> None:
+        if self._options is not None:
+            defaults, given = vars(type(self._options)()), vars(self._options)
+            for name in sorted(given.keys() - self._read):
+                is_empty = defaults[name] is None and not np.size(given[name])
+                if not is_empty and not np.array_equal(given[name], defaults[name]):
+                    raise Unsupported(f"webnn_py has not written its option {name}")
+
+    def keep(self, index: int, y: MLOperand) -> None:
+        """Leave a result in a variable input, for the model's next run."""
+        record = self.tensor(index).record
+        if not record.is_variable:
+            raise DataError(f"input {index} must be a variable")
+        y = self.builder.reshaped(self.finished(y, record), self.shape(index))
+        self.new_state[record.name] = TfliteTensor(record, y)
+
+    def make_weights_signed(self, *indices: int) -> None:
+        """Beside float activations, LiteRT reads weights as symmetric and signed, whatever their
+        type and zero point say."""
+        self._inputs = inputs = list(self._inputs)
+        for index in filter(self.has, indices):
+            record, stored = self.tensor(index).record, self.tensor(index).stored
+            if not (found := record.quantization):
+                continue
+            record = replace(record, quantization=replace(found, zero_point=0 * found.zero_point))
+            if record.type_name == "uint8":
+                record, is_known = replace(record, type_name="int8"), isinstance(stored, np.ndarray)
+                stored = (
+                    self.constant(index).view(np.int8)
+                    if is_known
+                    else self.builder.cast(self.stored(index), "int8")
+                )
+            inputs[index] = TfliteTensor(record, stored)
 
     def has(self, index: int) -> bool:
         return index in self.places and self._inputs[index] is not None
@@ -53,6 +101,7 @@ class TfliteNode:
 
     def constant(self, index: int) -> NDArray:
         if isinstance(stored := self.tensor(index).stored, MLOperand):
+            self.builder.needed_inputs |= self.tensor(index).sources
             raise Unsupported(f"input {index} must be known when the graph is built")
         return stored
 
@@ -106,15 +155,18 @@ class TfliteNode:
         return builder.constant((stored * unit).astype(np.float32))
 
     def _fused_bounds(self) -> tuple[float, float]:
-        if (code := self.option("fusedActivationFunction")) not in _FUSED_BOUNDS:
+        code = self.option(_FUSED) if hasattr(self._options, _FUSED) else 0
+        if code not in _FUSED_BOUNDS:
             raise Unsupported(f"TFLite's kernels do not agree on the fused activation {code}")
         return _FUSED_BOUNDS[code]
 
-    def stored_bounds(self, quantization: Quantization) -> tuple[int, int]:
-        """The stored values that the fused activation lets through."""
+    def stored_bounds(
+        self, quantization: Quantization, bounds: tuple[float, float] | None = None
+    ) -> tuple[int, int]:
+        """The stored values within real bounds, by default those of the fused activation."""
         info = DATA_TYPES[self.outputs[0].type_name]
         with np.errstate(over="ignore"):
-            steps = np.array(self._fused_bounds(), np.float32) / quantization.scale
+            steps = np.array(bounds or self._fused_bounds(), np.float32) / quantization.scale
         steps = np.trunc(steps.astype(np.float64) + np.copysign(0.5, steps))
         low, high = np.clip(steps + quantization.zero_point, info.min, info.max)
         return int(low), int(high)

@@ -1,10 +1,11 @@
-"""The main subgraph of a TFLite flatbuffer, as plain records with checked indices and sizes."""
+"""A subgraph of a TFLite flatbuffer, as plain records with checked indices and sizes."""
 
 import math
 import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +16,14 @@ from webnn_py.errors import DataError, printable
 from webnn_py.files import open_binary
 from webnn_py.formats import MAX_MODEL_BYTES
 from webnn_py.formats.building import MALFORMED
+from webnn_py.formats.tflite.sparse import densified
 from webnn_py.graph.data_types import DATA_TYPES, NDArray, from_bytes
 from webnn_py.graph.descriptors import Descriptor, Shape
 
 # Tables may share a vector or a string, so without these a small file could unfold to a huge one.
 _MAX_LIST = 2**14
 _MAX_NAME = 2**14
+_MAX_CUSTOM_BYTES = 64
 
 
 def _names(enumeration: type) -> dict[int, str]:
@@ -56,11 +59,20 @@ class TensorRecord:
     raw: NDArray | None
     # Why it has no equivalent in WebNN.
     refusal: str
+    is_variable: bool = False
+    # The schema's table, if `raw` holds only some of the elements.
+    sparsity: Any = None
 
+    @cached_property
     def array(self) -> NDArray | None:
         if self.raw is None:
             return np.zeros(self.shape, self.type_name) if 0 in self.shape else None
-        return from_bytes(self.raw, self.type_name, self.shape)
+        if self.sparsity:
+            count = self.raw.size * 8 // DATA_TYPES[self.type_name].bits
+            return densified(
+                from_bytes(self.raw, self.type_name, (count,)), self.shape, self.sparsity
+            )
+        return np.require(from_bytes(self.raw, self.type_name, self.shape), requirements="A")
 
 
 @dataclass(frozen=True)
@@ -70,6 +82,7 @@ class OperatorRecord:
     inputs: list[int]
     outputs: list[int]
     options: Any
+    custom_options: bytes
 
 
 @contextmanager
@@ -83,14 +96,12 @@ def reading(place: str) -> Iterator[None]:
         raise DataError(printable(f"{place}: corrupt or cut short ({error})")) from None
 
 
-def read_subgraph(path: Path) -> "Subgraph":
+def read_content(path: Path) -> bytes:
     with open_binary(path, MAX_MODEL_BYTES) as file:
         if file.read(8)[4:] != b"TFL3":
             raise DataError(f"{path}: not a TFLite model: bytes 4 to 7 are not 'TFL3'")
         file.seek(0)
-        content = file.read(path.stat().st_size)
-    with reading(str(path)):
-        return Subgraph(content)
+        return file.read(path.stat().st_size)
 
 
 def _index(index: int, count: int, kind: str) -> int:
@@ -109,7 +120,7 @@ def _text(raw: bytes | None) -> str:
 
 
 class Subgraph:
-    def __init__(self, content: bytes) -> None:
+    def __init__(self, content: bytes, index: int = 0) -> None:
         self._content = content
         self._names: set[str] = set()
         # Each number of a list takes four bytes of a file that shares none.
@@ -117,7 +128,7 @@ class Subgraph:
         with reading("the table of subgraphs"):
             self._model = schema.Model.GetRootAs(content)
             self._graph = self._model.Subgraphs(
-                _index(0, self._model.SubgraphsLength(), "subgraph")
+                _index(index, self._model.SubgraphsLength(), "subgraph")
             )
             self._counts = self._graph.TensorsLength(), self._graph.OperatorsLength()
         self.tensors: list[TensorRecord] = self._each("tensor", self._counts[0], self._tensor)
@@ -128,7 +139,7 @@ class Subgraph:
             self.inputs = self._tensor_indices(self._graph.InputsAsNumpy())
         with reading("the list of outputs"):
             self.outputs = self._tensor_indices(self._graph.OutputsAsNumpy())
-            if not self.outputs:
+            if not self.outputs and not index:
                 raise DataError("is empty")
 
     def _each(self, kind: str, count: int, read: Callable[[int], Any]) -> list[Any]:
@@ -167,7 +178,7 @@ class Subgraph:
             free_axes = tuple(axis for axis, size in enumerate(signature) if size == -1)
             type_name = _TYPES.get(table.Type(), f"number {table.Type()}").lower()
             raw, refusal = self._buffer(table.Buffer()), _refusal(table, type_name)
-            if raw is not None and not refusal:
+            if raw is not None and not refusal and not table.Sparsity():
                 descriptor = Descriptor(type_name, shape)
                 if raw.size < descriptor.byte_length or (
                     raw.size > descriptor.byte_length and descriptor.type.bits >= 8
@@ -175,7 +186,10 @@ class Subgraph:
                     raise DataError(f"{raw.size} bytes do not fit {descriptor}")
             is_integer = not refusal and DATA_TYPES[type_name].is_integer
             quantization = _quantization(table.Quantization(), shape) if is_integer else None
-        return TensorRecord(name, type_name, shape, free_axes, quantization, raw, refusal)
+            if table.Sparsity() and raw is None:  # All its elements are zero.
+                raw = np.zeros(0, np.uint8)
+            fields = name, type_name, shape, free_axes, quantization, raw, refusal
+            return TensorRecord(*fields, bool(table.IsVariable()), table.Sparsity())
 
     def _buffer(self, index: int) -> NDArray | None:
         if index == 0:
@@ -200,20 +214,17 @@ class Subgraph:
             self._tensor_indices(table.InputsAsNumpy(), optional=True),
             self._tensor_indices(table.OutputsAsNumpy()),
             schema.BuiltinOptionsCreator(table.BuiltinOptionsType(), table.BuiltinOptions()),
+            _vector(table.CustomOptionsAsNumpy())[:_MAX_CUSTOM_BYTES].tobytes(),
         )
 
 
 def _refusal(table: Any, type_name: str) -> str:
     if type_name not in DATA_TYPES:
         return f"WebNN has no type {type_name}"
-    if table.IsVariable():
-        return "WebNN keeps no state between dispatches"
-    if table.Sparsity():
-        return "sparse tensors are not imported"
     if hasattr(table, "ExternalBuffer") and table.ExternalBuffer():
-        return "buffers in other files are not imported"
+        return "webnn_py has not written buffers in other files"
     if table.Quantization() and table.Quantization().DetailsType():
-        return "only quantization by tensor or by channel is imported"
+        return "webnn_py has written quantization by tensor and by channel only"
     return ""
 
 

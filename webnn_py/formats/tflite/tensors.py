@@ -23,13 +23,15 @@ _CARRIERS = {"int16": "int32", "uint16": "int32", "int2": "int8", "uint2": "uint
 class TfliteTensor:
     record: TensorRecord
     stored: Stored
+    # The model's inputs that the values depend on.
+    sources: frozenset[str] = frozenset()
 
 
 class TfliteBuilder(ModelBuilder):
     def __init__(self, target: Target) -> None:
         super().__init__(target)
         self.has_fixed_point = self.extended and target.int64
-        self._constants: dict[str, MLOperand] = {}
+        self._constants: dict[tuple[str, str], MLOperand] = {}
         self.convention: Literal["tflite", "webnn"] = "tflite" if self.extended else "webnn"
 
     def carrier(self, type_name: str) -> str:
@@ -40,14 +42,14 @@ class TfliteBuilder(ModelBuilder):
         stored, record = tensor.stored, tensor.record
         if isinstance(stored, MLOperand):
             return stored
-        if record.name not in self._constants:
+        if (key := (record.name, record.type_name)) not in self._constants:
             carried = stored.astype(DATA_TYPES[self.carrier(record.type_name)].dtype, copy=False)
             if record.type_name == "int64" and not np.array_equal(carried, stored):
                 raise Unsupported(
                     "an int64 constant does not fit int32, and the target lacks int64"
                 )
-            self._constants[record.name] = self.constant(carried)
-        return self._constants[record.name]
+            self._constants[key] = self.constant(carried)
+        return self._constants[key]
 
     def dequantized(self, x: MLOperand, quantization: Quantization) -> MLOperand:
         return self.dequantize_linear(x, *self._parameters(quantization, x, x.data_type))

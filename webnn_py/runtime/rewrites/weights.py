@@ -1,6 +1,7 @@
 """Rewrites that work on constant weights."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from webnn_py.operators.movement import Transpose
 from webnn_py.operators.normalization import BatchNormalization
 from webnn_py.runtime.fused import Dense, QuantizedProduct
 from webnn_py.runtime.rewrites.base import Replacement, Sweep, either_way, rewritten
+from webnn_py.runtime.sharing import derived, origin_of, shared
 
 # A mean further from zero than this would cancel against the folded product.
 _MAX_DEVIATIONS = 16
@@ -63,7 +65,9 @@ def fold_batch_normalization(sweep: Sweep, node: Node[Any]) -> Replacement:
     if cancels.any() or not all(map(_fits_float32, (folded, offset, growth))):
         return None
     op = replace(op, beta=1.0) if is_gemm else op
-    parts = (_constant(x.astype(np.float32)) for x in (folded, offset))
+    sources = [origin_of(x) for x in (weights, factor / growth)]
+    folded = shared(derived(("scaled", channel), sources), partial(folded.astype, np.float32))
+    parts = _constant(folded), _constant(offset.astype(np.float32))
     product = rewritten(node, op, product.inputs[0], *parts)
     if (growth == 1).all():
         return product

@@ -3,13 +3,11 @@
 import math
 from collections.abc import Callable, Sequence
 
-import numpy as np
 import onnx
 
 from webnn_py.builder import MLOperand
 from webnn_py.formats.onnx.node import OnnxNode, handles
 from webnn_py.formats.onnx.tensors import type_name
-from webnn_py.graph.data_types import NDArray, from_bytes
 from webnn_py.transforms.composer import Unsupported, along_axis, from_end
 from webnn_py.transforms.products import in_whole_blocks
 
@@ -88,18 +86,9 @@ def dynamic_quantize_linear(node: OnnxNode) -> list[MLOperand]:
     return [y, scale, zero]
 
 
-def _unpacked(packed: NDArray, bits: int) -> NDArray:
-    """Bytes as the values that they hold along the last axis, the first in the low bits."""
-    if packed.dtype != np.uint8:
-        raise Unsupported(f"packed values must be uint8, not {packed.dtype}")
-    shape = (*packed.shape[:-1], packed.shape[-1] * 8 // bits)
-    return from_bytes(packed, f"uint{bits}", shape)
-
-
 def _packed_zero_points(node: OnnxNode, index: int, shape: Sequence[int], bits: int) -> MLOperand:
     """Each row starts on a new byte."""
-    rows = node.constant(index).reshape(*shape[:-1], -1)
-    return node.operand(_unpacked(rows, bits)[..., : shape[-1]])
+    return node.operand(node.unpacked(index, bits).reshape(*shape[:-1], -1)[..., : shape[-1]])
 
 
 @handles("com.microsoft.MatMulNBits")
@@ -111,8 +100,8 @@ def matmul_n_bits(node: OnnxNode) -> MLOperand:
     if a.shape[-1] != inner:
         raise Unsupported(f"K is {inner}, but its input 0 has shape {list(a.shape)}")
     blocks, rows = math.ceil(inner / block_size), math.prod(a.shape[:-1])
-    packed = node.constant(1).reshape(columns, blocks * block_size * bits // 8)
-    weights, scale = node.operand(_unpacked(packed, bits)), shaped(node, 2, [columns, blocks])
+    weights = node.operand(node.unpacked(1, bits).reshape(columns, blocks * block_size))
+    scale = shaped(node, 2, [columns, blocks])
     middle = 1 << (bits - 1)
     is_packed = node.has(3) and node.onnx_type(3) == "uint8"
     if is_packed:
@@ -137,7 +126,7 @@ def _quantized_table(node: OnnxNode) -> tuple[MLOperand, MLOperand, MLOperand]:
     if node.onnx_type(0) != "uint8":
         data = node.input(0)
         return data, scale, zero_point(node, 3, scale.shape, data.data_type)
-    data = node.operand(_unpacked(node.constant(0), bits))
+    data = node.operand(node.unpacked(0, bits))
     if node.has(3):
         return data, scale, _packed_zero_points(node, 3, scale.shape, bits)
     return data, scale, node.builder.constant(1 << (bits - 1), scale.shape, data.data_type)

@@ -4,19 +4,19 @@ from functools import reduce
 
 from webnn_py.builder import MLOperand
 from webnn_py.formats.tflite.node import TfliteNode, handles
+from webnn_py.graph.data_types import NDArray
+from webnn_py.transforms.division import floored_quotient, floored_remainder
 
 _SAME_NAME = (
     *("ABS", "CEIL", "COS", "ELU", "EXP", "FLOOR", "HARD_SWISH", "LOG", "NEG", "RELU", "SIGN"),
     *("SIN", "SQRT", "TANH", "EQUAL", "NOT_EQUAL", "GREATER", "LOGICAL_AND", "LOGICAL_NOT"),
-    *("LOGICAL_OR", "FLOOR_DIV", "FLOOR_MOD", "POW", "PRELU"),
+    *("LOGICAL_OR", "POW", "PRELU"),
 )
 _METHODS = {name: name.lower() for name in _SAME_NAME} | {
     "GREATER_EQUAL": "greater_or_equal",
     "LESS": "lesser",
     "LESS_EQUAL": "lesser_or_equal",
     "LOGISTIC": "sigmoid",
-    "MAXIMUM": "max",
-    "MINIMUM": "min",
     "ROUND": "round_even",
 }
 _CLAMPS = {"RELU6": (0, 6), "RELU_N1_TO_1": (-1, 1), "RELU_0_TO_1": (0, 1)}
@@ -26,6 +26,27 @@ _CLAMPS = {"RELU6": (0, 6), "RELU_N1_TO_1": (-1, 1), "RELU_0_TO_1": (0, 1)}
 def direct(node: TfliteNode) -> MLOperand:
     y: MLOperand = getattr(node.builder, _METHODS[node.name])(*map(node.real, node.places))
     return y
+
+
+@handles("MAXIMUM", "MINIMUM")
+def extreme(node: TfliteNode) -> MLOperand:
+    """LiteRT compares the stored values, whatever their scales."""
+    b, (x, y) = node.builder, map(node.stored, (0, 1))
+    choose, carrier = b.max if node.name == "MAXIMUM" else b.min, x.data_type
+    if carrier == "int16":
+        x, y = b.cast(x, "int32"), b.cast(y, "int32")
+    return b.converted(choose(x, y), carrier)
+
+
+@handles("FLOOR_DIV", "FLOOR_MOD")
+def floor_division(node: TfliteNode) -> MLOperand:
+    method = floored_quotient if node.name == "FLOOR_DIV" else floored_remainder
+    return method(node.builder, node.real(0), node.real(1))
+
+
+@handles("DENSIFY")
+def densify(node: TfliteNode) -> NDArray:
+    return node.constant(0)
 
 
 @handles("QUANTIZE", "DEQUANTIZE")

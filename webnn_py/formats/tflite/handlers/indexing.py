@@ -38,6 +38,7 @@ def embedding_lookup(node: TfliteNode) -> MLOperand:
     builder, indices = node.builder, node.indices(0)
     if node.outputs[0].type_name == node.tensor(1).record.type_name:
         return builder.gather(node.stored(1), indices)
+    node.make_weights_signed(1)
     return node.real(1, lambda table: builder.gather(table, indices))
 
 

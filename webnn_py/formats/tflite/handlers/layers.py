@@ -5,15 +5,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
 from ai_edge_litert.schema_py_generated import Padding
 
 from webnn_py.builder import MLOperand
 from webnn_py.errors import DataError
+from webnn_py.formats.tflite.fixed_point import accumulated, is_exact
 from webnn_py.formats.tflite.node import TfliteNode, handles
 from webnn_py.formats.tflite.reading import UNSCALED
 from webnn_py.transforms.composer import Unsupported
-from webnn_py.transforms.products import rescaled
 from webnn_py.transforms.windows import Slide, window_options
 
 
@@ -43,20 +42,26 @@ def convolution(node: TfliteNode) -> MLOperand:
 
 @handles("TRANSPOSE_CONV")
 def transposed_convolution(node: TfliteNode) -> MLOperand:
-    sizes, weights, x = node.integers(0)[1:3], node.stored(1), node.stored(2)
-    slides, extra = _slides(node, sizes, weights.shape[1:3]), []
+    slides = _slides(node, node.integers(0)[1:3], node.shape(1)[1:3])
+    return _convolved(node, transposed_method(node, node.stored(2), slides), source=2, bias=3)
+
+
+def transposed_method(
+    node: TfliteNode, x: MLOperand, slides: list[Slide]
+) -> Callable[..., MLOperand]:
+    """The slides are those of the convolution that leads from the output back to x."""
+    extra = []
     for axis, slide in enumerate(slides):
         after = (x.shape[axis + 1] - 1) * slide.stride + slide.span - slide.before - slide.size
         slides[axis] = replace(slide, after=max(after, 0))
         extra.append(max(-after, 0))
-    method = partial(
+    return partial(
         node.builder.conv_transpose2d,
         **window_options(slides),
         output_padding=extra,
         input_layout="nhwc",
         filter_layout="ohwi",
     )
-    return _convolved(node, method, source=2, bias=3)
 
 
 @handles("AVERAGE_POOL_2D", "MAX_POOL_2D", "L2_POOL_2D")
@@ -83,11 +88,21 @@ def pool(node: TfliteNode) -> MLOperand:
 @handles("FULLY_CONNECTED")
 def fully_connected(node: TfliteNode) -> MLOperand:
     if node.option("weightsFormat"):
-        raise Unsupported("shuffled weights are not imported")
+        raise Unsupported("webnn_py has not written shuffled weights")
     builder, shape, (units, depth) = node.builder, node.shape(0), node.shape(1)
-    rows = node.real(0, lambda x: builder.reshaped(x, [math.prod(shape) // depth, depth]))
-    bias = node.bias(2, source=0, weights=1)
-    y = node.activated(builder.gemm(rows, node.real(1), c=bias, b_transpose=True))
+
+    def flat(x: MLOperand) -> MLOperand:
+        return builder.reshaped(x, [math.prod(shape) // depth, depth])
+
+    def product(x: MLOperand, weights: MLOperand, bias: MLOperand | None) -> MLOperand:
+        return builder.gemm(flat(x), weights, c=bias, b_transpose=True)
+
+    if node.quantization(0) is None:
+        node.make_weights_signed(1)
+    if is_exact(node, 0) and node.quantization(1):
+        y = accumulated(node, product, 0, 2)
+    else:
+        y = node.activated(product(node.real(0, flat), node.real(1), node.bias(2, 0, 1)))
     return builder.reshaped(y, [*shape[:-1], units]) if node.option("keepNumDims") else y
 
 
@@ -105,29 +120,11 @@ def _convolved(
 ) -> MLOperand:
     """The stored output of `product(x, weights, bias=bias)`. The weights are input 1.
 
-    As in TFLite's reference kernels, an 8-bit one is a sum of integers, rounded twice. Rounding
+    As in TFLite's reference kernels, a quantized one is a sum of integers, rounded twice. Rounding
     once instead moves about one value in a thousand by a step, which a deep model magnifies.
     """
-    builder, output = node.builder, node.outputs[0]
-    first, second, last = node.quantization(source), node.quantization(1), output.quantization
-    if not (
-        builder.has_fixed_point
-        and (first and second and last)
-        and output.type_name in ("int8", "uint8")
-        and first.scale.size == last.scale.size == 1
-    ):
-        return node.activated(
-            product(node.real(source), node.real(1), bias=node.bias(bias, source, 1))
-        )
-    x, weights = (
-        builder.dequantized(node.stored(index), replace(q, scale=np.ones_like(q.scale)))
-        for index, q in [(source, first), (1, second)]
-    )
-    offsets = builder.dequantized(node.stored(bias), UNSCALED) if node.has(bias) else None
-    total = builder.quantized(product(x, weights, bias=offsets), UNSCALED, "int32")
-    # The older uint8 kernels multiply the two scales in float32.
-    unit = first.scale.astype(np.float32 if output.type_name == "uint8" else np.float64)
-    steps = rescaled(builder, total, (unit * second.scale).astype(np.float64) / last.scale)
-    y = builder.add(steps, builder.scalar(int(last.zero_point[0]), steps))
-    low, high = node.stored_bounds(last)
-    return builder.cast(builder.clamp(y, min_value=low, max_value=high), output.type_name)
+    if node.quantization(source) is None:
+        node.make_weights_signed(1)
+    elif is_exact(node, source) and node.quantization(1):
+        return accumulated(node, product, source, bias)
+    return node.activated(product(node.real(source), node.real(1), bias=node.bias(bias, source, 1)))

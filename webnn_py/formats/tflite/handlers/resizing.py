@@ -4,6 +4,7 @@ import numpy as np
 
 from webnn_py.builder import MLOperand
 from webnn_py.formats.tflite.node import TfliteNode, handles
+from webnn_py.formats.tflite.reading import UNSCALED
 from webnn_py.graph.data_types import NDArray
 from webnn_py.transforms.composer import Unsupported
 from webnn_py.transforms.resizing import MAX_LENGTH
@@ -45,7 +46,15 @@ def nearest(node: TfliteNode) -> MLOperand:
 
 @handles("RESIZE_BILINEAR")
 def bilinear(node: TfliteNode) -> MLOperand:
-    builder, x, lengths = node.builder, node.real(0), _lengths(node)
+    if node.quantization(0) is None:
+        return _interpolated(node, node.real(0))
+    # LiteRT blends the stored values, whatever the output's scale.
+    y = _interpolated(node, node.builder.dequantized(node.stored(0), UNSCALED))
+    return node.builder.quantized(y, UNSCALED, node.outputs[0].type_name)
+
+
+def _interpolated(node: TfliteNode, x: MLOperand) -> MLOperand:
+    builder, lengths = node.builder, _lengths(node)
     if node.option("halfPixelCenters"):
         if node.option("alignCorners"):
             raise Unsupported("TFLite forbids align_corners together with half_pixel_centers")

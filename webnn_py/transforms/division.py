@@ -1,0 +1,62 @@
+"""Exact remainders and floored quotients. WebNN has only the rounded quotient of floats."""
+
+from webnn_py.builder import MLOperand
+from webnn_py.graph.data_types import DATA_TYPES
+from webnn_py.transforms.composer import Composer
+
+# Each takes 22 bits off the quotient, and these cover all of the type's range.
+_ROUNDS = {"float16": 2, "float32": 6}
+
+
+def _halves(b: Composer, x: MLOperand) -> tuple[MLOperand, MLOperand]:
+    """Two parts of 12 bits, whose products are exact. A huge x is split at a smaller scale."""
+    is_huge = b.greater(b.abs(x), b.scalar(2.0**100, x))
+    factor = b.where(is_huge, b.scalar(2.0**-20, x), b.scalar(1, x))
+    small = b.mul(x, factor)
+    spread = b.times(small, 4097)
+    high = b.div(b.sub(spread, b.sub(spread, small)), factor)
+    return high, b.sub(x, high)
+
+
+def _less_product(b: Composer, x: MLOperand, q: MLOperand, y: MLOperand) -> MLOperand:
+    """x - q y with one rounding, by Dekker's exact product."""
+    (q_high, q_low), (y_high, y_low), product = _halves(b, q), _halves(b, y), b.mul(q, y)
+    error = b.sub(b.mul(q_high, y_high), product)
+    for pair in ((q_high, y_low), (q_low, y_high), (q_low, y_low)):
+        error = b.add(error, b.mul(*pair))
+    return b.where(b.equal(q, b.scalar(0, q)), x, b.sub(b.sub(x, product), error))
+
+
+def _differ_in_sign(b: Composer, x: MLOperand, y: MLOperand) -> MLOperand:
+    return b.lesser(b.mul(b.sign(x), b.sign(y)), b.scalar(0, x))
+
+
+def truncated_remainder(b: Composer, x: MLOperand, y: MLOperand) -> MLOperand:
+    """C's fmod. Of floats it is NaN where their quotient overflows."""
+    if not DATA_TYPES[x.data_type].is_float:
+        return b.sub(x, b.mul(b.div(x, y), y))
+    wide, size = b.widened(x), b.abs(b.widened(y))
+    rest = b.abs(wide)
+    for _ in range(_ROUNDS.get(x.data_type, _ROUNDS["float32"])):
+        rest = _less_product(b, rest, b.round_even(b.div(rest, size)), size)
+    rest = b.where(b.lesser(rest, b.scalar(0, rest)), b.add(rest, size), rest)
+    return b.converted(b.where(b.lesser(wide, b.scalar(0, wide)), b.neg(rest), rest), x.data_type)
+
+
+def floored_remainder(b: Composer, x: MLOperand, y: MLOperand) -> MLOperand:
+    """With the divisor's sign."""
+    rest = truncated_remainder(b, x, y)
+    if DATA_TYPES[x.data_type].kind == "uint":
+        return rest
+    return b.where(_differ_in_sign(b, rest, y), b.add(rest, y), rest)
+
+
+def floored_quotient(b: Composer, x: MLOperand, y: MLOperand) -> MLOperand:
+    if not DATA_TYPES[x.data_type].is_float:
+        return b.floor_div(x, y)
+    data_type, x, y = x.data_type, b.widened(x), b.widened(y)
+    q = b.floor(b.div(x, y))
+    # The quotient may have been rounded up to a whole number.
+    is_high = _differ_in_sign(b, _less_product(b, x, q, y), y)
+    is_near = b.logical_and(b.lesser(b.abs(q), b.scalar(2**24, q)), b.logical_not(b.is_infinite(y)))
+    return b.converted(b.sub(q, b.cast(b.logical_and(is_high, is_near), "float32")), data_type)
