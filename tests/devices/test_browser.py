@@ -149,7 +149,10 @@ def test_a_hang_costs_one_case(browser, monkeypatch):
         with pytest.raises(OperationError, match="hung"):
             relu_works()
     assert relu_works()
-    assert processes().keys().isdisjoint(stopped)
+    deadline = time.monotonic() + 10  # A killed process takes a moment to end.
+    while not processes().keys().isdisjoint(stopped):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
 
 
 @on_linux

@@ -22,6 +22,8 @@ KINDS = {"int8": (0.031, -7, 127), "uint8": (0.031, 121, 255), "int16": (1.3e-4,
 FLOAT, SIGNED, BYTES = ["float32"], ["float32", "int8", "int16"], ["float32", "int8", "uint8"]
 ALL, PLAIN = ["float32", *KINDS], ["float32", "int32"]
 RESPONSE = "LOCAL_RESPONSE_NORMALIZATION"
+# Even on an extended context. docs/models.md lists them.
+WITHIN_A_STEP = {}
 CASES = []
 
 
@@ -236,7 +238,7 @@ def test_operator(tmp_path, name, inputs, kind, options, out, count, low, fields
     path = write_model(tmp_path / "m.tflite", tensors, operators, feeds, writes)
     expected = run_litert(path, feeds)
     for device, extended in itertools.product(DEVICES, [False, True]):
-        is_exact = extended and "CONV" in name and kind != "int16"
+        is_exact = extended and kind not in WITHIN_A_STEP.get(name, ())
         steps = 0 if is_exact or tensors["y0"].scale is None else 1
         actual = run_webnn(path, feeds, device, extended)
         for output, wanted in expected.items():

@@ -33,6 +33,17 @@ def rescaled(b: Composer, x: MLOperand, factor: Any) -> MLOperand:
     return multiplied(b, x, *split_factor(factor))
 
 
+def rounded_once(b: Composer, x: MLOperand, factor: Any) -> MLOperand:
+    """Times a factor in double precision, with ties away from zero. That takes two fractions."""
+    fraction, exponent = np.frexp(np.clip(np.float64(factor), 2.0**-36, 2.0**20))
+    high, low = np.divmod(np.ldexp(fraction, 48).astype(np.int64), 2**24)
+    x, divisor = b.converted(x, "int64"), np.int64(1) << (24 - exponent)
+    size = b.abs(x)
+    rest = b.div(b.mul(size, b.constant(low)), b.scalar(2**24, x))
+    total = b.add(b.add(b.mul(size, b.constant(high)), rest), b.constant(divisor // 2))
+    return b.mul(b.sign(x), b.div(total, b.constant(divisor)))
+
+
 def multiplied_coarsely(b: Composer, x: MLOperand, multiplier: Any, exponent: Any) -> MLOperand:
     """For a sum of 48 bits: the fraction keeps only 15, and there is one rounding."""
     short = np.minimum((multiplier + 2**15) >> 16, 2**15 - 1)

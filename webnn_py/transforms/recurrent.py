@@ -1,4 +1,4 @@
-"""GRU and LSTM: one WebNN node where that is the same network, otherwise step by step."""
+"""Recurrent networks: one WebNN node where that is the same network, otherwise step by step."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -33,11 +33,16 @@ class Recurrence:
         return len(self.states) == 2
 
     @property
+    def is_simple(self) -> bool:
+        """Whether it has no gates."""
+        return len(self.activations[0]) == 1
+
+    @property
     def fits_webnn(self) -> bool:
         # The peephole of the output gate sees the new cell state in ONNX, and the old in WebNN.
         return (
             all(part is None for part in (self.clip, self.lengths, self.peepholes))
-            and not self.input_forget
+            and not (self.input_forget or self.is_simple)
             and self.activations[0] == self.activations[-1]
         )
 
@@ -74,7 +79,7 @@ class Cell:
 
     def __init__(self, builder: Composer, net: Recurrence, index: int) -> None:
         self._builder, self._net, self._activations = builder, net, net.activations[index]
-        gates = 4 if net.is_lstm else 3
+        gates = 4 if net.is_lstm else 1 if net.is_simple else 3
 
         def by_gate(x: MLOperand | None, count: int = gates) -> list[Any]:
             return [None] * count if x is None else builder.split(item(builder, x, index), count)
@@ -97,10 +102,13 @@ class Cell:
         total = self._builder.add(self._project(x, *self._of_input[gate]), feedback)
         if (clip := self._net.clip) is not None:
             total = self._builder.clamp(total, min_value=-clip, max_value=clip)
-        return self._activate(int(gate == len(self._of_input) - 1), total)
+        return self._activate(int(0 < gate == len(self._of_input) - 1), total)
 
     def _complement(self, x: MLOperand) -> MLOperand:
         return self._builder.linear(x, alpha=-1, beta=1)
+
+    def simple(self, x: MLOperand, hidden: MLOperand) -> list[MLOperand]:
+        return [self._gate(0, x, self._project(hidden, *self._of_hidden[0]))]
 
     def gru(self, x: MLOperand, hidden: MLOperand) -> list[MLOperand]:
         add, mul = self._builder.add, self._builder.mul
@@ -133,8 +141,8 @@ def unrolled(
 ) -> tuple[MLOperand | None, list[MLOperand]]:
     if net.x.shape[0] > MAX_UNROLLED_STEPS:
         raise Unsupported(
-            "clip, input_forget, peepholes, sequence_lens and activations by direction need nodes "
-            f"for each step, and are supported up to {MAX_UNROLLED_STEPS} steps"
+            "RNN, clip, input_forget, peepholes, sequence_lens and activations by direction need "
+            f"nodes for each step, and are supported up to {MAX_UNROLLED_STEPS} steps"
         )
     runs = [_run(builder, net, index) for index in range(net.weight.shape[0])]
     states = [builder.stack([run[1][i] for run in runs], 0) for i in range(len(net.states))]
@@ -158,9 +166,10 @@ def _run(builder: Composer, net: Recurrence, index: int) -> tuple[list[MLOperand
 
     states = [zeros if state is None else item(builder, state, index) for state in net.states]
     sequence = [zeros] * steps
+    advance: Any = cell.lstm if net.is_lstm else cell.simple if net.is_simple else cell.gru
     for step in range(steps)[:: -1 if index or net.direction == "backward" else 1]:
         x = item(builder, net.x, step)
-        new = cell.lstm(x, *states) if net.is_lstm else cell.gru(x, *states)
+        new = advance(x, *states)
         sequence[step] = while_running(step, new[0], zeros)
         states = [while_running(step, *pair) for pair in zip(new, states, strict=True)]
     return sequence, [while_running(0, state, zeros) for state in states]

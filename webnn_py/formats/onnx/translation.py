@@ -199,5 +199,7 @@ def _gives_bool(node: OnnxNode) -> bool:
     """Whether a uint8 result is ONNX's bool."""
     if node.op_type == "Cast":
         return bool(node.attribute("to") == onnx.TensorProto.BOOL)
-    like = 1 if node.op_type in ("Where", "CastLike") else 0
+    if node.op_type == "EyeLike" and node.stated("dtype"):
+        return bool(node.attribute("dtype") == onnx.TensorProto.BOOL)
+    like = 1 if node.op_type in ("Where", "CastLike", "QLinearWhere") else 0
     return node.op_type in _PREDICATES or (node.has(like) and node.onnx_type(like) == "bool")

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from webnn_py.transforms.fixed_point import (
     multiplied,
     multiplied_coarsely,
     rescaled,
+    rounded_once,
     split_factor,
 )
 
@@ -174,16 +174,19 @@ def accumulated(
     # The older uint8 kernels multiply the two scales in float32.
     unit = first.scale.astype(np.float32 if node.outputs[0].type_name == "uint8" else np.float64)
     factor = (unit * second.scale).astype(np.float64) / scale_of(node)
+    is_dense = node.name == "FULLY_CONNECTED"
     if DATA_TYPES[node.tensor(source).record.type_name].bits == 8:
         x = b.dequantized(node.stored(source), replace(first, scale=np.ones(1)))
         offsets = b.dequantized(node.stored(bias), UNSCALED) if node.has(bias) else None
         total = b.quantized(product(x, weights, bias=offsets), UNSCALED, "int32")
-        return stored(node, rescaled(b, total, factor))
+        return stored(node, (rounded_once if is_dense else rescaled)(b, total, factor))
     # One sum has at most the weights of one output channel, which is the last or the first axis.
     channels = weights.shape[-1 if node.name == "DEPTHWISE_CONV_2D" else 0]
     reach = 128 * math.prod(weights.shape) // channels
     total = digit_product(b, centred(node, source), lambda x: product(x, weights, bias=None), reach)
-    total = reduce(b.add, [b.cast(node.stored(bias), "int64")] if node.has(bias) else [], total)
+    total = b.plus(total, b.cast(node.stored(bias), "int64") if node.has(bias) else None)
+    if is_dense:
+        return stored(node, rounded_once(b, total, factor))
     if node.has(bias) and node.tensor(bias).record.type_name == "int32":
         return stored(node, rescaled(b, total, factor))
     return stored(node, multiplied_coarsely(b, total, *split_factor(factor)))

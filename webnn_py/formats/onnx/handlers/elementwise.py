@@ -10,7 +10,9 @@ from webnn_py.formats.onnx.node import OnnxNode, OnnxResult, handles
 from webnn_py.formats.onnx.tensors import type_name
 from webnn_py.graph.data_types import DATA_TYPES
 from webnn_py.graph.names import snake_case
+from webnn_py.transforms import functions
 from webnn_py.transforms.composer import Unsupported, from_end
+from webnn_py.transforms.division import floored_remainder, truncated_remainder
 from webnn_py.transforms.movement import is_hot
 
 _SAME_NAME = (
@@ -76,11 +78,14 @@ def power(node: OnnxNode) -> OnnxResult:
 @handles("Mod")
 def remainder(node: OnnxNode) -> OnnxResult:
     b, (x, y) = node.builder, node.inputs()
-    if DATA_TYPES[x.data_type].is_float:
-        raise Unsupported("WebNN has no exact remainder of floats")
-    if node.attribute("fmod", 0) or DATA_TYPES[x.data_type].kind == "uint":
-        return b.sub(x, b.mul(b.div(x, y), y))
-    return b.floor_mod(x, y)
+    return (truncated_remainder if node.attribute("fmod", 0) else floored_remainder)(b, x, y)
+
+
+@handles("Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "Cosh", "Expm1", "Log1p", "Sinh")
+def written_out(node: OnnxNode) -> OnnxResult:
+    b, x = node.builder, node.input(0)
+    y = getattr(functions, node.op_type.lower())(b, b.converted(x, "float32"))
+    return b.converted(y, x.data_type)
 
 
 @handles("IsInf")
@@ -95,12 +100,15 @@ def is_infinite(node: OnnxNode) -> OnnxResult:
 @handles("Clip")
 def clip(node: OnnxNode) -> OnnxResult:
     b, x = node.builder, node.input(0)
+    # An absent bound is the type's last finite number, so it stops infinity.
+    info = DATA_TYPES[x.data_type]
+    lowest, largest = (-info.largest, info.largest) if info.is_float else (None, None)
     if any(node.has(index) and node.known(index) is None for index in (1, 2)):
-        x = b.max(x, node.input(1)) if node.has(1) else x
-        return b.min(x, node.input(2)) if node.has(2) else x
+        x = b.max(x, node.input(1)) if node.has(1) else b.clamp(x, min_value=lowest)
+        return b.min(x, node.input(2)) if node.has(2) else b.clamp(x, max_value=largest)
     low, high = (
-        node.constant(index).item() if node.has(index) else node.attribute(name, None)
-        for index, name in ((1, "min"), (2, "max"))
+        node.constant(index).item() if node.has(index) else node.attribute(name, absent)
+        for index, name, absent in ((1, "min", lowest), (2, "max", largest))
     )
     if low is not None and high is not None and low > high:
         low = high

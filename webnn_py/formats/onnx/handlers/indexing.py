@@ -5,7 +5,7 @@ import numpy as np
 from webnn_py.builder import MLOperand
 from webnn_py.formats.onnx.node import OnnxNode, OnnxResult, handles
 from webnn_py.transforms.composer import from_end
-from webnn_py.transforms.movement import is_hot
+from webnn_py.transforms.movement import count_along, is_hot
 
 
 def _axis(node: OnnxNode) -> int:
@@ -68,3 +68,31 @@ def one_hot(node: OnnxNode) -> OnnxResult:
     indices = b.where(b.lesser(indices, b.scalar(0, indices)), wrapped, indices)
     off, on = b.split(node.input(2), 2)
     return b.where(is_hot(b, indices, depth, axis), on, off)
+
+
+def _along(node: OnnxNode, x: MLOperand, axis: int, rank: int) -> MLOperand:
+    """A vector as int32, laid along an axis."""
+    shape = [x.shape[0] if other == axis else 1 for other in range(rank)]
+    return node.builder.reshaped(node.builder.converted(x, "int32"), shape)
+
+
+@handles("ReverseSequence")
+def reverse_sequence(node: OnnxNode) -> OnnxResult:
+    b, x, axis = node.builder, node.input(0), node.only("time_axis", 0, 1)
+    lengths = _along(node, node.input(1), node.only("batch_axis", 1, 0), len(x.shape))
+    steps = count_along(b, lengths, x.shape[axis], len(x.shape) - axis - 1)
+    mirrored = b.sub(b.sub(lengths, steps), b.scalar(1, steps))
+    places = b.where(b.lesser(steps, lengths), mirrored, steps)
+    return b.gather_elements(x, b.expand(places, x.shape), axis=axis)
+
+
+@handles("TensorScatter")
+def write_to_cache(node: OnnxNode) -> OnnxResult:
+    b, cache, update = node.builder, node.input(0), node.input(1)
+    rank = len(cache.shape)
+    axis = from_end(node.attribute("axis", -2), rank)
+    starts = _along(node, node.input(2), 0, rank) if node.has(2) else b.constant(0, [], "int32")
+    places = b.add(starts, count_along(b, starts, update.shape[axis], rank - axis - 1))
+    if node.only("mode", "linear", "circular") == "circular":
+        places = b.floor_mod(places, b.scalar(cache.shape[axis], places))
+    return b.scatter_elements(cache, b.expand(places, update.shape), update, axis=axis)

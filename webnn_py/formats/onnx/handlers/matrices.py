@@ -1,20 +1,12 @@
-"""ONNX: matrix products, of floats and of quantized tensors. WebNN multiplies floats only."""
-
-import math
-from collections.abc import Sequence
-from functools import partial
-
-import numpy as np
+"""ONNX: matrix products. WebNN multiplies floats only."""
 
 from webnn_py.builder import MLOperand
-from webnn_py.formats.onnx.handlers.quantization import shaped, zero_point
-from webnn_py.formats.onnx.handlers.windows import convolve
 from webnn_py.formats.onnx.node import OnnxNode, handles
 from webnn_py.operators.base import FLOATS
-from webnn_py.transforms.composer import Unsupported, along_axis
+from webnn_py.transforms.composer import Unsupported
 from webnn_py.transforms.einsum import einsum
 from webnn_py.transforms.narrowing import type_holding
-from webnn_py.transforms.products import exact_convolution, exact_matmul, matrix_product
+from webnn_py.transforms.products import matrix_product
 
 
 @handles("MatMul")
@@ -53,78 +45,3 @@ def gemm(node: OnnxNode) -> MLOperand:
     if c is not None:
         y = builder.add(y, builder.expand(builder.times(builder.widened(c), beta), y.shape))
     return builder.converted(y, node.input(0).data_type)
-
-
-def _parameter_shape(node: OnnxNode, index: int, axis: int, rank: int) -> Sequence[int]:
-    """A vector runs along the axis; a parameter of higher rank is already laid out."""
-    shape = node.shape(index) if node.has(index) else ()
-    if len(shape) > 1:
-        return (1,) * (rank - len(shape)) + shape
-    return along_axis(math.prod(shape), axis, rank)
-
-
-def _centred(node: OnnxNode, index: int, axis: int) -> MLOperand:
-    """Input 0 or 1 less its zero point, as float32."""
-    x = node.input(index)
-    if x.data_type not in ("int8", "uint8"):
-        raise Unsupported(f"its input {index} must be int8 or uint8, not {x.data_type}")
-    shape = _parameter_shape(node, index + 2, axis, len(x.shape))
-    one = node.builder.constant(1, shape, "float32")
-    return node.builder.dequantize_linear(x, one, zero_point(node, index + 2, shape, x.data_type))
-
-
-def _reach(node: OnnxNode, index: int) -> int:
-    """A bound on the magnitude of `_centred`."""
-    values, limits = node.known(index), np.iinfo(node.onnx_type(index))
-    zeros = node.known(index + 2) if node.has(index + 2) else np.zeros(1)
-    (low, high), (low_zero, high_zero) = (
-        (limits.min, limits.max) if x is None else (int(x.min()), int(x.max()))
-        for x in (values, zeros)
-    )
-    return max(high - low_zero, high_zero - low, 1)
-
-
-@handles("MatMulInteger")
-def matmul_integer(node: OnnxNode) -> MLOperand:
-    a, b = _centred(node, 0, -2), _centred(node, 1, -1)
-    return exact_matmul(node.builder, a, b, _reach(node, 0) * _reach(node, 1))
-
-
-@handles("ConvInteger")
-def conv_integer(node: OnnxNode) -> MLOperand:
-    x, weights = _centred(node, 0, 1), _centred(node, 1, 0)
-    groups, largest = node.attribute("group", 1), _reach(node, 0) * _reach(node, 1)
-    return exact_convolution(node.builder, x, weights, groups, largest, partial(convolve, node))
-
-
-def _parameters(node: OnnxNode, index: int, axis: int, rank: int) -> tuple[MLOperand, MLOperand]:
-    """The scale at that index, as float32, and the zero point after it."""
-    shapes = [_parameter_shape(node, i, axis, rank) for i in (index, index + 1)]
-    pair = shaped(node, index, shapes[0]), shaped(node, index + 1, shapes[1])
-    shape = np.broadcast_shapes(*shapes)
-    scale, zero = (x if x.shape == shape else node.builder.expand(x, shape) for x in pair)
-    return node.builder.converted(scale, "float32"), zero
-
-
-def _real(node: OnnxNode, index: int, axis: int) -> MLOperand:
-    x = node.input(index)
-    return node.builder.dequantize_linear(x, *_parameters(node, index + 1, axis, len(x.shape)))
-
-
-def _requantized(node: OnnxNode, y: MLOperand, axis: int) -> MLOperand:
-    return node.builder.quantize_linear(y, *_parameters(node, 6, axis, len(y.shape)))
-
-
-@handles("QLinearMatMul")
-def qlinear_matmul(node: OnnxNode) -> MLOperand:
-    product = matrix_product(node.builder, _real(node, 0, -2), _real(node, 3, -1))
-    return _requantized(node, product, -2)
-
-
-@handles("QLinearConv")
-def qlinear_conv(node: OnnxNode) -> MLOperand:
-    builder, bias = node.builder, node.optional(8)
-    if bias is not None:
-        scale = builder.mul(shaped(node, 1, [1]), shaped(node, 4, [math.prod(node.shape(4))]))
-        bias = builder.dequantize_linear(bias, scale, builder.constant(0, scale.shape, "int32"))
-    return _requantized(node, convolve(node, _real(node, 0, 1), _real(node, 3, 0), bias), 1)

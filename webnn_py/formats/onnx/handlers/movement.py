@@ -5,10 +5,11 @@ import math
 import numpy as np
 
 from webnn_py.formats.onnx.node import OnnxNode, OnnxResult, handles
+from webnn_py.formats.onnx.tensors import type_name
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.descriptors import MAX_TENSOR_BYTES
 from webnn_py.transforms.composer import Unsupported, from_end
-from webnn_py.transforms.movement import pad_from_input, pad_with
+from webnn_py.transforms.movement import count_along, pad_from_input, pad_with
 
 
 @handles("Constant")
@@ -17,7 +18,7 @@ def constant(node: OnnxNode) -> OnnxResult:
     for suffix, dtype in kinds.items():
         if (value := node.attribute(f"value{suffix}", None)) is not None:
             return np.asarray(value, dtype)
-    raise Unsupported("only dense numbers are supported")
+    raise Unsupported("webnn_py has written it for dense numbers only")
 
 
 @handles("ConstantOfShape")
@@ -191,3 +192,12 @@ def move_blocks(node: OnnxNode) -> OnnxResult:
         shape = (batch, channels * block**2, height, width)
     sizes = dict(zip("nchwij", (batch, channels, height, width, block, block), strict=True))
     return b.regrouped(x, [sizes[c] for c in source], [source.index(c) for c in target], shape)
+
+
+@handles("EyeLike")
+def eye(node: OnnxNode) -> OnnxResult:
+    b, stated, diagonal = node.builder, node.attribute("dtype", None), node.attribute("k", 0)
+    (rows, columns), zero = node.shape(0), b.constant(0, data_type="int32")
+    offsets = b.sub(count_along(b, zero, columns, 0), count_along(b, zero, rows, 1))
+    flags = b.equal(offsets, b.scalar(max(-rows, min(diagonal, columns)), offsets))
+    return b.converted(flags, b.carrier(node.onnx_type(0) if stated is None else type_name(stated)))

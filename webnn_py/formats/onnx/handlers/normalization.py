@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import reduce
 
 from webnn_py.builder import MLOperand
 from webnn_py.formats.onnx.node import OnnxNode, OnnxResult, handles
@@ -114,17 +115,23 @@ def rms_normalization(node: OnnxNode) -> Sequence[OnnxResult]:
     return _rms_normalized(node, node.input(0), node.input(1), 1e-5)
 
 
+def _wide_sum(node: OnnxNode, *indices: int) -> MLOperand:
+    b = node.builder
+    return reduce(b.add, (b.widened(node.input(index)) for index in indices if node.has(index)))
+
+
 @handles("com.microsoft.SkipLayerNormalization")
 def skip_layer_normalization(node: OnnxNode) -> list[OnnxResult]:
-    total = node.builder.plus(node.builder.add(node.input(0), node.input(1)), node.optional(4))
-    return [*_layer_normalized(node, total, 2, 1e-12), total]
+    total = _wide_sum(node, 0, 1, 4)
+    results = _layer_normalized(node, total, 2, 1e-12)
+    return [*results, node.builder.converted(total, node.onnx_type(0))]
 
 
 @handles("com.microsoft.SkipSimplifiedLayerNormalization")
 def skip_rms_normalization(node: OnnxNode) -> list[OnnxResult]:
-    total = node.builder.plus(node.builder.add(node.input(0), node.input(1)), node.optional(3))
+    total = _wide_sum(node, 0, 1, 3)
     y, inverse_root = _rms_normalized(node, total, node.input(2), 1e-12)
-    return [y, None, inverse_root, total]
+    return [y, None, inverse_root, node.builder.converted(total, node.onnx_type(0))]
 
 
 def _group_normalized(node: OnnxNode, x: MLOperand, groups: int, channels_last: bool) -> MLOperand:
@@ -157,11 +164,12 @@ def fused_group_norm(node: OnnxNode) -> list[MLOperand]:
         if len(skip.shape) == 2:
             skip = builder.reshape(skip, [skip.shape[0], *per_channel])
         bias = builder.reshape(node.input(4), per_channel) if node.has(4) else None
-        x = builder.plus(builder.add(x, skip), bias)
+        x = builder.add(builder.widened(x), builder.widened(skip))
+        x = builder.plus(x, bias and builder.widened(bias))
     y = _group_normalized(node, x, node.attribute("groups"), channels_last)
     if node.only("activation", 0, 1):
         y = builder.mul(y, builder.sigmoid(y))
-    return [builder.converted(y, x.data_type), x]
+    return [builder.converted(z, node.onnx_type(0)) for z in (y, x)]
 
 
 @handles("LRN")
@@ -180,9 +188,9 @@ def local_response_normalization(node: OnnxNode) -> MLOperand:
 def lp_normalization(node: OnnxNode) -> MLOperand:
     builder = node.builder
     x = builder.widened(node.input(0))
-    reduce = builder.reduce_l2 if node.only("p", 2, 1) == 2 else builder.reduce_l1
+    measure = builder.reduce_l2 if node.only("p", 2, 1) == 2 else builder.reduce_l1
     axis = from_end(node.attribute("axis", -1), len(x.shape))
-    norm = reduce(x, axes=[axis], keep_dimensions=True)
+    norm = measure(x, axes=[axis], keep_dimensions=True)
     # A norm of 0 gives 0, not NaN.
     divisor = builder.where(builder.equal(norm, builder.scalar(0, x)), builder.scalar(1, x), norm)
     return builder.converted(builder.div(x, divisor), node.onnx_type(0))

@@ -69,8 +69,7 @@ def dequantize_linear(node: OnnxNode) -> MLOperand:
     return node.builder.converted(result, output_type)
 
 
-@handles("DynamicQuantizeLinear")
-def dynamic_quantize_linear(node: OnnxNode) -> list[MLOperand]:
+def dynamically_quantized(node: OnnxNode) -> list[MLOperand]:
     builder, x = node.builder, node.input(0)
     low = builder.clamp(builder.reduce_min(x), max_value=0)
     span = builder.sub(builder.relu(builder.reduce_max(x)), low)
@@ -84,6 +83,9 @@ def dynamic_quantize_linear(node: OnnxNode) -> list[MLOperand]:
     ones = [1] * len(x.shape)
     y = builder.quantize_linear(x, builder.reshaped(scale, ones), builder.reshaped(zero, ones))
     return [y, scale, zero]
+
+
+handles("DynamicQuantizeLinear")(dynamically_quantized)
 
 
 def _packed_zero_points(node: OnnxNode, index: int, shape: Sequence[int], bits: int) -> MLOperand:

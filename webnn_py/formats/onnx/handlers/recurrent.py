@@ -1,4 +1,4 @@
-"""ONNX: GRU and LSTM."""
+"""ONNX: RNN, GRU and LSTM."""
 
 from typing import Any
 
@@ -11,12 +11,12 @@ _DIRECTIONS: dict[str, Any] = {"forward": "forward", "reverse": "backward", "bid
 _ACTIVATIONS = ("sigmoid", "tanh", "relu")
 
 
-@handles("GRU", "LSTM")
+@handles("RNN", "GRU", "LSTM")
 def recurrent(node: OnnxNode) -> list[MLOperand | None]:
     builder, batch_first = node.builder, node.only("layout", 0, 1)
     network = _read(node, batch_first)
-    # Built in either case, since it checks the operands' shapes.
-    sequence, states = as_one_node(builder, network, node.wants(0))
+    if not network.is_simple:  # Built in either case, since it checks the operands' shapes.
+        sequence, states = as_one_node(builder, network, node.wants(0))
     if not network.fits_webnn:
         sequence, states = unrolled(builder, network, node.wants(0))
     if batch_first:
@@ -48,14 +48,17 @@ def _read(node: OnnxNode, batch_first: bool) -> Recurrence:
         clip=node.attribute("clip", None),
         lengths=None if lengths is not None and (lengths == x.shape[0]).all() else node.optional(4),
         peepholes=None if peepholes is not None and not peepholes.any() else node.optional(7),
-        reset_after=not is_lstm and bool(node.attribute("linear_before_reset", 0)),
+        reset_after=node.op_type == "GRU" and bool(node.attribute("linear_before_reset", 0)),
         input_forget=is_lstm and bool(node.attribute("input_forget", 0)),
     )
 
 
 def _activations(node: OnnxNode, directions: int) -> list[list[Any]]:
-    usual = ["sigmoid", "tanh", "tanh"] if node.op_type == "LSTM" else ["sigmoid", "tanh"]
+    usual = {"RNN": ["tanh"], "GRU": ["sigmoid", "tanh"]}.get(
+        node.op_type, ["sigmoid", "tanh", "tanh"]
+    )
     names = [name.lower() for name in node.attribute("activations", usual * directions)]
+    names = names[:directions] if node.op_type == "RNN" else names  # Its default has two.
     if len(names) != len(usual) * directions or not set(names) <= set(_ACTIVATIONS):
         raise Unsupported(
             f"activations must be {len(usual) * directions} of {list(_ACTIVATIONS)}, not {names}"

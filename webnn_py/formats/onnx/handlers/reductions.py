@@ -1,10 +1,15 @@
 """ONNX's reductions."""
 
+import math
+
 from webnn_py.builder import MLOperand
 from webnn_py.formats.onnx.node import OnnxNode, OnnxResult, handles
+from webnn_py.graph.data_types import DATA_TYPES
 from webnn_py.graph.names import snake_case
-from webnn_py.transforms.composer import from_end
+from webnn_py.transforms.composer import Unsupported, from_end
+from webnn_py.transforms.movement import count_along
 
+_MAX_TOP = 1024
 _KINDS = ("L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod", "Sum", "SumSquare")
 
 
@@ -58,3 +63,48 @@ def cumulative_sum(node: OnnxNode) -> OnnxResult:
         exclusive=bool(node.attribute("exclusive", 0)),
         reversed=bool(node.attribute("reverse", 0)),
     )
+
+
+@handles("CumProd")
+def cumulative_product(node: OnnxNode) -> OnnxResult:
+    b, x = node.builder, node.builder.widened(node.input(0))
+    axis, is_reversed = (
+        from_end(node.constant(1).item(), len(x.shape)),
+        node.attribute("reverse", 0),
+    )
+
+    def shifted(y: MLOperand, step: int) -> MLOperand:
+        some, none = ([n * (other == axis) for other in range(len(x.shape))] for n in (step, 0))
+        padded = b.pad(y, *((none, some) if is_reversed else (some, none)), value=1)
+        return b.section(padded, axis, step if is_reversed else 0, x.shape[axis])
+
+    y = shifted(x, 1) if node.attribute("exclusive", 0) else x
+    for power in range((x.shape[axis] - 1).bit_length()):
+        y = b.mul(y, shifted(y, 2**power))
+    return b.converted(y, node.input(0).data_type)
+
+
+@handles("TopK")
+def top(node: OnnxNode) -> list[OnnxResult]:
+    """One at a time: the first place that has the best value of those not yet taken."""
+    node.ignore("sorted")  # They always are.
+    b, x = node.builder, node.input(0)
+    axis, info = from_end(node.attribute("axis", -1), len(x.shape)), DATA_TYPES[x.data_type]
+    count = node.constant(1).item() if node.has(1) else node.attribute("k")
+    if not 0 < count <= min(x.shape[axis], _MAX_TOP):
+        raise Unsupported(f"k must be from 1 to {min(x.shape[axis], _MAX_TOP)}, not {count}")
+    is_largest, ends = node.attribute("largest", 1), (-math.inf, math.inf)
+    worst = b.scalar((ends if info.is_float else (info.min, info.max))[not is_largest], x)
+    is_free, places = b.constant(1, x.shape, "uint8"), []
+    own = count_along(b, b.constant(0, [], "int32"), x.shape[axis], len(x.shape) - axis - 1)
+    for _ in range(count):
+        rest = b.where(is_free, x, worst)
+        best = (b.reduce_max if is_largest else b.reduce_min)(
+            rest, axes=[axis], keep_dimensions=True
+        )
+        is_best = b.logical_or(b.equal(x, best), b.not_equal(x, x))
+        flags = b.cast(b.logical_and(is_best, is_free), "int32")
+        places.append(b.arg_max(flags, axis, keep_dimensions=True))
+        is_free = b.logical_and(is_free, b.not_equal(own, places[-1]))
+    indices = b.concat(places, axis)
+    return [b.gather_elements(x, indices, axis=axis), b.converted(indices, b.carrier("int64"))]

@@ -124,7 +124,11 @@ def _as_image(node: OnnxNode, x: MLOperand) -> MLOperand:
 
 @handles("AveragePool", "GlobalAveragePool")
 def average_pool(node: OnnxNode) -> MLOperand:
-    builder, x, slides = node.builder, node.input(0), _slides(node)
+    return averaged(node, node.input(0))
+
+
+def averaged(node: OnnxNode, x: MLOperand) -> MLOperand:
+    builder, slides = node.builder, _slides(node, x)
     if node.attribute("count_include_pad", 0):
         # What ceil_mode adds beyond the stated padding is still not counted.
         stated = _read_slides(node, x.shape[2:], [slide.kernel for slide in slides])
@@ -141,7 +145,7 @@ def average_pool(node: OnnxNode) -> MLOperand:
 @handles("MaxPool", "GlobalMaxPool")
 def max_pool(node: OnnxNode) -> MLOperand:
     node.ignore("storage_order")  # It orders the indices, an output that is refused.
-    slides = _slides(node)
+    slides = _slides(node, node.input(0))
     if any(map(has_empty_window, slides)):
         raise Unsupported("a window holds only padding, and so has no maximum")
     return pooled(node.builder, node.builder.max_pool2d, node.input(0), slides)
@@ -149,7 +153,8 @@ def max_pool(node: OnnxNode) -> MLOperand:
 
 @handles("LpPool", "GlobalLpPool")
 def lp_pool(node: OnnxNode) -> MLOperand:
-    builder, x, slides, p = node.builder, node.input(0), _slides(node), node.attribute("p", 2)
+    builder, x, p = node.builder, node.input(0), node.attribute("p", 2)
+    slides = _slides(node, x)
     if p == 2:
         return pooled(builder, builder.l2_pool2d, x, slides)
     if p < 1:
@@ -162,9 +167,9 @@ def lp_pool(node: OnnxNode) -> MLOperand:
     return builder.converted(builder.pow(sums, builder.scalar(1 / p, wide)), x.data_type)
 
 
-def _slides(node: OnnxNode) -> list[Slide]:
-    sizes = node.shape(0)[2:]
-    if node.op_type.startswith("Global"):
+def _slides(node: OnnxNode, x: MLOperand) -> list[Slide]:
+    sizes = x.shape[2:]
+    if "Global" in node.op_type:
         return [Slide(size, kernel=size) for size in sizes]
     slides = _read_slides(node, sizes, node.attribute("kernel_shape"))
     return list(map(rounded_up, slides)) if node.attribute("ceil_mode", 0) else slides

@@ -88,10 +88,14 @@ def lstm(node: TfliteNode) -> MLOperand:
     given = {i: node.real(i) for i in node.places if node.has(i) and i not in (0, _HIDDEN, _CELL)}
     hidden, cell = _state(node, _HIDDEN, batch), _state(node, _CELL, batch)
 
+    def saturated(x: MLOperand) -> MLOperand:
+        """The integer kernel holds a gate's sum in 16 bits, of which 12 are the fraction."""
+        return b.clamp(x, min_value=-8, max_value=8) if node.quantization(0) else x
+
     def gate(x: MLOperand, number: int, peephole: int | None = None) -> MLOperand:
         bias, scale = given[12 + number], given.get(20 + number)
         total = b.gemm(x, given[1 + number], c=None if scale else bias, b_transpose=True)
-        total = b.gemm(hidden, given[5 + number], c=total, b_transpose=True)
+        total = saturated(b.gemm(hidden, given[5 + number], c=saturated(total), b_transpose=True))
         total = b.add(total, b.mul(cell, given[peephole])) if peephole in given else total
         return (
             b.layer_normalization(total, scale=scale, bias=bias, epsilon=1e-8) if scale else total
