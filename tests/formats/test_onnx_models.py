@@ -41,7 +41,7 @@ def test_each_node_case_passes_or_is_refused():
     assert {
         name for name, (status, _) in verdicts.items() if status == "wrong"
     } == ROUNDED_OTHERWISE
-    assert Counter(status for status, _ in verdicts.values())["pass"] >= 850
+    assert Counter(status for status, _ in verdicts.values())["pass"] >= 1480
 
 
 def test_every_operator_of_onnx_runtimes_provider_has_a_handler(shared):

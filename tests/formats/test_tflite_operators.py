@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -23,7 +24,7 @@ FLOAT, SIGNED, BYTES = ["float32"], ["float32", "int8", "int16"], ["float32", "i
 ALL, PLAIN = ["float32", *KINDS], ["float32", "int32"]
 RESPONSE = "LOCAL_RESPONSE_NORMALIZATION"
 # Even on an extended context. docs/models.md lists them.
-WITHIN_A_STEP = {}
+WITHIN_A_STEP = {"RESIZE_BILINEAR": ["uint8"]}
 CASES = []
 
 
@@ -270,4 +271,37 @@ def test_int16_exp_is_exact_where_litert_interpolates_a_table(tmp_path):
 
 
 def test_every_handler_has_a_case():
-    assert {RESPONSE, *(entry.values[0] for entry in CASES)} == set(HANDLERS)
+    elsewhere = Path(__file__).with_name("test_tflite_state.py").read_text()
+    untested = set(HANDLERS) - {RESPONSE, *(entry.values[0] for entry in CASES)}
+    assert [name for name in untested if f'"{name.split()[-1]}"' not in elsewhere] == []
+
+
+RESCALING = {
+    *("ADD", "SUB", "MUL", "MEAN", "SUM", "LEAKY_RELU", "PRELU", "ABS", "SQUARED_DIFFERENCE"),
+    *("RELU", "RELU6", "RELU_N1_TO_1", "QUANTIZE", "MAXIMUM", "MINIMUM", "BATCH_MATMUL"),
+    *("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED", "RESIZE_BILINEAR"),
+}
+
+
+@pytest.mark.parametrize(
+    "name, inputs, kind, options, out, count, low, fields",
+    [entry for entry in CASES if entry.values[0] in RESCALING and entry.values[2] in KINDS],
+)
+def test_with_scales_that_differ(tmp_path, name, inputs, kind, options, out, count, low, fields):
+    rng = np.random.default_rng(1)
+    reads = [tensor and f"x{index}" for index, tensor in enumerate(inputs)]
+    for _ in range(6):
+        tensors = {n: typed(t, kind, rng) for n, t in zip(reads, inputs, strict=True) if n}
+        tensors["y"] = typed(out or x(), kind, rng)
+        is_product = any(t and t.type == "bias" for t in inputs)  # A bias's scale is the input's.
+        for key, tensor in tensors.items():
+            if tensor.data is None and tensor.scale and (key == "y" or not is_product):
+                tensors[key] = replace(tensor, scale=tensor.scale * rng.uniform(0.6, 3))
+        feeds = {n: random_values(t, low, rng) for n, t in tensors.items() if t.data is None}
+        del feeds["y"]
+        operators = [operator(name, reads, ["y"], options, **fields)]
+        path = write_model(tmp_path / "m.tflite", tensors, operators, feeds, ["y"])
+        expected = run_litert(path, feeds)["y"].astype(float)
+        steps = int(kind in WITHIN_A_STEP.get(name, ()))
+        actual = run_webnn(path, feeds, extended=True)["y"]
+        np.testing.assert_allclose(actual, expected, rtol=1e-6, atol=steps)

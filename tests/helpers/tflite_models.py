@@ -21,6 +21,7 @@ class Tensor:
     axis: int = 0
     data: object = None
     signature: tuple | None = None
+    is_variable: bool = False
 
 
 def constant(data, type=None, **quantization):
@@ -30,7 +31,8 @@ def constant(data, type=None, **quantization):
 
 
 def operator(name, inputs, outputs, options=None, **fields):
-    """`options` names a table of the schema, as "Conv2D" does Conv2DOptions. None is no input."""
+    """`options` names a table of the schema, as "Conv2D" does Conv2DOptions, or is a custom
+    operator's bytes. None is no input."""
     return name, inputs, outputs, options, fields
 
 
@@ -51,7 +53,7 @@ def _table(kind, **fields):
 def _tensor(name, tensor, buffers):
     kind = getattr(schema.TensorType, tensor.type.upper())
     table = _table("Tensor", name=name, type=kind, shape=list(tensor.shape))
-    table.shapeSignature = tensor.signature
+    table.shapeSignature, table.isVariable = tensor.signature, tensor.is_variable
     if tensor.data is not None:
         table.buffer = len(buffers)
         buffers.append(_table("Buffer", data=_bytes(tensor)))
@@ -97,7 +99,9 @@ def write_model(path, tensors, operators, inputs, outputs, appended=False, edit=
     for index, (_, reads, writes, options, fields) in enumerate(operators):
         table = _table("Operator", opcodeIndex=index)
         table.inputs, table.outputs = [place[n] for n in reads], [place[n] for n in writes]
-        if options:
+        if isinstance(options, bytes):
+            table.customOptions = list(options)
+        elif options:
             table.builtinOptionsType = getattr(schema.BuiltinOptions, f"{options}Options")
             table.builtinOptions = _table(f"{options}Options", **fields)
         graph.operators.append(table)

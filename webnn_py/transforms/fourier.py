@@ -10,7 +10,7 @@ from webnn_py.transforms.composer import Composer, Unsupported
 MAX_LENGTH = 4096
 
 
-def fourier(b: Composer, x: MLOperand, length: int, bins: int, inverse: bool = False) -> MLOperand:
+def fourier(b: Composer, x: MLOperand, length: int, bins: int) -> MLOperand:
     """From [..., samples, 1 or 2] to [..., bins, 2], where a pair is a complex number. The
     samples are cut or filled with zeros to `length`."""
     if not 0 < length <= MAX_LENGTH:
@@ -18,7 +18,7 @@ def fourier(b: Composer, x: MLOperand, length: int, bins: int, inverse: bool = F
     *batch, samples, parts = x.shape
     samples = min(samples, length)
     turns = np.outer(np.arange(samples), np.arange(bins)) % length / length
-    waves = np.exp((2j if inverse else -2j) * np.pi * turns).round(15) / (length if inverse else 1)
+    waves = np.exp(-2j * np.pi * turns).round(15)
     rows = np.stack([waves, 1j * waves][:parts], 1).reshape(samples * parts, bins)
     matrix = np.stack([rows.real, rows.imag], 2).reshape(len(rows), -1).astype(np.float32)
     flat = b.reshaped(b.section(x, len(batch), 0, samples), [math.prod(batch), len(rows)])

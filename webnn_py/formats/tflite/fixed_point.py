@@ -190,3 +190,20 @@ def accumulated(
     if node.has(bias) and node.tensor(bias).record.type_name == "int32":
         return stored(node, rescaled(b, total, factor))
     return stored(node, multiplied_coarsely(b, total, *split_factor(factor)))
+
+
+def exact_matmul(node: TfliteNode, left: MLOperand, right: MLOperand) -> MLOperand:
+    """The stored product of two centred factors. The right one is taken a byte at a time."""
+    b, is_wide = node.builder, node.outputs[0].type_name == "int16"
+
+    def times(factor: MLOperand) -> MLOperand:
+        floats = b.cast(factor, "float32")
+        return digit_product(b, left, lambda x: b.matmul(x, floats), 256 * left.shape[-1])
+
+    high = b.div(right, b.scalar(256, right))
+    total = times(b.sub(right, b.times(high, 256)))
+    factor = float(scale_of(node, 0) * scale_of(node, 1)) / float(scale_of(node))
+    if not is_wide:
+        return stored(node, rescaled(b, total, factor))
+    total = b.add(total, b.times(times(high), 256))
+    return stored(node, multiplied_coarsely(b, total, *split_factor(factor)))

@@ -14,12 +14,11 @@ def transform(node: OnnxNode) -> MLOperand:
     b, x, last = node.builder, node.input(0), len(node.shape(0)) - 1
     stated = node.constant(2).item() if node.has(2) else -2
     axis = from_end(node.attribute("axis", 1) if node.opset < 20 else stated, last + 1)
-    inverse, is_half = bool(node.attribute("inverse", 0)), node.attribute("onesided", 0)
-    if inverse and is_half:
-        raise Unsupported("webnn_py has not written the inverse of a one-sided transform")
+    node.only("inverse", 0)
+    is_half = node.attribute("onesided", 0)
     length = node.constant(1).item() if node.has(1) else x.shape[axis]
     order = [*(other for other in range(last) if other != axis), axis, last]
-    y = fourier(b, b.transposed(x, order), length, length // 2 + 1 if is_half else length, inverse)
+    y = fourier(b, b.transposed(x, order), length, length // 2 + 1 if is_half else length)
     return b.transposed(y, np.argsort(order).tolist())
 
 

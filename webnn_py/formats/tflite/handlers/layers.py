@@ -9,7 +9,7 @@ from ai_edge_litert.schema_py_generated import Padding
 
 from webnn_py.builder import MLOperand
 from webnn_py.errors import DataError
-from webnn_py.formats.tflite.fixed_point import accumulated, is_exact
+from webnn_py.formats.tflite.fixed_point import accumulated, centred, exact_matmul, is_exact
 from webnn_py.formats.tflite.node import TfliteNode, handles
 from webnn_py.formats.tflite.reading import UNSCALED
 from webnn_py.transforms.composer import Unsupported
@@ -108,11 +108,11 @@ def fully_connected(node: TfliteNode) -> MLOperand:
 
 @handles("BATCH_MATMUL")
 def batch_matmul(node: TfliteNode) -> MLOperand:
-    a, b = (
-        node.real(index, node.builder.adjoint) if node.option(flag) else node.real(index)
-        for index, flag in enumerate(["adjX", "adjY"])
-    )
-    return node.builder.matmul(a, b)
+    builder, flips = node.builder, (node.option("adjX"), node.option("adjY"))
+    left, right = (builder.adjoint if is_flipped else lambda x: x for is_flipped in flips)
+    if is_exact(node, 0, 1):
+        return exact_matmul(node, left(centred(node, 0)), right(centred(node, 1)))
+    return builder.matmul(node.real(0, left), node.real(1, right))
 
 
 def _convolved(
