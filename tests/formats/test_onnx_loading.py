@@ -64,15 +64,15 @@ def test_run_profiles_each_node(saved, capsys):
 
 def test_all_that_is_unsupported_is_listed_at_once(saved):
     model = """g (float[2] x, int64[1] i) => (float[2] y) {
-        [first] a = Asin(x)
+        [first] a = RandomUniformLike(x)
         [second] b = ScatterElements<reduction = "add">(a, i, a)
         [third] c = Relu<strange = 1>(b)
         [fourth] d = own.Mystery(c)
-        [fifth] y = Acos(d) }"""
+        [fifth] y = Unique(d) }"""
     with pytest.raises(NotSupportedError) as refusal:
         load(saved(model), ml.create_context())
     lines = str(refusal.value).splitlines()[1:]
-    wanted = ["Asin.first", "reduction.second", "strange.third", "Mystery.fourth", "Acos.fifth"]
+    wanted = ["Random.first", "reduction.second", "strange.third", "Mystery.fourth", "Unique.fifth"]
     for line, words in zip(lines, wanted, strict=True):
         assert all(word in line for word in words.split("."))
 
@@ -182,7 +182,7 @@ def test_run_and_compare_take_arrays_from_files(saved, tmp_path, capsys):
         assert command("run", model, "--dim", "batch=2", "--input", flag, "-o", out) == 0
         np.testing.assert_array_equal(np.load(out)["y"], X.reshape(2, 12))
     assert command("run", model, "--dim", "batch=3", "--input", tmp_path / "x.npy") == 2
-    assert "input 'x' must have shape [3, 3, 4]" in capsys.readouterr().err
+    assert "'batch' is 3 as it was fixed, but 2 at axis 0 of 'x'" in capsys.readouterr().err
     np.save(tmp_path / "code.npy", np.array([print], object))
     assert command("run", model, "--dim", "batch=2", "--input", tmp_path / "code.npy") == 2
     assert command("compare", model, "--dim", "batch=2", "--json", tmp_path / "r.json") == 0

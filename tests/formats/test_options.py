@@ -16,7 +16,10 @@ from webnn_py.formats.onnx.handlers import HANDLERS as ONNX_HANDLERS
 from webnn_py.formats.tflite.handlers import HANDLERS as TFLITE_HANDLERS
 from webnn_py.formats.tflite.node import HARMLESS_OPTIONS
 
-ONNX_REFUSED = set()
+ONNX_REFUSED = {
+    *("Constant.sparse_value", "Constant.value_string", "Constant.value_strings"),
+    *(f"GroupQueryAttention.{part}_norm_epsilon" for part in ("q", "k", "qk")),
+}
 TFLITE_REFUSED = {"quantSpec", "diagonalRecurrentTensors"}
 # Tables whose names do not follow from an operator's.
 TFLITE_TABLES = {"Pool2D", "Reducer", "L2Norm", "SequenceRNN", "VarHandle", "CallOnce"}

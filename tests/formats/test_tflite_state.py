@@ -169,7 +169,8 @@ def sparse_model(folder, indices):
 
 def test_sparse_weights(tmp_path):
     path = sparse_model(tmp_path, [0, 1, 1])
-    np.testing.assert_array_equal(run_webnn(path, {})["y"], run_litert(path, {})["y"])
+    (expected,) = run_litert(path, {}).values()
+    np.testing.assert_array_equal(run_webnn(path, {})["y"], expected)
     with pytest.raises(DataError, match="sparse"):
         run_webnn(sparse_model(tmp_path, [0, 1, 2]), {})
 

@@ -64,9 +64,9 @@ def _opened(name: str, source: Any) -> ModelFile:
         return open_model_file(Path(source))
     if isinstance(source, bytes | bytearray | memoryview):
         return open_model_file(bytes(source))
-    if not isinstance(source, getattr(sys.modules.get("onnx"), "ModelProto", ())):
-        raise refuse(name, "a path, bytes or an onnx.ModelProto", source)
-    return open_model_file(source)
+    if "onnx" in sys.modules and isinstance(source, sys.modules["onnx"].ModelProto):
+        return open_model_file(source)
+    raise refuse(name, "a path, bytes or an onnx.ModelProto", source)
 
 
 def _checked(

@@ -109,7 +109,7 @@ class EngineStepper(Stepper):
             return [self._folded[value] for value in node.outputs]
         if node.index not in self._operations:
             self._operations[node.index] = engine.bind(node)
-        (before, run), xp = self._operations[node.index], engine.backend
+        (before, run, _), xp = self._operations[node.index], engine.backend
         with xp.running():
             pairs = zip(node.inputs, before, strict=True)
             results = run(*[v and self._operand(v, live, xp, convert) for v, convert in pairs])

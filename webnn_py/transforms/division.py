@@ -56,7 +56,11 @@ def floored_quotient(b: Composer, x: MLOperand, y: MLOperand) -> MLOperand:
         return b.floor_div(x, y)
     data_type, x, y = x.data_type, b.widened(x), b.widened(y)
     q = b.floor(b.div(x, y))
-    # The quotient may have been rounded up to a whole number.
-    is_high = _differ_in_sign(b, _less_product(b, x, q, y), y)
-    is_near = b.logical_and(b.lesser(b.abs(q), b.scalar(2**24, q)), b.logical_not(b.is_infinite(y)))
-    return b.converted(b.sub(q, b.cast(b.logical_and(is_high, is_near), "float32")), data_type)
+    # Rounding may have taken the quotient up to a whole number or, if it is large, further.
+    rest = _less_product(b, x, q, y)
+    far = b.floor(b.div(rest, y))
+    is_near = b.logical_or(b.lesser(b.abs(q), b.scalar(2**24, q)), b.is_nan(far))
+    is_high = b.logical_and(_differ_in_sign(b, rest, y), b.logical_not(b.is_infinite(y)))
+    return b.converted(
+        b.add(q, b.where(is_near, b.neg(b.cast(is_high, "float32")), far)), data_type
+    )
