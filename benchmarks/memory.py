@@ -15,3 +15,7 @@ class PeakMemory:
 
     def since_start(self):
         return _status("VmHWM") - self._start
+
+
+def resident_bytes():
+    return _status("VmRSS")

@@ -8,10 +8,12 @@ import onnx
 from onnx.reference import ReferenceEvaluator
 
 from webnn_py.formats.onnx.tensors import OnnxTensor, type_name
+from webnn_py.graph.data_types import NDArray
 
 # Work on weights is left to the graph, where a device decides its precision.
 _MAX_FLOATS = 1 << 12
 _MAX_RESULT = 1 << 24
+_MAX_REMEMBERED = 64
 # What exporters compute shapes, indices and masks with. None is random or holds a subgraph.
 _OPERATORS = frozenset(
     """Abs Add And Cast CastLike Ceil Clip Concat CumSum Div Equal Expand EyeLike Flatten Floor
@@ -51,9 +53,13 @@ def settled(type_: onnx.TypeProto) -> tuple[str, tuple[int, ...]] | None:
 
 
 def fold(
-    proto: onnx.NodeProto, inputs: Sequence[OnnxTensor | None], opsets: Mapping[str, int]
+    proto: onnx.NodeProto,
+    inputs: Sequence[OnnxTensor | None],
+    opsets: Mapping[str, int],
+    known: dict[object, list[NDArray]],
 ) -> list[OnnxTensor] | None:
-    """The node's outputs by onnx's reference evaluator, if it is a shape computation."""
+    """The node's outputs by onnx's reference evaluator, if it is a shape computation. Each layer
+    repeats the same ones, so `known` remembers the results."""
     arrays = {name: x.array for name, x in zip(proto.input, inputs, strict=True) if x}
     if proto.domain or proto.op_type not in _OPERATORS or any(x and x.sources for x in inputs):
         return None
@@ -65,6 +71,24 @@ def fold(
         a is not None and np.isinf(a).any() for a in arrays.values()
     ):
         return None  # The evaluator lets infinity past an absent bound.
+    given = [x.array if x else None for x in inputs]
+    if any(a is not None and a.size > _MAX_REMEMBERED for a in given):
+        return _evaluated(proto, inputs, opsets)
+    operands = tuple(None if a is None else (a.dtype, a.shape, a.tobytes()) for a in given)
+    attributes = tuple(attribute.SerializeToString() for attribute in proto.attribute)
+    key = proto.op_type, opsets.get(""), len(proto.output), attributes, operands
+    if key in known:
+        return [OnnxTensor.of(array) for array in known[key]]
+    tensors = _evaluated(proto, inputs, opsets)
+    if tensors and sum(math.prod(x.shape) for x in tensors) <= _MAX_REMEMBERED:
+        known[key] = [x.array for x in tensors if x.array is not None]
+    return tensors
+
+
+def _evaluated(
+    proto: onnx.NodeProto, inputs: Sequence[OnnxTensor | None], opsets: Mapping[str, int]
+) -> list[OnnxTensor] | None:
+    arrays = {name: x.array for name, x in zip(proto.input, inputs, strict=True) if x}
     outputs = inferred_outputs(proto, inputs, opsets)
     if proto.op_type != "NonZero" and (
         len(outputs) != len(proto.output)

@@ -17,6 +17,7 @@ from webnn_py.formats.onnx.ordering import needed_nodes
 from webnn_py.formats.onnx.scanning import scanned
 from webnn_py.formats.onnx.scope import Scope
 from webnn_py.formats.onnx.tensors import OnnxBuilder, OnnxTensor
+from webnn_py.graph.data_types import NDArray
 from webnn_py.transforms.composer import Unsupported
 
 MAX_NESTING = 64
@@ -44,6 +45,7 @@ class Translator:
         self.builder = builder
         self._functions = {(f.domain, f.name, f.overload): f for f in model.functions}
         self._depth = self._count = 0
+        self._folded: dict[object, list[NDArray]] = {}
 
     def run(
         self, nodes: Sequence[onnx.NodeProto], outputs: Sequence[str], scope: Scope
@@ -112,7 +114,7 @@ class Translator:
             return scanned(node, inputs, partial(self._run_body, scope))
         if _name(proto) == "Identity" and node.known(0) is not None:
             return inputs  # Exporters share weights this way.
-        if folded := fold(proto, inputs, scope.opsets):
+        if folded := fold(proto, inputs, scope.opsets, self._folded):
             return folded
         if handler := HANDLERS.get(_name(proto)):
             self.builder.label = scope.path + label

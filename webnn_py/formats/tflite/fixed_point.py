@@ -50,10 +50,10 @@ def _output(node: TfliteNode) -> Quantization:
 
 
 def scale_of(node: TfliteNode, index: int | None = None) -> Any:
-    """In float32, since the kernels work out some of their factors in that. None is the output."""
+    """The one scale of an input or, with None, of the output."""
     found = _output(node) if index is None else node.quantization(index)
     assert found
-    return found.scale.astype(np.float32)[0] if found.scale.size == 1 else found.scale
+    return np.float64(found.scale[0])
 
 
 def stored(
@@ -80,7 +80,7 @@ def _aligned(node: TfliteNode, shift: int) -> tuple[list[MLOperand], float]:
     """Both inputs in one fine unit, and that unit."""
     b, unit = node.builder, 2 * float(max(scale_of(node, 0), scale_of(node, 1)))
     terms = (b.times(centred(node, index), 1 << shift) for index in (0, 1))
-    factors = (float(scale_of(node, index)) / unit for index in (0, 1))
+    factors = (scale_of(node, index) / unit for index in (0, 1))
     return [rescaled(b, x, f) for x, f in zip(terms, factors, strict=True)], unit / (1 << shift)
 
 
@@ -95,7 +95,7 @@ def _sum(node: TfliteNode) -> MLOperand | None:
         factors = np.exp2(logs.round()[:2] - logs.round()[2])
         return combine(*(_halved(node, index, factor) for index, factor in enumerate(factors)))
     terms, unit = _aligned(node, 15 if is_wide else 20)
-    return rescaled(b, combine(*terms), unit / float(scale_of(node)))
+    return rescaled(b, combine(*terms), unit / scale_of(node))
 
 
 def _halved(node: TfliteNode, index: int, factor: float) -> MLOperand:
@@ -113,7 +113,7 @@ def _squared_difference(node: TfliteNode) -> MLOperand | None:
         return None
     terms, unit = _aligned(node, 0 if node.outputs[0].type_name == "int16" else 7)
     b, gap = node.builder, node.builder.sub(*terms)
-    return rescaled(b, b.mul(gap, gap), unit**2 / float(scale_of(node)))
+    return rescaled(b, b.mul(gap, gap), unit**2 / scale_of(node))
 
 
 @_HANDLERS.add("MUL")
@@ -126,9 +126,7 @@ def _product(node: TfliteNode) -> MLOperand | None:
 
 @_HANDLERS.add("QUANTIZE")
 def _requantized(node: TfliteNode) -> MLOperand:
-    return rescaled(
-        node.builder, centred(node, 0), float(scale_of(node, 0)) / float(scale_of(node))
-    )
+    return rescaled(node.builder, centred(node, 0), scale_of(node, 0) / scale_of(node))
 
 
 @_HANDLERS.add("ABS", *_RELU_BOUNDS)
@@ -156,7 +154,7 @@ def _mean(node: TfliteNode) -> MLOperand:
     b, x = node.builder, centred(node, 0)
     axes = sorted({node.axis(axis, len(x.shape)) for axis in node.integers(1)} if x.shape else ())
     total = b.reduce_sum(x, axes=axes, keep_dimensions=bool(node.option("keepDims")))
-    multiplier, exponent = split_factor(float(scale_of(node, 0)) / float(scale_of(node)))
+    multiplier, exponent = split_factor(scale_of(node, 0) / scale_of(node))
     if node.name == "MEAN":
         count = math.prod(x.shape[axis] for axis in axes)
         shift = min(count.bit_length() - 1, 32, 31 + int(exponent))
@@ -202,7 +200,7 @@ def exact_matmul(node: TfliteNode, left: MLOperand, right: MLOperand) -> MLOpera
 
     high = b.div(right, b.scalar(256, right))
     total = times(b.sub(right, b.times(high, 256)))
-    factor = float(scale_of(node, 0) * scale_of(node, 1)) / float(scale_of(node))
+    factor = np.float32(scale_of(node, 0) * scale_of(node, 1)) / scale_of(node)
     if not is_wide:
         return stored(node, rescaled(b, total, factor))
     total = b.add(total, b.times(times(high), 256))
