@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from tests.formats.test_onnx_more import QUANTIZED
 from tests.fuzzing.seeds import Seed, json_seed
 from tests.helpers.onnx_models import make_model, node_cases
 from webnn_py.formats.onnx.handlers import HANDLERS
@@ -21,7 +22,7 @@ def _small_node_cases():
     found = defaultdict(dict)
     for case in node_cases():
         nodes, inputs = case.model.graph.node, case.data_sets[0][0]
-        if len(nodes) > 1 or nodes[0].op_type not in (*HANDLERS, *_BY_BODY):
+        if len(nodes) > 1 or nodes[0].op_type not in (*HANDLERS, *_BY_BODY, "Scan"):
             continue
         if all(isinstance(x, np.ndarray | np.generic) for x in inputs):
             arrays = dict(zip((x.name for x in case.model.graph.input), inputs, strict=True))
@@ -53,6 +54,8 @@ def _runtime_operators():
     cache, angles, lengths = _ones(1, 1, 0, 4), _ones(4, 2), [np.int32([1]), np.int32(2)]
     packed = _ones(2, 1, 8, dtype="uint8")
     return [
+        *(_one_node(ms + name, *arrays, **options) for name, arrays, options in QUANTIZED),
+        _one_node(f"{ms}FusedConv", x[None], _ones(2, 1, 1, 1), activation="Relu"),
         _one_node(f"{ms}QuickGelu", x, alpha=1.5),
         _one_node(f"{ms}SkipSimplifiedLayerNormalization", x, x, row, row, epsilon=1e-5),
         _one_node("SimplifiedLayerNormalization", x, row, axis=-1, epsilon=1e-5),

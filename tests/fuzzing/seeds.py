@@ -131,4 +131,27 @@ def tflite_models():
         return Seed("model.tflite", _written(lambda path: write_model(path, *parts, is_appended)))
 
     chosen = {(*c.values[0:3:2], *c.values[-1]): c.values for c in cases.CASES}
-    return [seed(*values) for values in chosen.values()]
+    return [seed(*values) for values in chosen.values()] + _stateful_tflite_models()
+
+
+def _stateful_tflite_models():
+    """Those that the tests of state, sparse weights and custom operators write."""
+    from tests.formats import test_tflite_state as cases
+
+    writers = [
+        cases.running_total,
+        cases.test_svdf,
+        cases.test_pooling_with_places_and_back,
+        lambda folder: cases.sparse_model(folder, [0, 1, 1]),
+        lambda folder: cases.test_quantized_svdf(folder, True),
+        lambda folder: cases.test_simple_network(folder, "RNN"),
+        lambda folder: cases.test_lstm(folder, "UNIDIRECTIONAL_SEQUENCE_LSTM", "projection"),
+        lambda folder: cases.test_transposed_convolution_with_a_bias(folder, 1, 3, (8, 6)),
+    ]
+
+    def seed(write):
+        with tempfile.TemporaryDirectory() as folder:
+            write(Path(folder))
+            return Seed("model.tflite", next(Path(folder).iterdir()).read_bytes())
+
+    return [seed(write) for write in writers] * 3
