@@ -15,7 +15,7 @@ import onnx
 import webnn_py
 import webnn_py.formats.onnx.model
 from benchmarks.memory import PeakMemory
-from webnn_py.backends.numba import fast
+from webnn_py.backends.generated import compiling
 
 MODELS = [
     ("float32", 25, 1024, "inline"),
@@ -78,7 +78,8 @@ def main():
 if __name__ == "__main__" and len(sys.argv) == 1:
     main()
 elif __name__ == "__main__":
-    fast.loops(fast.MIN_ELEMENTS)  # numba is among the imports.
+    # The compiler is among the imports.
+    compiling.Function("define void @run() { ret void }", is_kept=False)
     memory, start = PeakMemory(), time.perf_counter()
     webnn_py.load(sys.argv[1], webnn_py.ml.create_context())
     print(time.perf_counter() - start, memory.since_start())

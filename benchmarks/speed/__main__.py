@@ -42,7 +42,9 @@ def race(title, workload, options):
     """Print one row a contender. True if all that are ours gave the right output."""
     job = vars(workload) | {"calls": str(options.folder / "calls.pickle")}
     pythons = dict.fromkeys(CONTENDERS, sys.executable) | {"pywebnn": options.pywebnn}
-    if options.pywebnn:
+    chosen = [name for name in workload.only if not options.only or name in options.only]
+    pythons = {name: pythons[name] for name in (PEER, *chosen)}
+    if pythons.get("pywebnn"):
         write_calls(workload, Path(job["calls"]))
     workers = {name: Worker(python, name, job) for name, python in pythons.items() if python}
     for _ in range(options.turns):
@@ -75,6 +77,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", help=", ".join(WORKLOADS))
     parser.add_argument("--turns", type=int, default=9)
+    parser.add_argument("--only", action="append", choices=CONTENDERS, help="may be repeated")
     parser.add_argument("--pywebnn", metavar="PYTHON", help="a Python that has pywebnn")
     parser.add_argument("--folder", type=Path, default=Path("build/models"), help="for exports")
     options = parser.parse_args()

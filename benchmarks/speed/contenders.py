@@ -23,10 +23,8 @@ def onnx_runtime():
 
 
 def ours(device, fast=False):
-    if fast:
-        import webnn_py.backends.numba.loops
-    else:
-        sys.modules["numba"] = None  # As if the extra were not installed.
+    if not fast:
+        sys.modules["llvmlite.binding"] = None  # As if the extra were not installed.
     import webnn_py.formats.onnx.model
 
     context = webnn_py.ml.create_context(device_type=device)
@@ -66,6 +64,7 @@ CONTENDERS = {
     "ONNX Runtime": onnx_runtime,
     "cpu, fast": partial(ours, "cpu", fast=True),
     "cpu, numpy": partial(ours, "cpu"),
+    "npu:float16": partial(ours, "npu:float16", fast=True),
     "gpu:cpu": partial(ours, "gpu:cpu"),
     "pywebnn": pywebnn,
 }

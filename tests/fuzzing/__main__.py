@@ -2,17 +2,18 @@
 
 import argparse
 import faulthandler
+import os
 import shutil
 import sys
 import tempfile
 import warnings
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 
 from tests.fuzzing.campaign import run
 from tests.fuzzing.readers import READERS
-from webnn_py.backends.numba import fast
 
 parser = argparse.ArgumentParser("python -m tests.fuzzing", description=__doc__)
 parser.add_argument("reader", choices=[*READERS, "all"])
@@ -22,8 +23,9 @@ arguments = parser.parse_args()
 
 faulthandler.enable()
 warnings.simplefilter("ignore")
-# Neither numba's compiler nor the first buffers of BLAS fit in what one mutant is allowed.
-fast.MIN_ELEMENTS = sys.maxsize
+# Neither the compiler, scipy nor the first buffers of BLAS fit in what one mutant is allowed.
+os.environ["WEBNN_GENERATE"] = "never"
+import_module("scipy.special")
 np.ones((256, 256)) @ np.ones((256, 256))
 
 faults = 0

@@ -1,14 +1,16 @@
 """How long each node of a compiled graph takes."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from timeit import repeat
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from webnn_py.builder.calls import Call
 from webnn_py.devices.device import Device, Executable
 from webnn_py.graph.data_types import NDArray
+from webnn_py.graph.nodes import Node
 from webnn_py.runtime.plan import Plan
 
 RUNS = 7
@@ -33,8 +35,8 @@ def time_nodes(
         if not isinstance(executable, Plan):
             seconds = np.median(repeat(lambda: executable.run(arrays), number=1, repeat=RUNS))
             return [Timing(0, "the whole graph", "graph", "", float(seconds))]
-        medians = np.median([executable.time_steps(arrays) for _ in range(RUNS)], axis=0)
-    return [
-        Timing(node.index, node.label, node.op.name, str(node.output), float(seconds))
-        for (node, *_), seconds in zip(executable.steps, medians, strict=True)
-    ]
+        runs = [executable.time_steps(arrays) for _ in range(RUNS)]
+    totals: dict[Node[Any], float] = defaultdict(float)
+    for same in zip(*runs, strict=True):
+        totals[same[0][0]] += float(np.median([seconds for _, seconds in same]))
+    return [Timing(n.index, n.label, n.op.name, str(n.output), s) for n, s in totals.items()]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from webnn_py.backends.numba import kernels as numba_kernels
+from webnn_py.backends.generated import settings
 from webnn_py.backends.numpy import kernels as numpy_kernels
 from webnn_py.backends.numpy.primitives import NUMPY
 from webnn_py.devices.device import Device, Executable, Placement, Stepper
@@ -21,10 +21,8 @@ from webnn_py.runtime.engine import Conversion, Engine, Operation
 from webnn_py.runtime.plan import Plan
 from webnn_py.runtime.rewrites import NUMPY_PASSES, rewrite
 
-CPU_KERNELS = KernelTable(
-    numba_kernels.KERNELS, numpy_kernels.KERNELS, fused_kernels.KERNELS, SHARED_KERNELS
-)
-CPU_ENGINE = Engine("cpu", NUMPY, CPU_KERNELS, passes=NUMPY_PASSES)
+CPU_KERNELS = KernelTable(numpy_kernels.KERNELS, fused_kernels.KERNELS, SHARED_KERNELS)
+CPU_ENGINE = Engine("cpu", NUMPY, CPU_KERNELS, passes=NUMPY_PASSES, generates=True)
 
 
 class Assignment(NamedTuple):
@@ -75,6 +73,10 @@ class LocalDevice(Device):
             own = {index for index, a in assignments.items() if a.engine.passes is passes}
             graph = rewrite(graph, passes, own)
         check_memory(graph, folded=True)  # Only now is it known which weights stay quantized.
+        if self.engine.generates and settings.work_of(graph.nodes) >= settings.least_work():
+            from webnn_py.backends.generated.regions import with_regions
+
+            graph = with_regions(graph, lambda node: assignments[node.index].engine)
         return self.plan(graph, home, lambda n: assignments[n.index].engine.bind_from(home, n))
 
 

@@ -9,6 +9,7 @@ from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Node, Value
 from webnn_py.kernels.base import Kernel, KernelTable, Width
 from webnn_py.kernels.primitives import Array, Backend
+from webnn_py.runtime.fused import Region
 from webnn_py.runtime.rewrites import Passes
 
 Conversion = Callable[[Array], Array]
@@ -48,6 +49,8 @@ class Engine:
     kernels: KernelTable
     # The rewrites that suit these kernels. With none, nodes run as they were written.
     passes: Passes = field(default=(), kw_only=True)
+    # Whether generated kernels compute as it does.
+    generates: bool = field(default=False, kw_only=True)
 
     def kernel(self, node: Node[Any]) -> Kernel:
         kernel = self.kernels.find(node)
@@ -116,6 +119,8 @@ class Engine:
 
     def bind_from(self, home: Backend, node: Node[Any]) -> Operation:
         """Like `bind`, for arrays that live on another back end and must go back to it."""
+        if isinstance(node.op, Region):
+            return node.op.operation  # type: ignore[no-any-return]
         operation, here = self.bind(node), self.backend
         if home is here:
             return operation

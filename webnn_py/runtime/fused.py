@@ -1,6 +1,6 @@
 """Operators that only rewrites make. No builder takes them, and no file holds them."""
 
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from webnn_py.operators.base import Operator
 
@@ -61,3 +61,9 @@ class Dense(Operator):
 class QuantizedProduct(Operator):
     """a @ dequantize(weights).T, with the weights as a matrix of rows. It takes a, then the three
     inputs of the dequantization, and never holds all the weights as floats."""
+
+
+class Region(Operator):
+    """A run of nodes as one generated program. It brings its own `Operation`."""
+
+    operation: Any

@@ -10,6 +10,7 @@ from webnn_py.graph.nodes import Graph, Node, Value, last_uses
 from webnn_py.kernels.primitives import Array, Backend
 from webnn_py.runtime.constants import Use, prepared_constants
 from webnn_py.runtime.engine import Operation
+from webnn_py.runtime.fused import Region
 
 
 class PlanStep(NamedTuple):
@@ -71,19 +72,23 @@ class Plan:
         """From arrays in the order of the graph's inputs to those of its outputs."""
         return self._run(self.steps, inputs)
 
-    def time_steps(self, inputs: Sequence[Array]) -> list[float]:
-        """The seconds that each step takes in one run."""
-        seconds = []
+    def time_steps(self, inputs: Sequence[Array]) -> list[tuple[Node[Any], float]]:
+        """The seconds that each step, or each kernel of a region, takes in one run."""
+        nodes, seconds = [], list[float]()
 
-        def timed(run: Callable[..., Sequence[Array]], *arrays: Array) -> Sequence[Array]:
+        def timed(node: Node[Any], run: Any, *arrays: Array) -> Any:
+            if isinstance(node.op, Region):
+                nodes.extend(run.nodes)
+                return run(*arrays, seconds=seconds)
+            nodes.append(node)
             start = perf_counter()
             results = run(*arrays)
             self.backend.synchronize()
             seconds.append(perf_counter() - start)
             return results
 
-        self._run([step._replace(run=partial(timed, step.run)) for step in self.steps], inputs)
-        return seconds
+        self._run([step._replace(run=partial(timed, *step[:2])) for step in self.steps], inputs)
+        return list(zip(nodes, seconds, strict=True))
 
     def _run(self, steps: Sequence[PlanStep], inputs: Sequence[Array]) -> list[Array]:
         registers = self._initial.copy()

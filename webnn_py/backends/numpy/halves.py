@@ -2,23 +2,19 @@
 
 import numpy as np
 
-from webnn_py.backends.numba import fast
 from webnn_py.graph.data_types import NDArray
 
-_BLOCK = 1 << 15
+_MIN_ELEMENTS, _BLOCK = 1 << 14, 1 << 15
 
 
 def round_to_half(x: NDArray) -> NDArray:
     """The result is carried in float32, as the next node will want it."""
-    if x.dtype != np.float32 or x.size < fast.MIN_ELEMENTS or not x.ndim:
+    if x.dtype != np.float32 or x.size < _MIN_ELEMENTS or not x.ndim:
         return x.astype(np.float16).astype(np.float32)
     y = np.array(x, order="K")
     flat = y.ravel("K")
-    if loops := fast.loops(x.size):
-        loops.round_to_half(flat)
-    else:
-        for start in range(0, len(flat), _BLOCK):
-            _round_in_place(flat[start : start + _BLOCK])
+    for start in range(0, len(flat), _BLOCK):
+        _round_in_place(flat[start : start + _BLOCK])
     return y
 
 

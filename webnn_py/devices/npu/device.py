@@ -20,7 +20,7 @@ from webnn_py.runtime.engine import Engine
 from webnn_py.runtime.rewrites import NUMPY_PASSES
 
 _EXACT_ENGINE = Engine(
-    "npu", NUMPY, KernelTable(integers.KERNELS, CPU_KERNELS), passes=NUMPY_PASSES
+    "npu", NUMPY, KernelTable(integers.KERNELS, CPU_KERNELS), passes=NUMPY_PASSES, generates=True
 )
 
 
@@ -61,11 +61,12 @@ def npu_with(name: str, profile: Profile) -> Npu:
     chosen = settings(profile)
     arithmetic = Arithmetic(**{snake_case(k): v for k, v in chosen.get("arithmetic", {}).items()})
     hardware = Limits(chosen.get("limits", {ANY: {}}), arithmetic.float32_as_float16)
-    is_exact = arithmetic == Arithmetic()
+    only_rounds = arithmetic == Arithmetic(float32_as_float16=True)
+    engine = NpuEngine("npu", NUMPY, SHARED_KERNELS, arithmetic, generates=only_rounds)
     return Npu(
         "npu",
         f"{name}: emulated on the CPU",
-        _EXACT_ENGINE if is_exact else NpuEngine("npu", NUMPY, SHARED_KERNELS, arithmetic),
+        _EXACT_ENGINE if arithmetic == Arithmetic() else engine,
         limits=hardware if chosen.get("unsupported") == "refuse" else Limits(),
         profile={"extends": name} if name in SHIPPED else profile,
         hardware=hardware,

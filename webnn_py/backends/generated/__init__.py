@@ -1,0 +1,1 @@
+"""The extra `fast`: kernels that are generated for their own shapes, and compiled by LLVM."""
