@@ -104,6 +104,13 @@ def source_of(kernel: Kernel, vectors: Vectors) -> str:
     return frame.text(_PARAMETERS)
 
 
+def is_light(expression: Expression) -> bool:
+    """Whether each of its functions is one instruction."""
+    if isinstance(expression, View | str):
+        return True
+    return expression[0] in ("add", "mul", "at least", "at most") and all(map(is_light, expression[1:]))
+
+
 def store_work(store: Store) -> int:
     """Moving an element takes about as long as 16 multiplications."""
     return 16 * math.prod(store.target.shape)

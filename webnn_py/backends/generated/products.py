@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from webnn_py.backends.generated.code import Index, Pointer, Term
 from webnn_py.backends.generated.functions import FUNCTIONS
-from webnn_py.backends.generated.kernels import Frame, Store, offset_of, store_work
+from webnn_py.backends.generated.kernels import Frame, Store, is_light, offset_of, store_work
 from webnn_py.backends.generated.settings import Vectors
 from webnn_py.backends.generated.views import View, merged
 
@@ -15,6 +15,10 @@ from webnn_py.backends.generated.views import View, merged
 Fetch = Callable[[Index, Index], list[Term]]
 
 _TILES_A_TASK = 4
+# After a sum this short, the store is worth writing out for every row.
+_SHORT = 256
+# So many weights stay in a core's own cache, so its thread may as well keep to its own rows.
+_CACHED = 1 << 16
 
 
 class Panels(NamedTuple):
@@ -83,7 +87,7 @@ class Product(NamedTuple):
         height = min(sizes, key=lambda size: -(-rows // size) * (size + 0.5))
         tiles, panels = -(-rows // height), -(-columns // (2 * self.vectors.lanes))
         # What is larger is read once, and split between the threads.
-        is_whole = columns * depth >= rows * self.a.shape[-1] or self.scratch
+        is_whole = columns * depth >= max(rows * self.a.shape[-1], _CACHED) or self.scratch
         bands = 1 if is_whole and panels > 1 else -(-tiles // _TILES_A_TASK)
         if is_whole and panels * self._sizes[0] < 8:
             bands = min(tiles, 2)
@@ -183,13 +187,20 @@ class Product(NamedTuple):
         return list(within(0, 0, 0, 0, [frame.number(0, "float", frame.lanes)] * (2 * height)))
 
     def _finish(self, frame: Frame, first: Term, panel: Term, sums: list[Term]) -> None:
-        """In a loop over the rows, so that the expression's code stands only once or twice."""
+        """Mostly in a loop over the rows, so that the expression's code stands only once or twice."""
         lanes, width, tile = frame.lanes, 2 * frame.lanes, frame.local(len(sums) * frame.lanes)
-        for place, total in enumerate(sums):
-            tile.at(place * lanes).store(total)
         whole, rest = divmod(self._sizes[3], width)
 
         def some_columns(count: int) -> None:
+            if count == width and self._sizes[2] <= _SHORT and is_light(self.store.expression):
+                for row in range(len(sums) // 2):
+                    finish = frame.storing(self.store, first + row)
+                    for half in (0, 1):
+                        finish(panel * width + half * lanes, lanes, sums[2 * row + half])
+                return
+            for place, total in enumerate(sums):
+                tile.at(place * lanes).store(total)
+
             def one_row(row: Term) -> None:
                 finish, start = frame.storing(self.store, first + row), tile.at(row * width)
                 for at in range(0, count, lanes):
