@@ -5,13 +5,17 @@ import pytest
 
 from tests.helpers import whole_device
 from webnn_py import ml
-from webnn_py.backends.numba import fast
 from webnn_py.cli import main
 from webnn_py.devices import DEVICES
 
 pytest_plugins = ["pytester"]
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_kernel_cache(tmp_path_factory):
+    os.environ["WEBNN_CACHE"] = str(tmp_path_factory.mktemp("cache"))
 
 
 @pytest.fixture(scope="session")
@@ -44,14 +48,10 @@ def minilm():
     return fetch
 
 
-@pytest.fixture(params=["numba", "numpy", "torch", "npu"])
+@pytest.fixture(params=["generated", "numpy", "torch", "npu"])
 def forced(request, monkeypatch):
-    """The name of a device, with the kernels for large tensors forced on at every size."""
-    monkeypatch.setattr(fast, "MIN_ELEMENTS", 1)
-    if request.param == "numpy":
-        monkeypatch.setattr(fast, "_load", lambda: None)
-    else:
-        assert fast.loops(1)
+    """The name of a device, with generated kernels at every size, or for "numpy" at none."""
+    monkeypatch.setenv("WEBNN_GENERATE", "never" if request.param == "numpy" else "always")
     return {"torch": "gpu", "npu": "npu"}.get(request.param, "cpu")
 
 

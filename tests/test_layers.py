@@ -125,7 +125,7 @@ def test_importing_the_package_loads_no_heavy_library():
         "rich",
         "typer",
         "onnx",
-        "numba",
+        "llvmlite",
     }
     code = f"import sys, webnn_py; print(sorted({heavy} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

@@ -16,12 +16,11 @@ import pytest
 from tests.helpers.graphs import DEVICES, build
 from webnn_py import InvalidStateError, MLGraphBuilder, ValidationError, ml
 from webnn_py.api.graph import executable_of
-from webnn_py.backends.numba.fast import MIN_ELEMENTS
 
 THREADS = 8
 ROUNDS = int(os.environ.get("WEBNN_ROUNDS", "200"))
 WARM_UP = ROUNDS // 5
-SHAPE = (MIN_ELEMENTS // 64, 128)
+SHAPE = (256, 128)
 WEIGHTS = np.random.default_rng(0).integers(-1, 2, (128, 128))
 BIAS = np.arange(128) % 5
 

@@ -5,6 +5,7 @@ MALLOC_PERTURB_=165 python -m tests.backends COUNT [KIND]... [--seed N]
 
 import argparse
 import json
+import os
 import sys
 from collections import Counter
 from unittest.mock import patch
@@ -12,10 +13,11 @@ from unittest.mock import patch
 import numpy as np
 
 from tests.backends.cases import KINDS
+from tests.backends.guards import guarded_memory
 from tests.helpers.graphs import build, run
 from webnn_py.api.graph import executable_of
-from webnn_py.backends.numba import fast
 from webnn_py.devices import open_device
+from webnn_py.runtime.fused import Region
 
 
 def kernel_name(operator, kernel):
@@ -28,7 +30,11 @@ def check(case, device, expected):
     y = context.compute(graph, {"x": case.x})["y"]
     np.testing.assert_allclose(y, expected, case.tolerance, case.tolerance, err_msg=device)
     engine, steps = open_device(device).engine, executable_of(graph).steps
-    return [kernel_name(type(step.node.op), engine.kernel(step.node)) for step in steps]
+    nodes = [step.node for step in steps]
+    return [
+        "generated" if isinstance(n.op, Region) else kernel_name(type(n.op), engine.kernel(n))
+        for n in nodes
+    ]
 
 
 def main():
@@ -37,6 +43,7 @@ def main():
     parser.add_argument("kinds", nargs="*", default=KINDS, help=", ".join(KINDS))
     parser.add_argument("--seed", type=int, default=0, help="of the first case")
     options, uses = parser.parse_args(), Counter()
+    os.environ["WEBNN_GENERATE"] = "never"
     for kind in options.kinds:
         for seed in range(options.seed, options.seed + options.count):
             case = KINDS[kind](np.random.default_rng(seed))
@@ -44,7 +51,7 @@ def main():
             print(kind, seed, case.x.shape, case.description, file=sys.stderr, flush=True)
             expected = run("reference", case.make, x=case.x)
             uses.update(check(case, "cpu", expected) + check(case, "gpu:cpu", expected))
-            with patch.object(fast, "_load", lambda: None):
+            with guarded_memory(at_end=seed % 2), patch.dict(os.environ, WEBNN_GENERATE="always"):
                 uses.update(check(case, "cpu", expected))
     print(json.dumps(uses, indent=1, sort_keys=True))
 

@@ -11,7 +11,8 @@ import ml_dtypes
 import numpy as np
 
 from tests.helpers.written import written_gelu, written_layer_norm
-from webnn_py.backends.numba.fast import MIN_ELEMENTS
+
+MIN_ELEMENTS = 1 << 14
 
 
 class Case(NamedTuple):

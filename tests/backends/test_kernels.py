@@ -36,7 +36,9 @@ def test_every_native_and_fused_kernel_runs_and_agrees_with_reference():
         for kernel in kernels
         if not kernel.run.__module__.startswith("webnn_py.kernels.")
     }
-    assert defined and not defined - set(json.loads(in_child("tests.backends", "50")))
+    assert defined and not {*defined, "generated"} - set(
+        json.loads(in_child("tests.backends", "50"))
+    )
 
 
 def test_convolutions_that_onednn_gets_wrong():

@@ -10,7 +10,6 @@ import numpy as np
 from tests.records import RECORD_OF
 from tests.records.record import SINGLE
 from webnn_py import MLGraphBuilder, ml
-from webnn_py.backends.numba import fast
 from webnn_py.builder.signatures import signature_of
 from webnn_py.generation.drafts import Draft, main_slot
 from webnn_py.generation.recipes import follow_recipe
@@ -86,7 +85,11 @@ def floats(numbers, operator, key, descriptor):
 
 
 def kernels_for_large_tensors(random):
-    return patch.object(fast, "MIN_ELEMENTS", 1) if random.random() < 0.5 else nullcontext()
+    return (
+        patch.dict("os.environ", WEBNN_GENERATE="always")
+        if random.random() < 0.5
+        else nullcontext()
+    )
 
 
 def built(device, operator, values, constants=()):

@@ -12,9 +12,8 @@ from tests.helpers.graphs import apply, ulps
 from tests.records import RECORD_OF, RECORDS
 from tests.records.judging import judge, output_type
 from tests.records.record import FLOATS
-from webnn_py.backends.numba import fast
 
-TARGETS = ("cpu", "cpu, no numba", "gpu", "npu")
+TARGETS = ("cpu", "cpu, numpy", "gpu", "npu")
 DENSE = 2**20
 SWEEPS = {record.name: record.sweep for record in RECORDS if record.sweep}
 
@@ -71,10 +70,8 @@ def calls(operator, data_type, count):
 
 @contextmanager
 def _device(target):
-    """A target's device, with numba's loops on at every size or off altogether."""
-    load = (lambda: None) if target == "cpu, no numba" else fast._load
-    with mock.patch.multiple(fast, MIN_ELEMENTS=1, _load=load):
-        assert bool(fast.loops(1)) == (target != "cpu, no numba")
+    """A target's device, with generated kernels at every size or at none."""
+    with mock.patch.dict("os.environ", WEBNN_GENERATE="never" if "numpy" in target else "always"):
         yield target.partition(",")[0]
 
 

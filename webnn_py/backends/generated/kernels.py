@@ -108,7 +108,9 @@ def is_light(expression: Expression) -> bool:
     """Whether each of its functions is one instruction."""
     if isinstance(expression, View | str):
         return True
-    return expression[0] in ("add", "mul", "at least", "at most") and all(map(is_light, expression[1:]))
+    return expression[0] in ("add", "mul", "at least", "at most") and all(
+        map(is_light, expression[1:])
+    )
 
 
 def store_work(store: Store) -> int:

@@ -11,9 +11,10 @@ from webnn_py.backends.generated import packing
 from webnn_py.backends.generated.formulas import literal
 from webnn_py.backends.generated.kernels import RESULT, Store
 from webnn_py.backends.generated.products import Panels, Product
+from webnn_py.backends.generated.program import Step
 from webnn_py.backends.generated.schedule import Facts, Head, Pending, Schedule
 from webnn_py.backends.generated.views import View, new_view
-from webnn_py.backends.generated.windows import Windows
+from webnn_py.backends.generated.windows import Border, Windows
 from webnn_py.backends.numpy.kernels import is_depthwise
 from webnn_py.graph.nodes import Node, Value
 from webnn_py.kernels.base import shared_partial
@@ -131,14 +132,11 @@ def _windows(
         }
         shape = [sizes.get(axis, size) for axis, size in enumerate(source.shape)]
         x = inner = new_view(shape, "float32", axes)
-        edges = []
         for axis, slide in zip(axes[1:3], slides, strict=True):
-            end = slide.before + slide.size
-            edges += [inner.taken(axis, r) for r in (range(slide.before), range(end, sizes[axis]))]
-            inner = inner.taken(axis, range(slide.before, end))
+            inner = inner.taken(axis, range(slide.before, slide.before + slide.size))
         schedule.store(source, inner, node)
-        for edge in edges:
-            schedule.fill(edge, border, node)
+        padding = tuple(size for slide in slides for size in (slide.before, slide.after))
+        schedule.steps.append(Step(Border(x.transposed(axes), padding, literal(border)), node))
     else:
         x = schedule.stored(source, axes)
     x, counts = x.transposed(axes), reorder(node.output.shape, layout, "hw")

@@ -14,7 +14,7 @@ from webnn_py.backends.generated.views import View, merged
 # From a place in the sum, and the number of its block, to the panel's two vectors there.
 Fetch = Callable[[Index, Index], list[Term]]
 
-_TILES_A_TASK = 4
+_TILES_A_TASK = 2
 # After a sum this short, the store is worth writing out for every row.
 _SHORT = 256
 # So many weights stay in a core's own cache, so its thread may as well keep to its own rows.

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from webnn_py.backends.generated import packing
-from webnn_py.backends.generated.formulas import Formula, literal
+from webnn_py.backends.generated.formulas import Formula
 from webnn_py.backends.generated.kernels import RESULT, Expression, Kernel, Map, Store
 from webnn_py.backends.generated.program import Step
 from webnn_py.backends.generated.settings import Vectors
@@ -193,7 +193,3 @@ class Schedule:
         store = with_views(store, lambda view: view.split([*shape, columns]))
         self.steps.append(Step(Map(store), x.node if isinstance(x, Pending) else node))
         return target
-
-    def fill(self, target: View, number: float, node: Node[Any]) -> None:
-        if math.prod(target.shape):
-            self.store(Pending(literal(number), target.shape, "float32", node), target, node)

@@ -59,3 +59,36 @@ class Windows(NamedTuple):
             frame.across(channels, frame.lanes, some_channels)
 
         frame.loop(0, columns, pixel)
+
+
+class Border(NamedTuple):
+    """Fills the padding of dense [batch, row, column, channel]. `padding` is in WebNN's order."""
+
+    x: View
+    padding: tuple[int, ...]
+    number: str
+
+    @property
+    def tasks(self) -> int:
+        return math.prod(self.x.shape[:2])
+
+    @property
+    def work(self) -> int:
+        return 64 * self.tasks * self.x.shape[3]
+
+    def write(self, frame: Frame, task: Term) -> None:
+        (_, rows, columns, channels), (top, bottom, left, right) = self.x.shape, self.padding
+        line, row = frame.start(self.x).at(task * (columns * channels)), task % rows
+
+        def fill(first: int, count: int) -> None:
+            start, number = line.at(first * channels), float.fromhex(self.number)
+            frame.across(
+                count * channels,
+                frame.lanes,
+                lambda at, lanes: start.at(at).store(frame.number(number, "float", lanes)),
+            )
+
+        fill(0, left)
+        fill(columns - right, right)
+        with frame.when((row < top).apply("or", row > rows - bottom - 1)):
+            fill(left, columns - left - right)
