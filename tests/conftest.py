@@ -52,6 +52,7 @@ def minilm():
 def forced(request, monkeypatch):
     """The name of a device, with generated kernels at every size, or for "numpy" at none."""
     monkeypatch.setenv("WEBNN_GENERATE", "never" if request.param == "numpy" else "always")
+    monkeypatch.setattr("webnn_py.backends.torch.onednn.MIN_ELEMENTS", 1)
     return {"torch": "gpu", "npu": "npu"}.get(request.param, "cpu")
 
 

@@ -1,6 +1,7 @@
 """Each rewrite fires where it should, not where it must not, and keeps the result."""
 
 import tracemalloc
+from unittest.mock import patch
 
 import ml_dtypes
 import numpy as np
@@ -25,6 +26,8 @@ def compiled(device, make, **arrays):
     first, second = (context.compute(graph, arrays)["y"] for _ in range(2))
     np.testing.assert_array_equal(first, second)
     np.testing.assert_equal(arrays, copies)
+    with patch.dict("os.environ", WEBNN_GENERATE="never"):  # A region would hide them.
+        graph = build(device, make, **arrays)[1]
     return [step.node.op.name for step in executable_of(graph).steps], first
 
 

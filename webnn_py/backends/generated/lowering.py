@@ -112,7 +112,7 @@ def _softmax(schedule: Schedule, node: Node[Any]) -> list[View]:
 
 
 def _normalized(schedule: Schedule, node: Node[Any]) -> Pending:
-    x, scale, bias = (value and schedule.view(node, value) for value in node.inputs)
+    x, scale, bias = (schedule.view(node, value) if value else None for value in node.inputs)
     assert x
 
     def kernel(store: Store) -> Rows:

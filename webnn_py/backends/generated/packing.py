@@ -38,7 +38,7 @@ def panels(
     result = memory.empty((*outer, width >> is_nibbles), "uint8" if is_nibbles else data_type)
     step = max(1, (1 << 18) // (groups * depth * width))  # So that copies on the way stay small.
     for first in range(0, outer[1], step):
-        part = x[..., first * width : (first + step) * width].reshape(groups, depth, -1)
+        part: NDArray = x[..., first * width : (first + step) * width].reshape(groups, depth, -1)
         if missing := -part.shape[2] % width:
             part = np.pad(part, [(0, 0), (0, 0), (0, missing)])
         part = (part + offset if offset else part).reshape(groups, depth, -1, width).swapaxes(1, 2)

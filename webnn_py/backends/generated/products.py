@@ -36,7 +36,7 @@ class Panels(NamedTuple):
 
     def fetching(self, frame: Frame, group: Index, panel: Index) -> Fetch:
         lanes, values = frame.lanes, self.values
-        starts = {view: _panel_start(frame, view, group, panel) for view in self[:3] if view}  # type: ignore[arg-type]
+        starts = {view: _panel_start(frame, view, group, panel) for view in self[:3] if view}
 
         def pair(view: View, row: Index) -> list[Term]:
             place = starts[view].at(row * view.shape[3])
@@ -187,7 +187,7 @@ class Product(NamedTuple):
         return list(within(0, 0, 0, 0, [frame.number(0, "float", frame.lanes)] * (2 * height)))
 
     def _finish(self, frame: Frame, first: Term, panel: Term, sums: list[Term]) -> None:
-        """Mostly in a loop over the rows, so that the expression's code stands only once or twice."""
+        """Mostly in a loop over the rows, so that the expression's code stays short."""
         lanes, width, tile = frame.lanes, 2 * frame.lanes, frame.local(len(sums) * frame.lanes)
         whole, rest = divmod(self._sizes[3], width)
 

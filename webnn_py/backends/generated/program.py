@@ -30,7 +30,7 @@ class Step(NamedTuple):
 
 
 @lru_cache(2048)
-def _function(kind: type, kernel: Any, vectors: settings.Vectors) -> Function:
+def _function(kind: str, kernel: Any, vectors: settings.Vectors) -> Function:
     return Function(source_of(kernel, vectors), is_kept=settings.least_work() > 0)
 
 
@@ -72,7 +72,7 @@ class Program:
         self._offsets, self._constants = spaces.reserve(lives), np.zeros(0, np.int64)
         buffers = [*lives, *constants, *(view.buffer for view in (*inputs, *outputs))]
         numbers = {buffer: number for number, buffer in enumerate(buffers)}
-        self._functions = [_function(type(kernel), kernel, vectors) for kernel, _ in parts]
+        self._functions = [_function(type(kernel).__name__, kernel, vectors) for kernel, _ in parts]
         self._records = [
             np.array([(numbers[view.buffer], view.offset) for view in views], np.int64)
             for _, views in parts

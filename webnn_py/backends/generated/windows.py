@@ -45,7 +45,7 @@ class Windows(NamedTuple):
                         weight = frame.start(self.filter).at(channel).at(tap * channels).load(lanes)
                         return [value.fma(weight, totals[0])]
                     return [
-                        totals[0] + value.to("double") if is_average else maximum(*totals, value)
+                        totals[0] + value.to("double") if is_average else maximum(totals[0], value)
                     ]
 
                 start = -math.inf if self.kind == "max" else 0

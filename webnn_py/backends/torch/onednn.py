@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 
-from webnn_py.backends.numba import fast
 from webnn_py.backends.torch.kernels import (
     channels_last,
     convolve,
@@ -25,12 +24,15 @@ from webnn_py.runtime.fused import Dense
 
 KERNELS = KernelTable()
 
+# Fewer weights than this do not repay packing.
+MIN_ELEMENTS = 1 << 14
+
 # oneDNN's own relu and clamp would turn NaN into a number.
 _NO_ACTIVATION: tuple[Any, ...] = ("none", [], "")
 
 
 def _packs_filter(node: Node[Conv2d]) -> bool:
-    is_large = max(node.output.size, node.given_inputs[1].descriptor.size) >= fast.MIN_ELEMENTS
+    is_large = max(node.output.size, node.given_inputs[1].descriptor.size) >= MIN_ELEMENTS
     return is_large and is_padded_evenly(node.op) and is_common_convolution(node)
 
 
@@ -63,7 +65,7 @@ def conv2d(xp: TorchBackend, node: Node[Conv2d], x: Array, filter: Array, bias: 
 
 def _has_weight_matrix(node: Node[Matmul]) -> bool:
     weights = node.given_inputs[1]
-    is_large = weights.descriptor.size >= fast.MIN_ELEMENTS and node.input.size > 0
+    is_large = weights.descriptor.size >= MIN_ELEMENTS and node.input.size > 0
     is_matrix = weights.descriptor.rank == 2 and min(weights.descriptor.shape) >= 8
     return is_large and is_matrix and weights.data is not None
 
