@@ -12,10 +12,10 @@ _SUFFIXES = {"float": "f32", "double": "f64", "half": "f16"}
 _BITS = {"half": 16, "float": 32, "double": 64, "i1": 1, "i8": 8, "i32": 32, "i64": 64}
 _COMPARISONS = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge", "==": "eq", "!=": "ne"}
 
-Index: TypeAlias = "Term | int"
+Index: TypeAlias = "Item | int"
 
 
-class Term:
+class Item:
     """A value of the generated code. With no lanes it is a scalar."""
 
     def __init__(self, code: "Code", name: str, element: str, lanes: int = 0) -> None:
@@ -26,46 +26,46 @@ class Term:
     def __str__(self) -> str:
         return f"{self.type} {self.name}"
 
-    def like(self, x: "Term | float") -> "Term":
-        return x if isinstance(x, Term) else self.code.number(x, self.element, self.lanes)
+    def like(self, x: "Item | float") -> "Item":
+        return x if isinstance(x, Item) else self.code.number(x, self.element, self.lanes)
 
-    def apply(self, operation: str, other: "Term | float") -> "Term":
+    def apply(self, operation: str, other: "Item | float") -> "Item":
         text = f"{operation} {self}, {self.like(other).name}"
         return self.code.term(text, self.element, self.lanes)
 
-    def __add__(self, other: "Term | float") -> "Term":
+    def __add__(self, other: "Item | float") -> "Item":
         return self.apply("fadd" if self.is_float else "add", other)
 
-    def __sub__(self, other: "Term | float") -> "Term":
+    def __sub__(self, other: "Item | float") -> "Item":
         return self.apply("fsub" if self.is_float else "sub", other)
 
-    def __mul__(self, other: "Term | float") -> "Term":
+    def __mul__(self, other: "Item | float") -> "Item":
         return self.apply("fmul" if self.is_float else "mul", other)
 
     __radd__, __rmul__ = __add__, __mul__
 
-    def __rsub__(self, other: float) -> "Term":
+    def __rsub__(self, other: float) -> "Item":
         return self.like(other) - self
 
-    def __truediv__(self, other: "Term | float") -> "Term":
+    def __truediv__(self, other: "Item | float") -> "Item":
         return self.apply("fdiv", other)
 
-    def __rtruediv__(self, other: float) -> "Term":
+    def __rtruediv__(self, other: float) -> "Item":
         return self.like(other) / self
 
-    def __floordiv__(self, other: Index) -> "Term":
+    def __floordiv__(self, other: Index) -> "Item":
         return self.apply("udiv", other)
 
-    def __mod__(self, other: Index) -> "Term":
+    def __mod__(self, other: Index) -> "Item":
         return self.apply("urem", other)
 
-    def __neg__(self) -> "Term":
+    def __neg__(self) -> "Item":
         return self.code.term(f"fneg {self}", self.element, self.lanes)
 
-    def __abs__(self) -> "Term":
+    def __abs__(self) -> "Item":
         return self.call("fabs")
 
-    def compare(self, sign: str, other: "Term | float") -> "Term":
+    def compare(self, sign: str, other: "Item | float") -> "Item":
         """As in IEEE 754, only != holds for NaN."""
         name = _COMPARISONS[sign]
         if self.is_float:
@@ -74,19 +74,19 @@ class Term:
             test = f"icmp {name if sign in ('==', '!=') else 's' + name}"
         return self.code.term(f"{test} {self}, {self.like(other).name}", "i1", self.lanes)
 
-    def __lt__(self, other: "Term | float") -> "Term":
+    def __lt__(self, other: "Item | float") -> "Item":
         return self.compare("<", other)
 
-    def __gt__(self, other: "Term | float") -> "Term":
+    def __gt__(self, other: "Item | float") -> "Item":
         return self.compare(">", other)
 
-    def choose(self, yes: "Term | float", no: "Term | float") -> "Term":
-        model = next((x for x in (yes, no) if isinstance(x, Term)), None)
+    def choose(self, yes: "Item | float", no: "Item | float") -> "Item":
+        model = next((x for x in (yes, no) if isinstance(x, Item)), None)
         model = model or self.code.number(0, "float", self.lanes)
         text = f"select {self}, {model.like(yes)}, {model.like(no)}"
         return self.code.term(text, model.element, model.lanes)
 
-    def call(self, intrinsic: str, *others: "Term | float") -> "Term":
+    def call(self, intrinsic: str, *others: "Item | float") -> "Item":
         suffix = f"v{self.lanes}" * bool(self.lanes) + _SUFFIXES.get(self.element, self.element)
         name, arguments = f"@llvm.{intrinsic}.{suffix}", [self, *map(self.like, others)]
         self.code.declared.add(
@@ -95,10 +95,10 @@ class Term:
         text = f"call {self.type} {name}({', '.join(map(str, arguments))})"
         return self.code.term(text, self.element, self.lanes)
 
-    def fma(self, factor: "Term | float", addend: "Term | float") -> "Term":
+    def fma(self, factor: "Item | float", addend: "Item | float") -> "Item":
         return self.call("fma", factor, addend)
 
-    def to(self, element: str, how: str = "") -> "Term":
+    def to(self, element: str, how: str = "") -> "Item":
         """By value, with integers taken as signed, unless `how` names another conversion."""
         if element == self.element:
             return self
@@ -107,29 +107,29 @@ class Term:
         elif not how:
             grows = _BITS[element] > _BITS[self.element]
             how = ("trunc", "sext", "fptrunc", "fpext")[2 * self.is_float + grows]
-        target = Term(self.code, "", element, self.lanes).type
+        target = Item(self.code, "", element, self.lanes).type
         return self.code.term(f"{how} {self} to {target}", element, self.lanes)
 
-    def spread(self, lanes: int) -> "Term":
+    def spread(self, lanes: int) -> "Item":
         """A scalar in every lane."""
         one = f"<1 x {self.element}>"
         single = self.code.term(f"insertelement {one} poison, {self}, i32 0", self.element, 1)
         text = f"shufflevector {single}, {one} poison, <{lanes} x i32> zeroinitializer"
         return self.code.term(text, self.element, lanes)
 
-    def part(self, start: int, lanes: int) -> "Term":
+    def part(self, start: int, lanes: int) -> "Item":
         places = ", ".join(f"i32 {start + lane}" for lane in range(lanes))
         text = f"shufflevector {self}, {self.type} poison, <{lanes} x i32> <{places}>"
         return self.code.term(text, self.element, lanes)
 
-    def lane(self, index: int) -> "Term":
+    def lane(self, index: int) -> "Item":
         return self.code.term(f"extractelement {self}, i32 {index}", self.element)
 
 
 class Pointer(NamedTuple):
     """To elements of one type. Offsets and strides count elements."""
 
-    address: Term
+    address: Item
     element: str
 
     def at(self, offset: Index) -> "Pointer":
@@ -137,12 +137,12 @@ class Pointer(NamedTuple):
         text = f"getelementptr {self.element}, {self.address}, {code.index(offset)}"
         return Pointer(code.term(text, "ptr"), self.element)
 
-    def load(self, lanes: int = 0, stride: int = 1) -> Term:
+    def load(self, lanes: int = 0, stride: int = 1) -> Item:
         """Exactly these elements are read, and none beyond them."""
         code = self.address.code
         if lanes and not stride:
             return self.load().spread(lanes)
-        x = Term(code, "poison", self.element, lanes)
+        x = Item(code, "poison", self.element, lanes)
         if stride == 1:
             return code.term(f"load {x.type}, {self.address}, align 1", self.element, lanes)
         for lane in range(lanes):
@@ -150,7 +150,7 @@ class Pointer(NamedTuple):
             x = code.term(text, self.element, lanes)
         return x
 
-    def store(self, x: Term, stride: int = 1) -> None:
+    def store(self, x: Item, stride: int = 1) -> None:
         if stride == 1:
             return x.code.emit(f"store {x}, {self.address}, align 1")
         for lane in range(x.lanes):
@@ -181,26 +181,26 @@ class Code:
     def emit(self, line: str) -> None:
         self._lines.append(line)
 
-    def term(self, text: str, element: str, lanes: int = 0) -> Term:
+    def term(self, text: str, element: str, lanes: int = 0) -> Item:
         self.emit(f"%v{len(self._lines)} = {text}")
-        return Term(self, f"%v{len(self._lines) - 1}", element, lanes)
+        return Item(self, f"%v{len(self._lines) - 1}", element, lanes)
 
-    def number(self, value: float, element: str, lanes: int = 0) -> Term:
+    def number(self, value: float, element: str, lanes: int = 0) -> Item:
         if element in _SUFFIXES:
             with np.errstate(over="ignore"):
                 rounded = value if element == "double" else np.float32(value)
             name = "0x" + struct.pack(">d", rounded).hex()
         else:
             name = str(int(value))
-        return Term(self, f"splat ({element} {name})" if lanes else name, element, lanes)
+        return Item(self, f"splat ({element} {name})" if lanes else name, element, lanes)
 
-    def index(self, x: Index) -> Term:
-        return x if isinstance(x, Term) else self.number(x, "i64")
+    def index(self, x: Index) -> Item:
+        return x if isinstance(x, Item) else self.number(x, "i64")
 
     def local(self, count: int) -> Pointer:
         """A few floats on the stack."""
         self._locals.append(f"%local{len(self._locals)} = alloca [{count} x float], align 64")
-        return Pointer(Term(self, f"%local{len(self._locals) - 1}", "ptr"), "float")
+        return Pointer(Item(self, f"%local{len(self._locals) - 1}", "ptr"), "float")
 
     def _enter(self, block: str) -> None:
         self.emit(f"{block}:")
@@ -210,9 +210,9 @@ class Code:
         self,
         start: Index,
         stop: Index,
-        carried: Sequence[Term],
-        body: Callable[[Term, list[Term]], Sequence[Term] | None],
-    ) -> list[Term]:
+        carried: Sequence[Item],
+        body: Callable[[Item, list[Item]], Sequence[Item] | None],
+    ) -> list[Item]:
         """A loop that runs at least once, with values that each round hands to the next."""
         name, before = f"loop{len(self._lines)}", self._block
         self.emit(f"br label %{name}")
@@ -228,12 +228,12 @@ class Code:
         self._enter(f"after{name}")
         return ends[1:]
 
-    def loop(self, start: Index, stop: Index, body: Callable[[Term], Any]) -> None:
+    def loop(self, start: Index, stop: Index, body: Callable[[Item], Any]) -> None:
         """It runs at least once."""
         self.fold(start, stop, [], lambda counter, _: body(counter) and None)
 
     @contextmanager
-    def when(self, condition: Term) -> Iterator[None]:
+    def when(self, condition: Item) -> Iterator[None]:
         name = f"if{len(self._lines)}"
         self.emit(f"br {condition}, label %{name}, label %after{name}")
         self._enter(name)

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
-from webnn_py.backends.generated.code import STORED, Code, Index, Pointer, Term
+from webnn_py.backends.generated.code import STORED, Code, Index, Item, Pointer
 from webnn_py.backends.generated.functions import FUNCTIONS
 from webnn_py.backends.generated.settings import Vectors
 from webnn_py.backends.generated.views import View, merged, views_in
@@ -26,7 +26,7 @@ class Store(NamedTuple):
     target: View
 
 
-class Kernel(Protocol):
+class Routine(Protocol):
     @property
     def tasks(self) -> int: ...
 
@@ -34,7 +34,7 @@ class Kernel(Protocol):
     def work(self) -> int:
         """In multiplications, or what takes as long."""
 
-    def write(self, frame: "Frame", task: Term) -> None: ...
+    def write(self, frame: "Frame", task: Item) -> None: ...
 
 
 def offset_of(index: Index, shape: tuple[int, ...], strides: tuple[int, ...]) -> Any:
@@ -51,9 +51,9 @@ class Frame(Code):
         super().__init__()
         self.lanes = vectors.lanes
         # Which of the threads' shares of the tasks this call has.
-        self.share = Term(self, "%share", "i64")
-        record = Pointer(Term(self, "%record", "ptr"), "i64")
-        buffers = Pointer(Term(self, "%buffers", "ptr"), "ptr")
+        self.share = Item(self, "%share", "i64")
+        record = Pointer(Item(self, "%record", "ptr"), "i64")
+        buffers = Pointer(Item(self, "%buffers", "ptr"), "ptr")
         self._pointers = {}
         for view in views_in(kernel):
             number, offset = (record.at(2 * view.buffer + part).load() for part in (0, 1))
@@ -66,7 +66,7 @@ class Frame(Code):
     def row(self, view: View, row: Index) -> Pointer:
         return self.start(view).at(offset_of(row, view.shape[:-1], view.strides[:-1]))
 
-    def read(self, view: View, place: Pointer, lanes: int, stride: int = 1) -> Term:
+    def read(self, view: View, place: Pointer, lanes: int, stride: int = 1) -> Item:
         x = place.load(lanes, stride)
         if view.data_type == "uint8":
             x = x.to("i32", "zext")
@@ -76,8 +76,8 @@ class Frame(Code):
         """A function that stores some columns of a row, given their RESULT if there is one."""
         rows = {view: self.row(view, row) for view in views_in(store)}
 
-        def finish(column: Index, lanes: int, result: Term | None = None) -> None:
-            def value(part: Any) -> Term:
+        def finish(column: Index, lanes: int, result: Item | None = None) -> None:
+            def value(part: Any) -> Item:
                 if isinstance(part, View):
                     stride = part.strides[-1]
                     return self.read(part, rows[part].at(column * stride), lanes, stride)
@@ -97,9 +97,9 @@ class Frame(Code):
         return finish
 
 
-def source_of(kernel: Kernel, vectors: Vectors) -> str:
+def source_of(kernel: Routine, vectors: Vectors) -> str:
     frame = Frame(kernel, vectors)
-    first, last = (Term(frame, name, "i64") for name in ("%first", "%last"))
+    first, last = (Item(frame, name, "i64") for name in ("%first", "%last"))
     frame.loop(first, last, lambda task: kernel.write(frame, task))
     return frame.text(_PARAMETERS)
 
@@ -135,7 +135,7 @@ class Map(NamedTuple):
     def _pieces(self) -> int:
         return -(-self.store.target.shape[-1] // _PIECE)
 
-    def write(self, frame: Frame, task: Term) -> None:
+    def write(self, frame: Frame, task: Item) -> None:
         finish, piece = frame.storing(self.store, task // self._pieces), task % self._pieces
         whole, rest = divmod(self.store.target.shape[-1], _PIECE)
         for count, sign in ((_PIECE * bool(whole), "<"), (rest, "==")):

@@ -11,7 +11,7 @@ from webnn_py.backends.generated import packing
 from webnn_py.backends.generated.formulas import literal
 from webnn_py.backends.generated.kernels import RESULT, Store
 from webnn_py.backends.generated.products import Panels, Product
-from webnn_py.backends.generated.program import Step
+from webnn_py.backends.generated.program import Stage
 from webnn_py.backends.generated.schedule import Facts, Head, Pending, Schedule
 from webnn_py.backends.generated.views import View, new_view
 from webnn_py.backends.generated.windows import Border, Windows
@@ -136,7 +136,7 @@ def _windows(
             inner = inner.taken(axis, range(slide.before, slide.before + slide.size))
         schedule.store(source, inner, node)
         padding = tuple(size for slide in slides for size in (slide.before, slide.after))
-        schedule.steps.append(Step(Border(x.transposed(axes), padding, literal(border)), node))
+        schedule.steps.append(Stage(Border(x.transposed(axes), padding, literal(border)), node))
     else:
         x = schedule.stored(source, axes)
     x, counts = x.transposed(axes), reorder(node.output.shape, layout, "hw")

@@ -5,14 +5,14 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from webnn_py.backends.generated.code import Index, Pointer, Term
+from webnn_py.backends.generated.code import Index, Item, Pointer
 from webnn_py.backends.generated.functions import FUNCTIONS
 from webnn_py.backends.generated.kernels import Frame, Store, is_light, offset_of, store_work
 from webnn_py.backends.generated.settings import Vectors
 from webnn_py.backends.generated.views import View, merged
 
 # From a place in the sum, and the number of its block, to the panel's two vectors there.
-Fetch = Callable[[Index, Index], list[Term]]
+Fetch = Callable[[Index, Index], list[Item]]
 
 _TILES_A_TASK = 2
 # After a sum this short, the store is worth writing out for every row.
@@ -38,14 +38,14 @@ class Panels(NamedTuple):
         lanes, values = frame.lanes, self.values
         starts = {view: _panel_start(frame, view, group, panel) for view in self[:3] if view}
 
-        def pair(view: View, row: Index) -> list[Term]:
+        def pair(view: View, row: Index) -> list[Item]:
             place = starts[view].at(row * view.shape[3])
             if view.shape[3] == 2 * lanes:
                 return [frame.read(view, place.at(at), lanes) for at in (0, lanes)]
             both = place.load(lanes).to("i32", "zext")
             return [both.apply(*how).to("float") for how in (("and", 15), ("lshr", 4))]
 
-        def fetch(depth: Index, block: Index) -> list[Term]:
+        def fetch(depth: Index, block: Index) -> list[Item]:
             if not self.scale or not self.zero_point:
                 return pair(values, depth)
             parts = pair(values, depth), pair(self.zero_point, block), pair(self.scale, block)
@@ -102,7 +102,7 @@ class Product(NamedTuple):
         groups, rows, depth, columns = self._sizes
         return groups * (rows + 16) * depth * columns + store_work(self.store)
 
-    def _fetching(self, frame: Frame, group: Term, panel: Term) -> Fetch:
+    def _fetching(self, frame: Frame, group: Item, panel: Item) -> Fetch:
         b, lanes, columns = self.b, frame.lanes, self._sizes[3]
         if isinstance(b, Panels):
             return b.fetching(frame, group, panel)
@@ -119,14 +119,14 @@ class Product(NamedTuple):
         ]
         row = frame.local(2 * lanes)
 
-        def fetch(depth: Index, _: Index) -> list[Term]:
+        def fetch(depth: Index, _: Index) -> list[Item]:
             for lane, place in enumerate(places):
                 row.at(lane).store(place.at(depth * down).load())
             return [row.at(at).load(lanes) for at in (0, lanes)]
 
         return fetch
 
-    def write(self, frame: Frame, task: Term) -> None:
+    def write(self, frame: Frame, task: Item) -> None:
         (_, rows, depth, _), (height, each, bands, panels) = self._sizes, self._tiling
         panel, band, group = task % panels, task // panels % bands, task // (panels * bands)
         fetch, tiles = self._fetching(frame, group, panel), -(-rows // height)
@@ -139,7 +139,7 @@ class Product(NamedTuple):
         if isinstance(self.b, Panels) and bands == 1 and tiles > 1:
             ahead = _panel_start(frame, self.b.values, group, panel + 1)
 
-        def tile(number: Term) -> None:
+        def tile(number: Item) -> None:
             # The last tile moves up to fit, and so repeats some rows.
             first = group * rows + (number * height).call("umin", rows - height)
 
@@ -153,8 +153,8 @@ class Product(NamedTuple):
         frame.loop(band * each, (band * each + each).call("umin", tiles), tile)
 
     def _sums(
-        self, frame: Frame, first: Term, fetch: Fetch, blocks: int, fetch_ahead: Callable[..., None]
-    ) -> list[Term]:
+        self, frame: Frame, first: Item, fetch: Fetch, blocks: int, fetch_ahead: Callable[..., None]
+    ) -> list[Item]:
         a, outer, height = self.a, sum(self.axes), self._tiling[0]
         starts = [
             frame.start(a).at(offset_of(first + row, a.shape[:outer], a.strides[:outer]))
@@ -166,11 +166,11 @@ class Product(NamedTuple):
         unrolled = next(count for count in (4, 3, 2, 1) if size % count == 0)
         levels.append((size // unrolled, stride * unrolled))
 
-        def within(level: int, place: Any, offset: Any, block: Index, sums: list[Term]) -> Any:
+        def within(level: int, place: Any, offset: Any, block: Index, sums: list[Item]) -> Any:
             if level < len(levels):
                 count, step = levels[level]
 
-                def each(at: Term, sums: list[Term]) -> Any:
+                def each(at: Item, sums: list[Item]) -> Any:
                     own = at if blocks > 1 and not level else block
                     return within(level + 1, at + place * count, at * step + offset, own, sums)
 
@@ -186,7 +186,7 @@ class Product(NamedTuple):
 
         return list(within(0, 0, 0, 0, [frame.number(0, "float", frame.lanes)] * (2 * height)))
 
-    def _finish(self, frame: Frame, first: Term, panel: Term, sums: list[Term]) -> None:
+    def _finish(self, frame: Frame, first: Item, panel: Item, sums: list[Item]) -> None:
         """Mostly in a loop over the rows, so that the expression's code stays short."""
         lanes, width, tile = frame.lanes, 2 * frame.lanes, frame.local(len(sums) * frame.lanes)
         whole, rest = divmod(self._sizes[3], width)
@@ -201,7 +201,7 @@ class Product(NamedTuple):
             for place, total in enumerate(sums):
                 tile.at(place * lanes).store(total)
 
-            def one_row(row: Term) -> None:
+            def one_row(row: Item) -> None:
                 finish, start = frame.storing(self.store, first + row), tile.at(row * width)
                 for at in range(0, count, lanes):
                     n = min(lanes, count - at)
@@ -218,7 +218,7 @@ class Product(NamedTuple):
 def _laid_out(frame: Frame, start: Pointer, fetch: Fetch, depth: int, blocks: int) -> Fetch:
     lanes, size = frame.lanes, depth // blocks
 
-    def copy(place: Term, block: Term) -> None:
+    def copy(place: Item, block: Item) -> None:
         for at, vector in zip((0, lanes), fetch(place, block), strict=True):
             start.at(place * (2 * lanes) + at).store(vector)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from webnn_py.backends.generated import memory, settings
 from webnn_py.backends.generated.compiling import Function
-from webnn_py.backends.generated.kernels import Kernel, source_of
+from webnn_py.backends.generated.kernels import Routine, source_of
 from webnn_py.backends.generated.memory import address_of
 from webnn_py.backends.generated.threads import HELPERS, driver
 from webnn_py.backends.generated.views import Buffer, View, with_views
@@ -23,8 +23,8 @@ _MIN_SHARE = 1 << 17
 _WORK_A_CALL = 1 << 32
 
 
-class Step(NamedTuple):
-    kernel: Kernel
+class Stage(NamedTuple):
+    kernel: Routine
     # The last of the nodes whose work it does.
     node: Node[Any]
 
@@ -34,7 +34,7 @@ def _function(kind: str, kernel: Any, vectors: settings.Vectors) -> Function:
     return Function(source_of(kernel, vectors), is_kept=settings.least_work() > 0)
 
 
-def _apart(kernel: Kernel) -> tuple[Any, list[View]]:
+def _apart(kernel: Routine) -> tuple[Any, list[View]]:
     """The kernel without the places of its views, which is the same in every layer; and those."""
     views: list[View] = []
 
@@ -45,13 +45,13 @@ def _apart(kernel: Kernel) -> tuple[Any, list[View]]:
     return with_views(kernel, numbered), views
 
 
-class Program:
+class NativeProgram:
     """A run takes an array for each of `inputs`, and then the constants, which are the same at
     every run. Any thread may call it."""
 
     def __init__(
         self,
-        steps: Sequence[Step],
+        steps: Sequence[Stage],
         inputs: Sequence[View],
         constants: Sequence[Buffer],
         outputs: Sequence[View],

@@ -6,7 +6,7 @@ from typing import Any
 
 from webnn_py.backends.generated import memory, settings
 from webnn_py.backends.generated.lowering import lowering_of
-from webnn_py.backends.generated.program import Program
+from webnn_py.backends.generated.program import NativeProgram
 from webnn_py.backends.generated.schedule import Facts, Schedule
 from webnn_py.graph.nodes import Graph, Node, Value, prune
 from webnn_py.operators.layouts import permutation
@@ -90,7 +90,7 @@ def _region(
     inputs, constants = schedule.inputs, schedule.constants
     arrays = list(inputs.values()), [view.buffer for view in constants.values()]
     results = [schedule.outputs[value] for value in outputs]
-    program = Program(schedule.steps, *arrays, results, spaces, facts.vectors, facts.threads)
+    program = NativeProgram(schedule.steps, *arrays, results, spaces, facts.vectors, facts.threads)
     operation = Operation([*[None] * len(inputs), *(prepare for _, prepare in constants)], program)
     operands = (*inputs, *(value for value, _ in constants))
     return Node(Region(operation), operands, tuple(outputs), nodes[-1].label, nodes[-1].index)

@@ -5,22 +5,22 @@ from collections.abc import Callable
 from functools import reduce
 from typing import NamedTuple
 
-from webnn_py.backends.generated.code import Index, Pointer, Term
+from webnn_py.backends.generated.code import Index, Item, Pointer
 from webnn_py.backends.generated.functions import at_least, exp_of_difference, maximum, minimum
 from webnn_py.backends.generated.kernels import Frame, Store
 from webnn_py.backends.generated.views import View
 
-Reader = Callable[[Index, int], Term]
+Reader = Callable[[Index, int], Item]
 
 
 def _reduced(
-    frame: Frame, count: int, read: Reader, combine: Callable[[Term, Term], Term], start: float
-) -> Term:
+    frame: Frame, count: int, read: Reader, combine: Callable[[Item, Item], Item], start: float
+) -> Item:
     """Several vectors at a time if the row is long, so that they need not wait for each other."""
     lanes, done, parts = frame.lanes, 0, []
     for width in (4 * lanes, lanes) if count >= 16 * lanes else (lanes,):
         if rounds := (count - done) // width:
-            element = "double" if combine is Term.__add__ else "float"
+            element = "double" if combine is Item.__add__ else "float"
             (total,) = frame.fold(
                 0,
                 rounds,
@@ -38,8 +38,8 @@ def _reduced(
     return reduce(combine, parts)
 
 
-def _sum(frame: Frame, count: int, read: Reader) -> Term:
-    return _reduced(frame, count, lambda at, n: read(at, n).to("double"), Term.__add__, -0.0)
+def _sum(frame: Frame, count: int, read: Reader) -> Item:
+    return _reduced(frame, count, lambda at, n: read(at, n).to("double"), Item.__add__, -0.0)
 
 
 class Rows(NamedTuple):
@@ -61,7 +61,7 @@ class Rows(NamedTuple):
     def work(self) -> int:
         return (8 if self.kind.startswith("reduce") else 48) * math.prod(self.x.shape)
 
-    def write(self, frame: Frame, task: Term) -> None:
+    def write(self, frame: Frame, task: Item) -> None:
         def reader(view: View, row: Index) -> Reader:
             start, stride = frame.row(view, row), view.strides[-1]
             return lambda at, lanes: start.at(at * stride).load(lanes, stride)
@@ -95,7 +95,7 @@ def _softmax(
     def weigh(at: Index, lanes: int) -> None:
         target.at(at).store(exp_of_difference(read(at, lanes), largest.spread(lanes)))
 
-    def weights(at: Index, lanes: int) -> Term:
+    def weights(at: Index, lanes: int) -> Item:
         return target.at(at).load(lanes)
 
     frame.across(count, frame.lanes, weigh)
@@ -114,11 +114,11 @@ def _normalize(
 ) -> None:
     total = _sum(frame, count, read)
 
-    def centred(at: Index, lanes: int) -> Term:
+    def centred(at: Index, lanes: int) -> Item:
         """Times the count, which is exact where subtracting a rounded mean is not."""
         return read(at, lanes).to("double").fma(count, (-total).spread(lanes))
 
-    def square(at: Index, lanes: int) -> Term:
+    def square(at: Index, lanes: int) -> Item:
         return (x := centred(at, lanes)) * x
 
     factor = 1 / ((_sum(frame, count, square) / count**3 + epsilon).call("sqrt") * count)

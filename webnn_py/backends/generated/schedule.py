@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from webnn_py.backends.generated import packing
 from webnn_py.backends.generated.formulas import Formula
-from webnn_py.backends.generated.kernels import RESULT, Expression, Kernel, Map, Store
-from webnn_py.backends.generated.program import Step
+from webnn_py.backends.generated.kernels import RESULT, Expression, Map, Routine, Store
+from webnn_py.backends.generated.program import Stage
 from webnn_py.backends.generated.settings import Vectors
 from webnn_py.backends.generated.views import View, merged, new_view, views_in, with_views
 from webnn_py.graph.descriptors import Shape
@@ -26,7 +26,7 @@ _MAX_PARTS = 40
 class Head(NamedTuple):
     """A kernel that still lacks its store."""
 
-    kernel: Callable[[Store], Kernel]
+    kernel: Callable[[Store], Routine]
     # From a view of the result's shape to the kernel's rows and columns.
     arrange: Callable[[View], View]
     # The order of the axes in which it is best stored.
@@ -68,7 +68,7 @@ def _parts(expression: Expression) -> int:
 
 class Schedule:
     def __init__(self, nodes: Sequence[Node[Any]], outputs: Sequence[Value], facts: Facts) -> None:
-        self.facts, self.steps = facts, list[Step]()
+        self.facts, self.steps = facts, list[Stage]()
         self.inputs: dict[Value, View] = {}
         self.constants: dict[Use, View] = {}
         self.outputs: dict[Value, View] = {}
@@ -182,7 +182,7 @@ class Schedule:
     def store(self, x: View | Pending, target: View, node: Node[Any]) -> View:
         store = Store(x.expression if isinstance(x, Pending) else x, target)
         if isinstance(x, Pending) and x.head:
-            self.steps.append(Step(x.head.kernel(with_views(store, x.head.arrange)), x.node))
+            self.steps.append(Stage(x.head.kernel(with_views(store, x.head.arrange)), x.node))
             return target
         store = with_views(store, partial(View.transposed, order=target.order))
         runs = (merged(view.shape, view.strides) or [(1, 0)] for view in views_in(store))
@@ -191,5 +191,5 @@ class Schedule:
         while shape and rest >= shape[-1]:
             rest //= shape.pop()
         store = with_views(store, lambda view: view.split([*shape, columns]))
-        self.steps.append(Step(Map(store), x.node if isinstance(x, Pending) else node))
+        self.steps.append(Stage(Map(store), x.node if isinstance(x, Pending) else node))
         return target

@@ -23,7 +23,7 @@ class Vectors(NamedTuple):
     rows: int
 
 
-class Host(NamedTuple):
+class Processor(NamedTuple):
     processor: str
     features: str
     # The widest first.
@@ -49,7 +49,7 @@ def llvm() -> Any:
 
 
 @cache
-def host() -> Host | None:
+def host() -> Processor | None:
     """None unless the processor multiplies and adds in one step, and converts float16."""
     if not (binding := llvm()):
         return None
@@ -59,7 +59,9 @@ def host() -> Host | None:
     elif all(map(features.get, ("avx2", "fma", "f16c"))):
         found = [Vectors("avx512", 16, 12)] * all(map(features.get, ("avx512f", "avx512bw")))
         found += [Vectors("avx2", 8, 6), Vectors("portable", 4, 6)]
-    return Host(binding.get_host_cpu_name(), features.flatten(), tuple(found)) if found else None
+    return (
+        Processor(binding.get_host_cpu_name(), features.flatten(), tuple(found)) if found else None
+    )
 
 
 def least_work() -> float:

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from webnn_py.backends.generated.code import Index, Term
+from webnn_py.backends.generated.code import Index, Item
 from webnn_py.backends.generated.functions import maximum
 from webnn_py.backends.generated.kernels import Frame, Store, offset_of, store_work
 from webnn_py.backends.generated.views import View
@@ -28,17 +28,17 @@ class Windows(NamedTuple):
     def work(self) -> int:
         return 2 * math.prod(self.x.shape) + store_work(self.store)
 
-    def write(self, frame: Frame, task: Term) -> None:
+    def write(self, frame: Frame, task: Item) -> None:
         x, (columns, height, width, channels) = self.x, self.x.shape[2:]
         line, step = frame.start(x).at(offset_of(task, x.shape[:2], x.strides[:2])), x.strides[5]
         is_average, taps = self.kind == "average", height * width
 
-        def pixel(column: Term) -> None:
+        def pixel(column: Item) -> None:
             corner = line.at(column * x.strides[2])
             finish = frame.storing(self.store, task * columns + column)
 
             def some_channels(channel: Index, lanes: int) -> None:
-                def with_tap(tap: Index, totals: list[Term]) -> list[Term]:
+                def with_tap(tap: Index, totals: list[Item]) -> list[Item]:
                     offset = offset_of(tap, x.shape[3:5], x.strides[3:5])
                     value = corner.at(channel * step).at(offset).load(lanes, step)
                     if self.filter:
@@ -76,7 +76,7 @@ class Border(NamedTuple):
     def work(self) -> int:
         return 64 * self.tasks * self.x.shape[3]
 
-    def write(self, frame: Frame, task: Term) -> None:
+    def write(self, frame: Frame, task: Item) -> None:
         (_, rows, columns, channels), (top, bottom, left, right) = self.x.shape, self.padding
         line, row = frame.start(self.x).at(task * (columns * channels)), task % rows
 
