@@ -27,6 +27,7 @@ DEPARTURES = {
     ("MLGraph", "save"): "stores a graph",
     ("MLGraph", "inputs"): "tells the caller what a graph takes",
     ("MLGraph", "outputs"): "tells the caller what a graph gives",
+    ("MLGraph", "devices"): "a proposal, which Chromium has and WPT tests",
     ("MLGraph", "export"): "writes it as ONNX or JavaScript",
     ("MLGraph", "placement"): "says what ran each node",
 } | {("MLGraphBuilder", snake_case(name)): "its record says so" for name in NOT_IN_IDL}

@@ -41,6 +41,11 @@ class MLGraph:
         if that is a fallback."""
         return self._device.placement(*self._alive())
 
+    @property
+    def devices(self) -> list[str]:
+        """Which of "cpu", "gpu" and "npu" run its nodes. A proposal that Chromium has taken up."""
+        return self._device.kinds(*self._alive())
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the graph and its constants as one safetensors file, which `load` reads on any
         device. A failed save leaves an older file whole."""

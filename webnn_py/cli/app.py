@@ -15,6 +15,7 @@ from webnn_py.cli.export import export_model
 from webnn_py.cli.fuzz import fuzz_device
 from webnn_py.cli.generate import generate_table
 from webnn_py.cli.js import run_javascript
+from webnn_py.cli.node import run_in_node
 from webnn_py.cli.output import (
     BAD_INPUT,
     guarded_streams,
@@ -41,6 +42,7 @@ app.command("adapt")(adapt_model)
 app.command("run")(run_model)
 app.command("export")(export_model)
 app.command("js")(run_javascript)
+app.command("node", context_settings={"allow_interspersed_args": False})(run_in_node)
 app.command("generate")(generate_table)
 app.command("fuzz")(fuzz_device)
 app.command("devices")(list_devices)

@@ -48,6 +48,12 @@ class Device(ABC):
     def placement(self, graph: Graph, executable: Executable) -> tuple[Placement, ...]:
         return tuple(Placement(n.label, n.op.name, self.name, None) for n in graph.nodes)
 
+    def kinds(self, graph: Graph, executable: Executable) -> list[str]:
+        """WebNN's names for what runs the graph. An emulated device counts as what it emulates."""
+        names = (place.device.partition(":")[0] for place in self.placement(graph, executable))
+        other = "gpu" if self.accelerated else "cpu"
+        return sorted({name if name in ("cpu", "gpu", "npu") else other for name in names})
+
     def with_timeout(self, seconds: float) -> "Device":
         """The same device, on which a tiny graph counts as hung after so long, and a larger one
         later. One that runs in this process cannot be stopped, and ignores it."""

@@ -6,19 +6,27 @@ from typing import Any
 
 import numpy as np
 
-from webnn_py.api import MLContext, MLGraphBuilder, MLOperand, MLTensor, ml
+from webnn_py.api import MLContext, MLGraph, MLGraphBuilder, MLOperand, MLTensor, ml
 from webnn_py.api.context import device_of
 from webnn_py.api.graph import source_of
 from webnn_py.builder.calls import Call
 from webnn_py.builder.signatures import signature_of
-from webnn_py.errors import ValidationError
+from webnn_py.errors import (
+    InvalidStateError,
+    NotSupportedError,
+    OperationError,
+    ValidationError,
+    WebNNError,
+)
 from webnn_py.graph.data_types import NDArray, to_bytes
 from webnn_py.graph.descriptors import Descriptor
 from webnn_py.graph.nodes import Graph
 from webnn_py.javascript.declarations import declarations
+from webnn_py.javascript.worker import Stopped
 from webnn_py.operators.arguments import to_choice
 
 _BYTES_AN_OBJECT = 1024
+_DOM_EXCEPTIONS = (InvalidStateError, NotSupportedError, OperationError)
 _ELEMENTS = {
     "ArrayBuffer": "uint8",
     "BigInt64Array": "int64",
@@ -52,14 +60,33 @@ def _byte_length(tensor: MLTensor) -> int:
     return Descriptor(tensor.data_type, tensor.shape).byte_length
 
 
+def answer_of(call: Callable[..., Any], arguments: list[Any], data: bytes) -> tuple[Any, Any]:
+    """The name of an error and its message, or None and the result; and then the bytes."""
+    try:
+        result = call(*arguments, data=data)
+    except Stopped:
+        raise
+    except WebNNError as error:
+        # The rest are TypeErrors, as a file that cannot be had is on the web.
+        kind = next((kind for kind in _DOM_EXCEPTIONS if isinstance(error, kind)), TypeError)
+        return [kind.__name__, str(error)], b""
+    value, raw = result if isinstance(result, tuple) else (result, b"")
+    return [None, value], raw
+
+
 class Binding:
     """`calls` take a script's arguments and `data`, and give a result, or that and its bytes.
 
     With a `context`, every context is on its device, whatever `deviceType` asks for.
     """
 
-    def __init__(self, context: MLContext | None) -> None:
-        self._model = context
+    def __init__(
+        self,
+        context: MLContext | None,
+        on_build: Callable[[MLContext, MLGraph], None] | None = None,
+    ) -> None:
+        self._model, self._on_build = context, on_build or self._keep
+        self._contexts: dict[int, MLContext] = {}
         self._objects: dict[int, Any] = {}
         self._sizes: dict[int, int] = {}
         self._handles = count(1)
@@ -76,9 +103,7 @@ class Binding:
             "writeTensor": self._write_tensor,
             "readTensor": self._read_tensor,
             "dispatch": self._dispatch,
-            "createBuilder": lambda context, data: self._hold(
-                MLGraphBuilder(self._objects[context])
-            ),
+            "createBuilder": self._create_builder,
             "input": self._input,
             "constant": self._constant,
             "scalar": self._scalar,
@@ -108,6 +133,7 @@ class Binding:
         for handle in handles:
             self._refund(handle)
             del self._objects[handle]
+            self._contexts.pop(handle, None)
 
     def _destroy(self, handle: int, data: bytes) -> object:
         thing = self._objects[handle]
@@ -192,8 +218,16 @@ class Binding:
         self._charge(builder, _BYTES_AN_OBJECT)
         return list(map(self._described, signature.call(held[builder], values)))
 
-    def _build(self, builder: int, outputs: Any, data: bytes) -> int:
+    def _create_builder(self, context: int, data: bytes) -> int:
+        handle = self._hold(MLGraphBuilder(self._objects[context]))
+        self._contexts[handle] = self._objects[context]
+        return handle
+
+    def _build(self, builder: int, outputs: Any, data: bytes) -> list[Any]:
         graph = self._objects[builder].build(self._named(outputs))
+        self._on_build(self._contexts[builder], graph)
+        return [self._hold(graph, self._refund(builder)), graph.devices]
+
+    def _keep(self, context: MLContext, graph: MLGraph) -> None:
         self.last_graph = source_of(graph)
         self.graphs_built += 1
-        return self._hold(graph, self._refund(builder))

@@ -11,14 +11,10 @@ from urllib.parse import urljoin, urlsplit
 from webnn_py.api import MLContext
 from webnn_py.errors import (
     DataError,
-    InvalidStateError,
-    NotSupportedError,
-    OperationError,
     ValidationError,
-    WebNNError,
 )
 from webnn_py.files import read_text
-from webnn_py.javascript.binding import Binding
+from webnn_py.javascript.binding import Binding, answer_of
 from webnn_py.javascript.site import Site, places, url_of
 from webnn_py.javascript.worker import (
     OUT_OF_MEMORY,
@@ -31,7 +27,6 @@ from webnn_py.javascript.worker import (
 
 Calls = Mapping[str, Callable[..., Any]]
 
-_DOM_EXCEPTIONS = (InvalidStateError, NotSupportedError, OperationError)
 SCRIPTS = Path(__file__).with_name("scripts")
 
 
@@ -80,19 +75,12 @@ class Host:
 
     def _serve(self, name: str, arguments: list[Any], data: bytes) -> tuple[Any, Any]:
         try:
-            result = self._calls[name](*arguments, data=data)
-        except Stopped:
-            raise
-        except WebNNError as error:
-            # The rest are TypeErrors, as a file that cannot be had is on the web.
-            kind = next((kind for kind in _DOM_EXCEPTIONS if isinstance(error, kind)), TypeError)
-            return [kind.__name__, str(error)], b""
+            answer = answer_of(self._calls[name], arguments, data)
         except (LookupError, TypeError, ValueError) as error:  # It changed a built-in that we use.
             raise Stopped(f"{self._path}: a garbled call of {name}: {error!r}") from None
         if self.binding.bytes_held > self._limits.mebibytes << 20:
             raise memory_error(self._path, self._limits)
-        value, raw = result if isinstance(result, tuple) else (result, b"")
-        return [None, value], raw
+        return answer
 
     def _fetch(self, reference: str, data: bytes) -> tuple[list[Any], bytes]:
         path = self.site.path(reference, self.url)
@@ -145,6 +133,6 @@ def start_host(
     """A fresh host for the script at `path`. Its global `port` must be deleted before that runs."""
     with start_worker("hosted", limits) as worker:
         host = Host(worker, path, site, Binding(context), calls)
-        for name in ("port", "data", "web", "console", "webidl", "webnn"):
+        for name in ("port", "calls", "data", "web", "console", "webidl", "webnn", "navigator"):
             host.run_own(SCRIPTS / f"{name}.js", host.url + query)
         yield host

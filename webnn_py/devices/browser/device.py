@@ -85,6 +85,10 @@ class Browser(Device):
             )
         return BrowserGraph(self, graph)
 
+    def kinds(self, graph: Graph, executable: Executable) -> list[str]:
+        assert isinstance(executable, BrowserGraph)
+        return executable.devices or super().kinds(graph, executable)
+
     def placement(self, graph: Graph, executable: Executable) -> tuple[Placement, ...]:
         """A browser says where a whole graph runs, and nothing of single nodes."""
         assert isinstance(executable, BrowserGraph)

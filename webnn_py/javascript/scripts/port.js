@@ -1,32 +1,17 @@
-// The way to Python, the queue of tasks, and what happens to exceptions that nothing catches.
-// Like its neighbours, this file is one function, so that it adds no names of its own.
+// In quickjs: the way to Python, the queue of tasks, and exceptions that nothing catches.
 (port) => {
   'use strict';
-  const {parse, stringify} = JSON;
+  const {stringify} = JSON;
   const now = performance.now.bind(performance);
   Error.stackTraceLimit = 32;
 
-  // As Python reads JSON: it has NaN and the infinities, and tells integers from doubles.
-  const encode = (value) => {
-    if (Array.isArray(value)) return `[${value.map(encode).join()}]`;
-    // Python refuses thousands of digits, and every type saturates long before.
-    if (typeof value === 'bigint') return String(value).slice(0, 400);
-    if (typeof value !== 'number') return stringify(value ?? null);
-    if (Object.is(value, -0)) return '-0.0';
-    return Number.isSafeInteger(value) ? String(value) : value.toExponential();
-  };
-
-  // Gives the result and its bytes.
-  port.exchange = (request, bytes) => {
-    port.text = encode(request);
-    port.data = bytes;
+  port.transmit = (text, bytes) => {
+    [port.text, port.data] = [text, bytes];
     if (!port.signal(0)) throw new InternalError('out of memory');
-    const [[error, value], data] = [parse(port.text), port.data];
+    const answer = [port.text, port.data];
     port.data = undefined;
-    if (error) throw error === 'TypeError' ? new TypeError(value) : new DOMException(value, error);
-    return [value, data];
+    return answer;
   };
-  port.call = (...request) => port.exchange(request)[0];
   port.resolveModule = (name, base) => port.call('resolveModule', name, base);
   port.readModule = (url) => port.call('readModule', url);
 

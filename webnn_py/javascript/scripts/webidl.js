@@ -54,13 +54,14 @@
     buffer: (value, name) => {
       const isView = ArrayBuffer.isView(value);
       const whole = isView ? value.buffer : value;
-      if (!(whole instanceof ArrayBuffer || whole instanceof SharedArrayBuffer)) {
+      // Not by `instanceof`, since a test runner may give a script a realm of its own.
+      if (!/^\[object (Shared)?ArrayBuffer]$/.test(Object.prototype.toString.call(whole))) {
         refuse(name, 'an ArrayBuffer or a view of one');
       }
       if (whole.resizable || whole.growable) refuse(name, 'of a fixed length');
       return {
         kind: isView ? typedArrayName.call(value) ?? 'DataView' : 'ArrayBuffer',
-        bytes: () => whole.detached ? new Uint8Array() :
+        bytes: () => !whole.byteLength ? new Uint8Array() :
             new Uint8Array(whole, isView ? value.byteOffset : 0, value.byteLength),
       };
     },

@@ -42,7 +42,7 @@
   const namedTensors = record(handle('MLTensor'));
 
   const newOperand = define('MLOperand', {attributes: ['dataType', 'shape']});
-  const newGraph = define('MLGraph', {methods: {destroy}});
+  const newGraph = define('MLGraph', {attributes: ['devices'], methods: {destroy}});  // A proposal.
   const newTensor = define('MLTensor', {
     attributes: ['dataType', 'shape', 'readable', 'writable', 'constant'],
     methods: {destroy},
@@ -120,7 +120,7 @@
     },
     promising: ['build'],
     methods: {
-      ...Object.fromEntries(Object.entries(call('declarations')).map(operator)),
+      ...Object.fromEntries(Object.entries(port.declarations ?? call('declarations')).map(operator)),
 
       input(builder, name, descriptor) {
         const [text, {shape, dataType}] = [string(name), operandDescriptor(descriptor, 'descriptor')];
@@ -141,8 +141,8 @@
       },
 
       build(builder, outputs) {
-        const id = call('build', builder.handle, record(idl.MLOperand)(outputs, 'outputs'));
-        const graph = newGraph(held({handle: id}));
+        const [id, devices] = call('build', builder.handle, record(idl.MLOperand)(outputs, 'outputs'));
+        const graph = newGraph(held({handle: id, devices: Object.freeze(devices)}));
         return later(() => graph, builder.context);
       },
     },
@@ -156,13 +156,13 @@
         const {deviceType, powerPreference = 'default', accelerated: mayBe = true} =
             contextOptions(options, 'options');
         const [id, accelerated] = call('createContext', deviceType, powerPreference, mayBe);
-        const {promise: lost, resolve: lose} = Promise.withResolvers();
+        let lose;
+        const lost = new Promise((resolve) => { lose = resolve; });
         const context = newContext(held({handle: id, accelerated, lost, lose}));
         return later(() => context);
       },
     },
   });
 
-  globalThis.navigator = define('Navigator', {attributes: ['ml', 'userAgent']})(
-      {ml: newML({}), userAgent: 'webnn-py'});
+  port.ml = newML({});
 };

@@ -1,0 +1,1 @@
+"""WebNN in the user's own Node, on the binding that quickjs uses too."""
