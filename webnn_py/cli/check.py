@@ -1,17 +1,21 @@
 """`webnn-py check`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from webnn_py.adaptation.checking import past_limits, refusals
+from webnn_py.api import ml
 from webnn_py.cli.models import (
     Dimensions,
     Examples,
     LimitsFile,
     ModelPath,
     adapt_command,
+    named_arrays,
     open_model,
+    parse_dimensions,
 )
 from webnn_py.cli.output import FAILURE_FOUND, progress, stdout
 from webnn_py.devices import open_device
@@ -19,8 +23,10 @@ from webnn_py.devices.cpu import CPU
 from webnn_py.devices.npu.device import Npu, npu_with
 from webnn_py.devices.npu.profile import read_profile
 from webnn_py.errors import ValidationError
+from webnn_py.extras import require
 from webnn_py.formats.target import Target
 from webnn_py.reports.refusals import print_refusals
+from webnn_py.reports.route import print_route
 from webnn_py.reports.terminal import print_line
 
 
@@ -33,8 +39,14 @@ def check_model(
     ] = None,
     dimensions: Dimensions = None,
     inputs: Examples = None,
+    via: Annotated[
+        str | None,
+        typer.Option(metavar="onnxruntime-web", help="Load it with your project's own package."),
+    ] = None,
 ) -> None:
     """List what a target would refuse of a model, grouped by cause."""
+    if via is not None:
+        return _check_via(via, path, limits_file, device_name, dimensions, inputs)
     if limits_file and not device_name:
         limits = npu_with("target", read_profile(limits_file)).hardware
         source = open_model(path, dimensions, Target(CPU.compute, int64=limits.has_int64), inputs)
@@ -57,4 +69,28 @@ def check_model(
     if found:
         flags = ["--limits", str(limits_file)] if limits_file else ["--device", str(device_name)]
         print_line(stdout, "next:", "green", adapt_command(path, flags, dimensions, inputs))
+        raise typer.Exit(FAILURE_FOUND)
+
+
+def _check_via(
+    via: str,
+    path: Path,
+    limits_file: Path | None,
+    device_name: str | None,
+    dimensions: list[str] | None,
+    inputs: list[str] | None,
+) -> None:
+    if via != "onnxruntime-web":
+        raise ValidationError(f"--via takes onnxruntime-web, not {via!r}")
+    if limits_file and device_name:
+        raise ValidationError("name one target, with --device D or with --limits F.json")
+    require("onnx", "onnx")
+    from webnn_py.adaptation.route import follow_route
+
+    context = ml.create_context(device_type=f"npu:{limits_file}" if limits_file else device_name)
+    with progress(None, f"running {path.name} through {via}"):
+        arrays = named_arrays(inputs, [""])
+        route = follow_route(path, context, parse_dimensions(dimensions), arrays)
+    print_route(route, context.device, stdout)
+    if route.left or route.failure or route.differs:
         raise typer.Exit(FAILURE_FOUND)

@@ -89,7 +89,7 @@ def open_model(
     first = [str(_sets_in(folder)[0]) for folder in folders[:1]]
     with progress(None, f"loading {path.name}"), Call("load"):
         sizes, model = parse_dimensions(dimensions), open_model_file(path)
-        examples = _read_arrays([*singles, *first], list(model.inputs))
+        examples = named_arrays([*singles, *first], list(model.inputs))
         if "" in examples and model.free_dimensions and not sizes:
             raise ValidationError(f"write --input NAME=F.npy, with one of {list(model.inputs)}")
         sizes = {} if shares_dimensions and not model.free_dimensions else sizes
@@ -118,7 +118,7 @@ def refuse_to_overwrite(model: Path, paths: Iterable[Path]) -> None:
             raise DataError(f"{path}: would overwrite the model; choose another name with -o")
 
 
-def _read_arrays(flags: list[str] | None, names: Sequence[str]) -> dict[str, NDArray]:
+def named_arrays(flags: list[str] | None, names: Sequence[str]) -> dict[str, NDArray]:
     """An .npy file without a name is for the only one of `names`, or else for ""."""
     arrays = {}
     for flag in flags or ():
@@ -139,7 +139,7 @@ def _read_arrays(flags: list[str] | None, names: Sequence[str]) -> dict[str, NDA
 
 def read_inputs(flags: list[str] | None, graph: Graph) -> dict[str, NDArray]:
     names = [name for name in graph.inputs if name not in graph.state]
-    if "" in (arrays := _read_arrays(flags, names)):
+    if "" in (arrays := named_arrays(flags, names)):
         raise ValidationError(f"write --input NAME=F.npy, with one of {names}")
     return {
         name: as_fed(name, array, graph.inputs[name].descriptor.data_type)

@@ -76,11 +76,11 @@ def complete_inputs(graph: Graph, given: Feeds) -> tuple[dict[str, NDArray], lis
     absent = [name for name in wanted if name not in given] if is_sound else []
     if absent:
         generator = np.random.default_rng(0)
-        given = {**given, **{name: _random(generator, wanted[name]) for name in absent}}
+        given = {**given, **{name: random_array(generator, wanted[name]) for name in absent}}
     return check_inputs(given, wanted), absent
 
 
-def _random(generator: "np.random.Generator", descriptor: Descriptor) -> NDArray:
+def random_array(generator: "np.random.Generator", descriptor: Descriptor) -> NDArray:
     info, shape = descriptor.type, descriptor.shape
     if info.kind in ("float", "complex"):
         values: NDArray = generator.standard_normal(shape, np.float32)

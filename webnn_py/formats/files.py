@@ -59,9 +59,9 @@ class ModelFile(ABC):
                 f"the model has no input {unknown[0]!r}; its inputs are {list(self.inputs)}"
             )
         examples = {name: x for name, x in examples.items() if name in self.inputs}
-        shapes, needed = self._shapes(sizes, {**examples, **constants}), dict(constants)
+        shapes, needed = self.shapes(sizes, {**examples, **constants}), dict(constants)
         while True:
-            baked = {name: self._as_declared(name, x) for name, x in needed.items()}
+            baked = {name: self.as_declared(name, x) for name, x in needed.items()}
             try:
                 graph = self.translate(target, shapes, baked)
                 break
@@ -74,7 +74,7 @@ class ModelFile(ABC):
         state = {name: x for name, x in self.state.items() if name in graph.inputs}
         return replace(graph, state=state, absent={name: baked.get(name) for name in unused})
 
-    def _as_declared(self, name: str, x: NDArray) -> NDArray:
+    def as_declared(self, name: str, x: NDArray) -> NDArray:
         """A copy. Python's numbers come as int64 and float64, so those may be narrowed."""
         type_name, shape = self.inputs[name]
         if shape is not None and (
@@ -91,7 +91,7 @@ class ModelFile(ABC):
                 return converted
         raise ValidationError(f"{name!r} must be {type_name}, not {x.dtype}")
 
-    def _shapes(
+    def shapes(
         self, stated: Mapping[str, int], arrays: Mapping[str, NDArray]
     ) -> dict[str, tuple[int, ...]]:
         free, sizes = self.free_dimensions, {**self.default_sizes, **self._sizes(stated, arrays)}

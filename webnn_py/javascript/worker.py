@@ -113,7 +113,7 @@ class Worker:
 def start_worker(kind: Literal["plain", "hosted"], limits: ScriptLimits) -> Iterator[Worker]:
     """A fresh worker, whose process ends with the block."""
     if find_spec("quickjs") is None:
-        raise NotSupportedError("reading JavaScript needs the package quickjs-ng")
+        raise NotSupportedError("reading JavaScript needs quickjs-ng, from the extra 'js'")
     if kind == "hosted" and (sys.platform == "win32" or sys.maxsize < 2**32):
         raise NotSupportedError("running scripts needs 64-bit Linux or macOS; tables work anywhere")
     # The worker's own, longer limit ends it should this process be killed first.

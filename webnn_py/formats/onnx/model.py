@@ -1,7 +1,7 @@
 """A whole ONNX model: its inputs with their free dimensions, and its outputs."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from math import prod
 from pathlib import Path
@@ -31,6 +31,10 @@ class OnnxFile(ModelFile):
         # Older models list their initializers as inputs too.
         self._fed = [info for info in self._model.graph.input if info.name not in initialized]
         self.inputs = {info.name: _declared(info) for info in self._fed}
+
+    def expose(self, names: Iterable[str]) -> None:
+        """Make more of its values outputs."""
+        self._model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
 
     def translate(
         self, target: Target, shapes: Mapping[str, tuple[int, ...]], baked: Mapping[str, NDArray]

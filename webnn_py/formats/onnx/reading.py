@@ -114,14 +114,7 @@ def _external_bytes(proto: onnx.TensorProto, path: Path | None, most: int) -> by
         raise ValueError("its data is external, and the model was not loaded from a file")
     entries = {entry.key: entry.value for entry in proto.external_data}
     location = entries.get("location", "")
-    file = Path(os.path.realpath(path.parent / location))
-    # A download cache links both the model and its data into one folder of blobs.
-    folders = Path(os.path.realpath(path.parent)), Path(os.path.realpath(path)).parent
-    is_beside = not os.path.isabs(location) and not os.path.normpath(location).startswith("..")
-    if not is_beside or not (file.is_relative_to(folders[0]) or file.parent == folders[1]):
-        raise ValueError(f"its external data {location!r} lies outside the model's folder")
-    if not file.is_file():
-        raise ValueError(f"its external data {location!r} is missing")
+    file = _beside(path, location)
     size, offset = file.stat().st_size, int(entries.get("offset", 0))
     length = int(entries.get("length", size - offset))
     if min(offset, length) < 0 or offset + length > size:
@@ -134,3 +127,22 @@ def _external_bytes(proto: onnx.TensorProto, path: Path | None, most: int) -> by
     with file.open("rb") as stream:
         stream.seek(offset)
         return stream.read(length)
+
+
+def _beside(path: Path, location: str) -> Path:
+    file = Path(os.path.realpath(path.parent / location))
+    # A download cache links both the model and its data into one folder of blobs.
+    folders = Path(os.path.realpath(path.parent)), Path(os.path.realpath(path)).parent
+    is_beside = not os.path.isabs(location) and not os.path.normpath(location).startswith("..")
+    if not is_beside or not (file.is_relative_to(folders[0]) or file.parent == folders[1]):
+        raise ValueError(f"its external data {location!r} lies outside the model's folder")
+    if not file.is_file():
+        raise ValueError(f"its external data {location!r} is missing")
+    return file
+
+
+def external_file(path: Path, location: str) -> Path:
+    try:
+        return _beside(path, location)
+    except ValueError as error:
+        raise DataError(f"{path}: {error}") from None

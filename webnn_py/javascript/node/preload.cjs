@@ -4,9 +4,10 @@ const fs = require('node:fs');
 const Module = require('node:module');
 const os = require('node:os');
 const path = require('node:path');
-const {fileURLToPath, pathToFileURL} = require('node:url');
+const {pathToFileURL} = require('node:url');
 const vm = require('node:vm');
 const threads = require('node:worker_threads');
+const {withWebNN} = require('./builds.cjs');
 
 // A builder's mistake must throw at the call, so the call blocks while a worker uses the socket.
 function transport(run) {
@@ -45,23 +46,15 @@ function installWebNN(run) {
   Object.defineProperty(Object.getPrototypeOf(navigator), 'ml', property);
 }
 
-// In Node, onnxruntime-web resolves to a build without WebNN. Its browser build has it, but asks
-// whether its options are a GPUDevice, and fetches its WebAssembly from beside itself.
 function suitOnnxRuntimeWeb() {
-  globalThis.GPUDevice ??= class GPUDevice {};
+  globalThis.GPUDevice ??= class GPUDevice {};  // It asks whether its options are one.
   const resolve = Module._resolveFilename;
   Module._resolveFilename = function(...values) {
-    return resolve.apply(this, values).replace(/(?<=onnxruntime-web.dist.)ort\.node\./, 'ort.all.');
+    return withWebNN(resolve.apply(this, values));
   };
   if (threads.isMainThread || threads.parentPort) {  // The thread of the hooks has neither.
     Module.register?.(pathToFileURL(path.join(__dirname, 'hooks.mjs')));
   }
-  const {fetch} = globalThis;
-  globalThis.fetch = async function(resource, ...rest) {
-    if (!/^file:.*\/ort-wasm[^/]*\.wasm$/.test(resource)) return fetch(resource, ...rest);
-    const content = await fs.promises.readFile(fileURLToPath(String(resource)));
-    return new Response(content, {headers: {'Content-Type': 'application/wasm'}});
-  };
 }
 
 // A process that starts after the run has ended finds no file, and so has no WebNN.

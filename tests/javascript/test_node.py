@@ -1,0 +1,217 @@
+"""`webnn-py node` and `check --via`, in real processes."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+
+from webnn_py import load, ml
+from webnn_py.conformance.checkout import Script
+from webnn_py.conformance.subtests import Subtests, run_subtests
+from webnn_py.javascript.worker import ScriptLimits
+
+HERE = Path(__file__).parent
+pytestmark = pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
+COMMAND = [sys.executable, "-m", "webnn_py"]
+SQUARES = """
+async function squares(values) {
+  const context = await navigator.ml.createContext();
+  const builder = new MLGraphBuilder(context);
+  const descriptor = {dataType: 'float32', shape: [values.length]};
+  const x = builder.input('x', descriptor);
+  const graph = await builder.build({y: builder.mul(x, x, {label: 'square'})});
+  const source = await context.createTensor({...descriptor, writable: true});
+  const target = await context.createTensor({...descriptor, readable: true});
+  context.writeTensor(source, Float32Array.from(values));
+  context.dispatch(graph, {x: source}, {y: target});
+  return [new Float32Array(await context.readTensor(target)), graph];
+}
+"""
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def project():
+    if not (HERE / "node_modules").is_dir():
+        pytest.skip("needs `npm install` in tests/javascript")
+    Path("node_modules").symlink_to(HERE / "node_modules")
+
+
+def webnn_py(*arguments, **options):
+    command = [*COMMAND, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+    return done.returncode, done.stdout, done.stderr
+
+
+def test_arguments_streams_and_the_status_pass_through():
+    script = "console.log(process.argv[1], fs.readFileSync(0, 'utf8')); process.exit(7)"
+    status, out, errors = webnn_py("node", "--", "-e", script, "a $b", input="typed")
+    assert (status, out) == (7, "a $b typed\n") and "built no graph" in errors
+
+
+def test_a_graph_runs_on_the_device_and_is_saved():
+    script = "const [y, g] = await squares(Array(1e6).fill(3).concat(300)); console.log(y[0], y.at(-1), g.devices)"
+    Path("a.mjs").write_text(SQUARES + script)
+    for number in (1, 2):
+        status, out, errors = webnn_py(
+            "node", "--device", "npu:float16", "--save", "g", "--", "a.mjs"
+        )
+        assert (status, out) == (0, "9 Infinity [ 'npu' ]\n") and "1 graph on npu:float16" in errors
+        graph = load(f"g/graph-00{number}.safetensors", ml.create_context())
+        assert (graph.placement[0].label, graph.devices) == ("square", ["cpu"])
+
+
+def test_errors_have_their_types_and_a_mistake_throws_at_the_call():
+    Path("a.mjs").write_text("""
+    const context = await navigator.ml.createContext(), builder = new MLGraphBuilder(context);
+    const x = builder.input('x', {dataType: 'float32', shape: [2]});
+    try { builder.softmax(x, 3); } catch (error) { console.log(error instanceof TypeError); }
+    await builder.build({y: builder.relu(x)});
+    try { builder.relu(x); } catch (error) { console.log(error instanceof DOMException, error.name); }
+    """)
+    assert webnn_py("node", "a.mjs")[1] == "true\ntrue InvalidStateError\n"
+
+
+def test_under_nodes_own_runner():
+    head = "import test from 'node:test'; import assert from 'node:assert';" + SQUARES
+    for name in "ab":
+        body = "test('square', async () => assert.equal((await squares([3]))[0][0], 9));"
+        Path(f"{name}.test.mjs").write_text(head + body)
+    status, _, errors = webnn_py("node", "--", "--test")
+    assert status == 0 and "built 2 graphs" in errors
+
+
+@pytest.mark.parametrize("pool", ["forks", "threads"])
+def test_under_vitest(project, pool):
+    body = "test('square', async () => expect((await squares([3]))[0][0]).toBe(9));"
+    for name in "ab":
+        Path(f"{name}.test.mjs").write_text("import {test, expect} from 'vitest';" + SQUARES + body)
+    arguments = "node_modules/vitest/vitest.mjs", "run", f"--pool={pool}", "--no-cache"
+    status, out, errors = webnn_py("node", "--", *arguments)
+    assert status == 0 and "built 2 graphs" in errors, out + errors
+
+
+def waiting(script=""):
+    script += ";navigator.ml.createContext().then(() => console.log(process.pid)); setInterval(() => {}, 99)"
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "start_new_session": True}
+    process = subprocess.Popen([*COMMAND, "node", "--", "-e", script], text=True, **pipes)
+    return process, int(process.stdout.readline())
+
+
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+def test_node_decides_what_a_signal_does(name):
+    process, _ = waiting(
+        f"process.on('{name}', () => navigator.ml.createContext().then(() => process.exit(5)))"
+    )
+    process.send_signal(getattr(signal, name))
+    process.communicate(timeout=30)
+    assert process.returncode == 5
+
+
+def test_if_either_side_dies_the_other_ends():
+    process, node = waiting()
+    os.kill(node, signal.SIGKILL)
+    assert "ended by signal 9" in process.communicate(timeout=30)[1] and process.returncode == 137
+    process, _ = waiting("process.on('SIGTERM', () => {})")
+    process.kill()
+    assert "webnn-py has ended" in process.communicate(timeout=30)[1]
+
+
+def test_the_channel_is_private():
+    script = """const file = process.env.WEBNN_NODE_RUN;
+    const socket = net.connect(JSON.parse(fs.readFileSync(file)).address);
+    console.log((fs.statSync(path.dirname(file)).mode & 0o777).toString(8));
+    socket.on('data', () => console.log('answered')).on('close', () => console.log('closed'));
+    socket.on('error', () => {}).write('0'.repeat(200));"""
+    assert webnn_py("node", "--", "-e", script)[1] == "700\nclosed\n"
+
+
+def test_what_is_missing_is_named(tmp_path):
+    Path("old").mkdir()
+    Path("old/node").write_text("#!/bin/sh\necho v18.19.0\n")
+    Path("old/node").chmod(0o755)
+    for path, words in ((tmp_path, "Node was not found"), (tmp_path / "old", "v18.19.0")):
+        status, _, errors = webnn_py("node", "a.mjs", env=os.environ | {"PATH": str(path)})
+        assert status == 2 and words in errors and "install Node 20" in errors
+    status, _, errors = webnn_py("check", model("y = Relu(x)"), "--via", "onnxruntime-web")
+    assert status == 2 and "npm install onnxruntime-web" in errors
+
+
+def model(nodes):
+    text = f"""<ir_version: 10, opset_import: ["": 19]>
+    g (float[1, 2, 4, 4] x) => (float[a, b, c, d] y) <int64[4] sizes = {{1, 2, 9, 9}}> {{ {nodes} }}"""
+    onnx.save(onnx.parser.parse_model(text), "m.onnx")
+    return "m.onnx"
+
+
+def test_via_tells_what_is_left_to_webassembly(project):
+    path = model("a = Relu(x)\n [odds] b = LogSoftmax(a)\n y = Neg(b)")
+    status, out, _ = webnn_py("check", path, "--via", "onnxruntime-web", "--device", "cpu")
+    assert status == 1 and "WebAssembly: LogSoftmax (1)\n  odds" in out
+    assert "2 on WebNN in 2 partitions, and 1 left" in out and "they agree" in out
+    assert webnn_py("check", model("y = Relu(x)"), "--via", "onnxruntime-web")[0] == 0
+    limits = ml.create_context().op_support_limits()
+    del limits["relu"]
+    Path("l.json").write_text(json.dumps(limits))
+    out = webnn_py("check", "m.onnx", "--via", "onnxruntime-web", "--limits", "l.json")[1]
+    assert "WebAssembly: Relu (1)" in out
+
+
+def test_via_names_the_node_that_gives_other_values(project):
+    resize = (
+        'Resize<mode = "linear", coordinate_transformation_mode = "align_corners">(a, , , sizes)'
+    )
+    path = model(f"a = Neg(x)\n [grow] b = {resize}\n y = Tanh(b)")
+    status, out, _ = webnn_py("check", path, "--via", "onnxruntime-web", "--device", "cpu")
+    assert status == 1 and "differs: Resize [grow] gives other values" in out and "Tanh" not in out
+
+
+def test_minilm_through_onnxruntime_web(project, minilm):
+    path, ids = minilm("onnx/model.onnx"), [101, 7592, 2088, 102, 0, 0]
+    inputs = {"input_ids": ids, "attention_mask": [1, 1, 1, 1, 0, 0], "token_type_ids": [0] * 6}
+    Path("a.mjs").write_text(f"""import * as ort from 'onnxruntime-web';
+    import fs from 'node:fs';
+    const session = await ort.InferenceSession.create(fs.readFileSync({json.dumps(path)}), {{
+      executionProviders: ['webnn'], freeDimensionOverrides: {{batch_size: 1, sequence_length: 6}}}});
+    const feeds = Object.entries({json.dumps(inputs)}).map(
+        ([name, x]) => [name, new ort.Tensor('int64', BigInt64Array.from(x, BigInt), [1, 6])]);
+    console.log((await session.run(Object.fromEntries(feeds))).last_hidden_state.data.join(' '));""")
+    arrays = {name: np.int64([x]) for name, x in inputs.items()}
+    (expected,) = onnxruntime.InferenceSession(path).run(None, arrays)
+    actual = np.float32(webnn_py("node", "a.mjs")[1].split())
+    np.testing.assert_allclose(actual, expected.ravel(), atol=1e-4)
+    assert "NaN" in webnn_py("node", "--device", "npu:float16", "--save", "g", "a.mjs")[1]
+    np.savez("x.npz", **arrays)
+    status, out, _ = webnn_py(
+        "compare", "g/graph-001.safetensors", "--device", "npu:float16", "--input", "x.npz"
+    )
+    assert status == 1 and "/Mul" in out and "3.4e38" in out
+
+
+@pytest.mark.skipif("WPT_ROOT" not in os.environ, reason="needs WPT_ROOT, a checkout of WPT")
+def test_wpts_validation_scripts_give_the_same_results_as_in_quickjs():
+    root, differences, total = Path(os.environ["WPT_ROOT"]), {}, 0
+    for path in sorted(root.glob("webnn/validation_tests/*.js")):
+        results = run_subtests(
+            Subtests(Script.read(path)), "cpu", ml.create_context(), ScriptLimits()
+        )
+        expected = Counter(result.outcome.status == "pass" for result in results)
+        out = webnn_py("node", "--", HERE / "wpt_in_node.cjs", root, path, "?cpu")[1]
+        rows = json.loads(out or "[]")
+        total += len(rows)
+        if Counter(status == 0 for _, status, _ in rows) != expected:
+            differences[path.name] = expected, [row for row in rows if row[1]][:2]
+    assert total > 900 and differences == {}
