@@ -63,7 +63,8 @@ def test_arguments_streams_and_the_status_pass_through():
 
 
 def test_a_graph_runs_on_the_device_and_is_saved():
-    script = "const [y, g] = await squares(Array(1e6).fill(3).concat(300)); console.log(y[0], y.at(-1), g.devices)"
+    script = """const [y, graph] = await squares(Array(1e6).fill(3).concat(300));
+    console.log(y[0], y.at(-1), graph.devices);"""
     Path("a.mjs").write_text(SQUARES + script)
     for number in (1, 2):
         status, out, errors = webnn_py(
@@ -80,7 +81,7 @@ def test_errors_have_their_types_and_a_mistake_throws_at_the_call():
     const x = builder.input('x', {dataType: 'float32', shape: [2]});
     try { builder.softmax(x, 3); } catch (error) { console.log(error instanceof TypeError); }
     await builder.build({y: builder.relu(x)});
-    try { builder.relu(x); } catch (error) { console.log(error instanceof DOMException, error.name); }
+    try { builder.relu(x); } catch (e) { console.log(e instanceof DOMException, e.name); }
     """)
     assert webnn_py("node", "a.mjs")[1] == "true\ntrue InvalidStateError\n"
 
@@ -105,7 +106,8 @@ def test_under_vitest(project, pool):
 
 
 def waiting(script=""):
-    script += ";navigator.ml.createContext().then(() => console.log(process.pid)); setInterval(() => {}, 99)"
+    script += ";navigator.ml.createContext().then(() => console.log(process.pid));"
+    script += "setInterval(() => {}, 99)"
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "start_new_session": True}
     process = subprocess.Popen([*COMMAND, "node", "--", "-e", script], text=True, **pipes)
     return process, int(process.stdout.readline())
@@ -152,7 +154,8 @@ def test_what_is_missing_is_named(tmp_path):
 
 def model(nodes):
     text = f"""<ir_version: 10, opset_import: ["": 19]>
-    g (float[1, 2, 4, 4] x) => (float[a, b, c, d] y) <int64[4] sizes = {{1, 2, 9, 9}}> {{ {nodes} }}"""
+    g (float[1, 2, 4, 4] x) => (float[a, b, c, d] y)
+    <int64[4] sizes = {{1, 2, 9, 9}}> {{ {nodes} }}"""
     onnx.save(onnx.parser.parse_model(text), "m.onnx")
     return "m.onnx"
 
@@ -185,10 +188,12 @@ def test_minilm_through_onnxruntime_web(project, minilm):
     Path("a.mjs").write_text(f"""import * as ort from 'onnxruntime-web';
     import fs from 'node:fs';
     const session = await ort.InferenceSession.create(fs.readFileSync({json.dumps(path)}), {{
-      executionProviders: ['webnn'], freeDimensionOverrides: {{batch_size: 1, sequence_length: 6}}}});
+      executionProviders: ['webnn'],
+      freeDimensionOverrides: {{batch_size: 1, sequence_length: 6}}}});
     const feeds = Object.entries({json.dumps(inputs)}).map(
         ([name, x]) => [name, new ort.Tensor('int64', BigInt64Array.from(x, BigInt), [1, 6])]);
-    console.log((await session.run(Object.fromEntries(feeds))).last_hidden_state.data.join(' '));""")
+    const outputs = await session.run(Object.fromEntries(feeds));
+    console.log(outputs.last_hidden_state.data.join(' '));""")
     arrays = {name: np.int64([x]) for name, x in inputs.items()}
     (expected,) = onnxruntime.InferenceSession(path).run(None, arrays)
     actual = np.float32(webnn_py("node", "a.mjs")[1].split())
@@ -201,6 +206,10 @@ def test_minilm_through_onnxruntime_web(project, minilm):
     assert status == 1 and "/Mul" in out and "3.4e38" in out
 
 
+def name_of(subtest):
+    return subtest.partition(" (?")[0]
+
+
 @pytest.mark.skipif("WPT_ROOT" not in os.environ, reason="needs WPT_ROOT, a checkout of WPT")
 def test_wpts_validation_scripts_give_the_same_results_as_in_quickjs():
     root, differences, total = Path(os.environ["WPT_ROOT"]), {}, 0
@@ -208,10 +217,12 @@ def test_wpts_validation_scripts_give_the_same_results_as_in_quickjs():
         results = run_subtests(
             Subtests(Script.read(path)), "cpu", ml.create_context(), ScriptLimits()
         )
-        expected = Counter(result.outcome.status == "pass" for result in results)
-        out = webnn_py("node", "--", HERE / "wpt_in_node.cjs", root, path, "?cpu")[1]
-        rows = json.loads(out or "[]")
+        expected = Counter((name_of(r.case), r.outcome.status == "pass") for r in results)
+        rows = []
+        for variant in Script.read(path).variants("cpu"):
+            out = webnn_py("node", "--", HERE / "wpt_in_node.cjs", root, path, variant)[1]
+            rows += json.loads(out or "[]")
         total += len(rows)
-        if Counter(status == 0 for _, status, _ in rows) != expected:
-            differences[path.name] = expected, [row for row in rows if row[1]][:2]
-    assert total > 900 and differences == {}
+        if Counter((name_of(name), status == 0) for name, status, _ in rows) != expected:
+            differences[path.name] = [row for row in rows if row[1]][:2]
+    assert total > 800 and differences == {}

@@ -65,7 +65,7 @@ def follow_route(
     if unknown := [name for name in given if name not in file.inputs]:
         raise ValidationError(f"the model has no input {unknown[0]!r}, only {list(file.inputs)}")
     shapes, random, inputs = file.shapes(sizes, given), np.random.default_rng(0), {}
-    fixed = {}
+    fixed: dict[str, int] = {}
     for name, (type_name, declared) in file.inputs.items():
         if type_name not in DATA_TYPES or DATA_TYPES[type_name].bits < 8:
             raise NotSupportedError(f"input {name!r} is {type_name}, which cannot be fed here")
@@ -101,7 +101,7 @@ def _ours(
 def _error(theirs: NDArray | None, ours: NDArray) -> float:
     if theirs is None or theirs.shape != ours.shape:
         return np.inf
-    return output_error([(theirs.astype(ours.dtype), ours)], [ours])
+    return output_error([theirs.astype(ours.dtype)], [ours])
 
 
 def _first_to_differ(

@@ -51,9 +51,10 @@ def _elements(kind: str, data: Any, data_type: str) -> NDArray:
 
 
 def _tensor_elements(kind: str, data: Any, tensor: MLTensor) -> NDArray:
-    """WPT reads and writes int32 tensors through a Uint32Array."""
-    is_unsigned_view = (kind, tensor.data_type) == ("Uint32Array", "int32")
-    return _elements("Int32Array" if is_unsigned_view else kind, data, tensor.data_type)
+    """WPT reads and writes int32 tensors through a Uint32Array, and onnxruntime-web reads any
+    tensor through an Int8Array. Chromium allows both."""
+    is_bytes = kind == "Int8Array" or (kind, tensor.data_type) == ("Uint32Array", "int32")
+    return _elements("Uint8Array" if is_bytes else kind, data, tensor.data_type)
 
 
 def _byte_length(tensor: MLTensor) -> int:

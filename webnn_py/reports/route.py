@@ -34,6 +34,6 @@ def print_route(route: "Route", device: str, console: Console) -> None:
         cause = " ".join(route.not_compared.split())
         print_line(console, "note:", "cyan", f"the outputs were not compared, because {cause}")
     if route.random_inputs:
-        names = ", ".join(route.random_inputs)
-        print_line(console, "note:", "cyan", f"seeded random values for {names}")
+        inputs = ", ".join(route.random_inputs)
+        print_line(console, "note:", "cyan", f"seeded random values for {inputs}")
     print_line(console, "ran:", "dim", f"onnxruntime-web {route.version} in Node, on {device}")

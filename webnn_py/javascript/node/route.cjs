@@ -41,6 +41,10 @@ async function run(result) {
 }
 
 const result = {};
-run(result).catch((error) => { result.error = String(error?.message ?? error); }).then(() => {
+const end = (error) => {
+  if (error !== undefined) result.error = String(error?.message ?? error);
   fs.writeFileSync(inFolder('result.json'), JSON.stringify(result));
-});
+  process.exit();
+};
+process.on('uncaughtException', end);  // The package lets some of its promises reject unheard.
+run(result).then(end, end);
