@@ -217,7 +217,7 @@ def test_wpts_validation_scripts_give_the_same_results_as_in_quickjs():
         results = run_subtests(
             Subtests(Script.read(path)), "cpu", ml.create_context(), ScriptLimits()
         )
-        expected = Counter((name_of(r.case), r.outcome.status == "pass") for r in results)
+        expected = Counter((name_of(r.name), r.outcome.status == "pass") for r in results)
         rows = []
         for variant in Script.read(path).variants("cpu"):
             out = webnn_py("node", "--", HERE / "wpt_in_node.cjs", root, path, variant)[1]
