@@ -56,6 +56,14 @@ def test_our_own_tables(width, monkeypatch, cli):
     assert cli("test", os.path.join(os.path.dirname(__file__), "../../wpt_cases"))[0] == 0
 
 
+def test_the_widest_tiles_on_any_processor(monkeypatch, cli):
+    """LLVM splits a vector that the processor lacks, so this checks all but the instructions."""
+    monkeypatch.setattr(settings, "chosen_vectors", lambda: settings.Vectors("avx512", 16, 12))
+    assert (run("cpu", two_layers, x=X) == EXPECTED).all()
+    monkeypatch.setenv("WEBNN_GENERATE", "always")
+    assert cli("test", os.path.join(os.path.dirname(__file__), "../../wpt_cases"))[0] == 0
+
+
 def test_only_a_large_graph_is_generated():
     context, graph = build("cpu", two_layers, x=X)
     assert regions(graph) == [True] and (context.compute(graph, {"x": X})["y"] == EXPECTED).all()

@@ -49,21 +49,24 @@ class Running:
         return self.browser.is_connected() and not self.page.is_closed() and not self.crashed
 
     async def close(self) -> None:
+        group = _group_of(self.process_id)
         closing = asyncio.ensure_future(self.browser.close())
         await asyncio.wait([closing], timeout=_CLOSE_SECONDS)
-        if not closing.done():
-            with suppress(OSError):
-                _kill(self.process_id)
+        with suppress(OSError):
+            if group and sys.platform != "win32":  # A hung helper outlives an orderly end.
+                os.killpg(group, signal.SIGKILL)
+            elif not closing.done():
+                os.kill(self.process_id, signal.SIGTERM)
         with suppress(Exception):  # Playwright raises a bare one if its driver has gone.
             await asyncio.wait_for(closing, _CLOSE_SECONDS)
 
 
-def _kill(process_id: int) -> None:
+def _group_of(process_id: int) -> int | None:
     """Playwright gives the browser a process group, which its helpers share."""
-    if sys.platform == "win32":
-        os.kill(process_id, signal.SIGTERM)
-    elif (group := os.getpgid(process_id)) != os.getpgrp():
-        os.killpg(group, signal.SIGKILL)
+    with suppress(OSError):
+        if sys.platform != "win32" and (group := os.getpgid(process_id)) != os.getpgrp():
+            return group
+    return None
 
 
 def first_line(error: BaseException) -> str:
