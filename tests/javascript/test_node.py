@@ -207,7 +207,8 @@ def test_minilm_through_onnxruntime_web(project, minilm):
 
 
 def name_of(subtest):
-    return subtest.partition(" (?")[0]
+    """Without the variant that the harness adds to a name that several variants share."""
+    return subtest.partition(" (op=")[0]
 
 
 @pytest.mark.skipif("WPT_ROOT" not in os.environ, reason="needs WPT_ROOT, a checkout of WPT")
