@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -166,6 +167,22 @@ def interrupted():
     with pytest.raises(KeyboardInterrupt):
         context.compute(graph, {"x": x})
     assert (run("cpu", two_layers, x=X) == EXPECTED).all()
+
+
+def compiled_without_a_leak():
+    def resident_after(count):
+        for _ in range(count):
+            compiling.Function("define void @run() { ret void }", is_kept=False)
+        return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+    before = resident_after(20)
+    assert (resident_after(200) - before) / 200 < 30_000
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_compiling_keeps_little_memory():
+    child = in_script("compiled_without_a_leak")
+    assert child.returncode == 0, child.stderr[-2000:]
 
 
 @pytest.mark.parametrize("name", ["after_a_fork", "interrupted"])

@@ -59,7 +59,15 @@ def _compiled(source: str) -> bytes:
         with llvm.create_pass_builder(machine, tuning) as passes:
             with passes.getModulePassManager() as manager:
                 manager.run(module, passes)
+                _free(manager)
             return bytes(machine.emit_object(module))
+
+
+def _free(manager: Any) -> None:
+    """Closing a pass manager frees nothing, as llvmlite's first base class hides the method."""
+    with suppress(AttributeError):
+        settings.llvm().newpassmanagers.NewPassManager._dispose(manager)
+        manager.detach()
 
 
 def _folder() -> Path | None:
