@@ -32,7 +32,7 @@ states = context.compute(graph, inputs)["last_hidden_state"]
 embeddings = (states * inputs["attention_mask"][..., None]).sum(axis=1)
 embeddings /= np.linalg.norm(embeddings, axis=1, keepdims=True)
 for sentence, cosine in zip(SENTENCES, embeddings @ embeddings[0], strict=True):
-    print(f"{cosine:5.2f}  {sentence}")
+    print(f"{cosine:5.2f}  {sentence}", flush=True)
 
 for limits in sys.argv[1:]:
     sizes = ["--dim", "batch_size=3", "--dim", "sequence_length=16"]

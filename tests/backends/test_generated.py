@@ -163,6 +163,7 @@ def interrupted():
 
     x = np.ones((2048, 2048), np.float32)
     context, graph = build("cpu", endless, x=x)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         context.compute(graph, {"x": x})

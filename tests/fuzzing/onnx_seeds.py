@@ -144,6 +144,8 @@ def _entry(array, is_listed):
 def manifest_seeds():
     for case, arrays in _small_node_cases():
         node, results = case.model.graph.node[0], case.data_sets[0][1]
+        if any(attribute.HasField("g") for attribute in node.attribute):
+            continue  # A manifest has no way to write a graph.
         if all(isinstance(y, np.ndarray) and y.dtype.name in DATA_TYPES for y in results):
             outputs = zip(case.model.graph.output, results, strict=True)
             entry = {

@@ -109,6 +109,8 @@ def waiting(script=""):
     script += ";navigator.ml.createContext().then(() => console.log(process.pid));"
     script += "setInterval(() => {}, 99)"
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "start_new_session": True}
+    # A background job ignores SIGINT, and its children would too.
+    pipes["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     process = subprocess.Popen([*COMMAND, "node", "--", "-e", script], text=True, **pipes)
     return process, int(process.stdout.readline())
 

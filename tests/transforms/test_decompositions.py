@@ -8,7 +8,15 @@ import pytest
 from webnn_py.devices.cpu import CPU
 from webnn_py.errors import ValidationError
 from webnn_py.operators.limits import Limits
-from webnn_py.transforms import attention, movement, normalization, products, recurrent, windows
+from webnn_py.transforms import (
+    attention,
+    fixed_point,
+    movement,
+    normalization,
+    products,
+    recurrent,
+    windows,
+)
 from webnn_py.transforms.composer import Composer
 from webnn_py.transforms.einsum import einsum
 from webnn_py.transforms.narrowing import as_fed, carrier_of
@@ -95,7 +103,7 @@ def test_products_of_integers_are_exact():
 def test_a_fixed_point_factor_rounds_ties_away_from_zero():
     total = np.int32([-10, -6, -4, 4, 6, 10])
     expected = np.array([-3, -2, -1, 1, 2, 3])
-    check(expected, lambda b, x: products.rescaled(b, x, np.array([0.25])), total)
+    check(expected, lambda b, x: fixed_point.rescaled(b, x, np.array([0.25])), total)
 
 
 def test_a_short_last_block():

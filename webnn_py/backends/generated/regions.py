@@ -15,6 +15,8 @@ from webnn_py.runtime.fused import Region
 
 # Within a graph that is worth it, a region needs only this share of the least work.
 _SHARE = 1 / 16
+# A larger constant that is filled with one number is left to numpy, which never writes it out.
+_MAX_FILLED_BYTES = 1 << 24
 
 
 def with_regions(graph: Graph, engine_of: Callable[[Node[Any]], Engine]) -> Graph:
@@ -34,8 +36,9 @@ def with_regions(graph: Graph, engine_of: Callable[[Node[Any]], Engine]) -> Grap
     facts = Facts(varying, makers, is_half, {}, vectors, settings.thread_count())
 
     def is_generated(node: Node[Any]) -> bool:
-        is_varying = node.outputs[0] in varying
-        return is_varying and engine_of(node).generates and bool(lowering_of(node, facts))
+        if node.outputs[0] not in varying or any(map(_is_large_fill, node.given_inputs)):
+            return False
+        return engine_of(node).generates and bool(lowering_of(node, facts))
 
     runs, spaces, nodes = list(_runs(graph.nodes, is_generated)), memory.Workspaces(), []
     last_reader = {v: at for at, (run, _) in enumerate(runs) for n in run for v in n.given_inputs}
@@ -49,6 +52,11 @@ def with_regions(graph: Graph, engine_of: Callable[[Node[Any]], Engine]) -> Grap
             for node in run:
                 _guess_order(node, facts)
     return replace(graph, nodes=prune(nodes, graph.outputs.values()))
+
+
+def _is_large_fill(value: Value) -> bool:
+    data = value.data
+    return data is not None and data.nbytes > _MAX_FILLED_BYTES and not any(data.strides)
 
 
 def _runs(
