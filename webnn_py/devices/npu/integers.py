@@ -75,13 +75,16 @@ def integer_patterns(graph: Graph) -> Iterator[tuple[Node[IntegerProduct], list[
 def integer_product(xp: Backend, node: Node[IntegerProduct], *arrays: Array) -> Array:
     x, x_scale, x_zero, weights, weight_scale, weight_zero, bias, scale, zero_point = arrays
     product = node.op.product
-    channel, rank = [_output_axes(product)[1]], product.output.rank
-    unit = x_scale.reshape(()) * spread(weight_scale.reshape(-1), channel, rank)
+    (weight_axis, output_axis), rank = _output_axes(product), product.output.rank
+    # A block of several channels may share one scale and zero point.
+    block = weights.shape[weight_axis] // weight_scale.size
+    weight_scale, weight_zero = (a.repeat(block, weight_axis) for a in (weight_scale, weight_zero))
+    unit = x_scale.reshape(()) * spread(weight_scale.reshape(-1), [output_axis], rank)
     if isinstance(product.op, Gemm):
         unit, bias = unit * product.op.alpha, None if bias is None else bias * product.op.beta
         product = replace(product, op=replace(product.op, alpha=1.0))
     elif bias is not None:
-        bias = spread(bias, channel, rank)
+        bias = spread(bias, [output_axis], rank)
 
     # float64 holds these sums exactly, and has BLAS.
     factors = [x.astype(np.float64) - x_zero, weights.astype(np.float64) - weight_zero, None]
