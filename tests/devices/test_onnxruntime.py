@@ -7,7 +7,7 @@ import numpy as np
 import onnxruntime
 import pytest
 
-from tests.helpers.graphs import apply, build
+from tests.helpers.graphs import apply, build, run
 from tests.helpers.tables import outcomes
 from webnn_py import NotSupportedError, ml
 
@@ -50,3 +50,15 @@ def test_nodes_that_go_to_the_cpu_are_reported():
 
 def test_indices_clamp():
     assert apply("onnxruntime", "gather", X, np.int32([9, -9])).tolist() == [[3, -4], [-1, 2]]
+
+
+@pytest.mark.parametrize("data_type", ["int4", "uint4"])
+def test_four_bits_in_blocks_that_onnx_needs_reshaped(data_type):
+    steps = np.arange(12).reshape(3, 4) % 5
+
+    def make(b, x):
+        scale = b.constant(np.float32([[2, 8]]))
+        return b.quantize_linear(x, scale, b.constant(2, [1, 2], data_type))
+
+    y = run("onnxruntime", make, x=np.float32(steps * [2, 2, 8, 8]))
+    assert y.tolist() == (steps + 2).tolist()

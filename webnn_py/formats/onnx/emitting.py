@@ -275,7 +275,8 @@ def _indexing(e: Emitter, node: Node[Any], x: Value, indices: Value, *updates: V
     return e.main(x, places, *updates, **vars(node.op))
 
 
-@_form(**_named_alike("expand reshape tile"))
+# ONNX allows a Reshape of 4-bit values, but runtimes lack it.
+@_form(lambda node: node.input.type.bits >= 8, **_named_alike("expand reshape tile"))
 def _to_shape(e: Emitter, node: Node[Any], x: Value) -> list[str]:
     more = {"allowzero": 1} if node.op.name == "reshape" and not node.output.size else {}
     return e.main(x, _longs(getattr(node.op, "repetitions", node.output.shape)), **more)
