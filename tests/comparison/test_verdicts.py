@@ -11,6 +11,7 @@ from tests.devices.test_whole_graphs import replacing
 from tests.helpers.graphs import build, run
 from webnn_py import ValidationError, compare
 from webnn_py.operators.activations import Linear, Sigmoid, Tanh
+from webnn_py.operators.elementwise import Add, Min
 
 HALF = "npu:float16"
 MASK = np.float32([[0, 0, 0, -3.4e38]])
@@ -173,22 +174,48 @@ def test_a_wrong_node_fails_the_device_even_if_the_outputs_are_right(whole):
     assert len(found["causes"][0]["nodes"]) == 6
 
 
-def test_a_wrong_fusion_is_traced_to_its_nodes(whole):
+def after_a_sigmoid(kind, op):
+    """A fault that shows only where the sigmoid is compiled with its reader."""
+
     def fuse(graph):
         fed = {
             value for node in graph.nodes if isinstance(node.op, Sigmoid) for value in node.outputs
         }
         fed -= set(graph.outputs.values())
         nodes = [
-            replace(n, op=Sigmoid()) if isinstance(n.op, Tanh) and n.inputs[0] in fed else n
+            replace(n, op=op) if isinstance(n.op, kind) and n.inputs[0] in fed else n
             for n in graph.nodes
         ]
         return replace(graph, nodes=tuple(nodes))
 
-    whole.faults.append(fuse)
+    return fuse
+
+
+def test_a_wrong_fusion_is_traced_to_its_nodes(whole):
+    whole.faults.append(after_a_sigmoid(Tanh, Sigmoid()))
     found = judge(layers, SCORES, "whole")
     assert blamed(found) == [("squash4", "fusion")]
     assert found["first_divergence"]["message"].endswith("fuses it with sigmoid [gate]")
+
+
+def test_a_mask_does_not_hide_a_wrong_fusion(whole):
+    def make(b, x):
+        mask = b.constant(np.float32([[0, 0, *[-3.4e38] * 6]]))
+        return b.softmax(b.add(b.sigmoid(x), mask, label="mask"), 1)
+
+    whole.faults.append(after_a_sigmoid(Add, Min()))
+    assert blamed(judge(make, np.float32([[1, -1] * 4]), "whole")) == [("mask", "fusion")]
+
+
+@pytest.mark.parametrize(("factor", "cause"), [(1 + 2**-22, "drift"), (1.001, "fusion")])
+def test_a_fusion_that_only_rounds_otherwise_is_no_fault(whole, factor, cause):
+    def make(b, x):
+        kept = b.linear(b.sigmoid(x), label="kept")
+        return b.sub(kept, b.constant(np.float32(1 / (1 + np.exp(-SCORES)) - 1e-6)))
+
+    whole.faults.append(after_a_sigmoid(Linear, Linear(factor, 0)))
+    found = judge(make, SCORES, "whole")
+    assert found["error"] > 0.05 and blamed(found) == [("kept", cause)]
 
 
 def quantized(b, x):

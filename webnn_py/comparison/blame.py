@@ -17,7 +17,7 @@ from webnn_py.comparison.subjects import Live
 from webnn_py.comparison.symptoms import Symptom
 from webnn_py.comparison.words import error_text, kind_of, name_of, number
 from webnn_py.graph.data_types import NDArray
-from webnn_py.graph.nodes import Node, Value
+from webnn_py.graph.nodes import Node, Value, prune
 from webnn_py.operators import indexing, movement
 from webnn_py.operators.activations import Clamp, Relu
 from webnn_py.operators.conversion import Cast
@@ -74,7 +74,7 @@ class Inquiry:
         stepwise = self._experiments.undoing(set())
         if stepwise <= min(self._bound, error / 2):
             self.remaining = stepwise
-            return [self._fusion(min(self._bound, error / 2), stepwise)]
+            return [self._when_compiled(error, stepwise)]
         if stepwise <= self._bound:
             self._bound = stepwise / 2
         found, undone = self._convict_suspects()
@@ -235,12 +235,24 @@ class Inquiry:
         message = f"rounding to {info.name} moves its result by up to {gap}"
         return Symptom(node, "rounding", f"{message}, and later nodes magnify that")
 
-    def _fusion(self, bound: float, stepwise: float) -> Finding:
-        nodes, error = self._experiments.wrong_fusion(bound)
+    def _when_compiled(self, whole: float, stepwise: float) -> Finding:
+        """Why the error is so much larger than when the nodes run one at a time."""
+        run = self._experiments.shortest_run(min(self._bound, whole / 2))
+        last = self._nodes[run[-1]]
+        if not self._experiments.is_wrong_together(run):
+            message = (
+                "no node is wrong, but the graph magnifies rounding, so the order of the device's "
+                f"sums decides its error: {error_text(whole)} when it is compiled whole, and "
+                f"{error_text(stepwise)} when its nodes run one at a time"
+            )
+            self.remaining = whole
+            return Finding(Symptom(last, "drift", message), [last], whole)
+        nodes = prune(self._nodes[run.start : run.stop], last.outputs)
+        error = self._experiments.compiling(run.start, run.stop)
         others = ", ".join(map(name_of, nodes[:-1][-4:])) or "the nodes before it"
         others += f" and {len(nodes) - 5} more" if len(nodes) > 5 else ""
         message = f"it is right on its own, but wrong when the device fuses it with {others}"
-        return Finding(Symptom(nodes[-1], "fusion", message), nodes[-1:], error, stepwise)
+        return Finding(Symptom(last, "fusion", message), [last], error, stepwise)
 
     def _drift(self, undone: set[int]) -> Finding:
         rows = self._survey.rows

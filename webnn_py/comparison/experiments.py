@@ -2,14 +2,16 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Mapping, Set
+from itertools import islice
 from typing import Any
 
-from webnn_py.comparison.measures import output_error
+from webnn_py.comparison.measures import is_far_worse, output_error
 from webnn_py.comparison.subjects import Live, NodeRunner, Subject
 from webnn_py.comparison.survey import Survey
+from webnn_py.comparison.symptoms import ordinary_error
 from webnn_py.errors import LimitError, NotSupportedError
 from webnn_py.graph.data_types import NDArray
-from webnn_py.graph.nodes import Node, part_of, prune
+from webnn_py.graph.nodes import Node, part_of
 
 
 class Experiments:
@@ -45,6 +47,12 @@ class Experiments:
 
     def compiling(self, start: int, stop: int) -> float:
         """With this run of nodes compiled as one graph, and the rest on the baseline."""
+        try:
+            return self.run(self._together(start, stop))
+        except (LimitError, NotSupportedError):  # The cut has a type that it takes only inside.
+            return 0
+
+    def _together(self, start: int, stop: int) -> NodeRunner:
         subject, graph = self.subject, self.subject.graph
         nodes = graph.nodes[start:stop]
         needed = {v for node in graph.nodes[stop:] for v in node.inputs} | {*graph.outputs.values()}
@@ -64,16 +72,31 @@ class Experiments:
             pairs = zip(node.outputs, self.baseline.step(node, live), strict=True)
             return [results.get(value, x) for value, x in pairs]
 
-        try:
-            return self.run(step)
-        except (LimitError, NotSupportedError):  # The cut has a type that it takes only inside.
-            return 0
+        return step
 
-    def wrong_fusion(self, bound: float) -> tuple[list[Node[Any]], float]:
-        """The shortest run of nodes that is wrong when compiled together, and its error."""
-        nodes = self.subject.graph.nodes
-        stops = range(1, len(nodes))
+    def shortest_run(self, bound: float) -> range:
+        """The fewest nodes in a row that put the outputs past the bound when compiled together."""
+        stops = range(1, len(self.subject.graph.nodes))
         stop = 1 + bisect_left(stops, True, key=lambda k: self.compiling(0, k) > bound)
         start = bisect_left(range(1, stop), True, key=lambda j: self.compiling(j, stop) <= bound)
-        joined = prune(nodes[start:stop], nodes[stop - 1].outputs)
-        return list(joined), self.compiling(start, stop)
+        return range(start, stop)
+
+    def is_wrong_together(self, run: range) -> bool:
+        """Whether the last results are far worse than when the nodes run one at a time. The
+        outputs cannot tell: a graph that magnifies rounding also magnifies another sum's order."""
+        subject, baseline, last = self.subject, self.baseline, self.subject.graph.nodes[run[-1]]
+
+        def results(step: NodeRunner) -> list[NDArray]:
+            live = subject.start(self._inputs)
+            for node in islice(subject.walk(live), run.stop):
+                live.update(zip(node.outputs, step(node, live), strict=True))
+            return [live[value] for value in last.outputs]
+
+        try:
+            together = results(self._together(run.start, run.stop))
+        except (LimitError, NotSupportedError):
+            return True  # Nothing speaks for the device.
+        apart = results(lambda n, live: (subject if n.index in run else baseline).step(n, live))
+        ordinary = ordinary_error(subject.precision(last))
+        triples = zip(together, apart, results(baseline.step), strict=True)
+        return any(is_far_worse(*arrays, ordinary) for arrays in triples)

@@ -9,6 +9,9 @@ import numpy as np
 from webnn_py.graph.data_types import DATA_TYPES, NDArray
 from webnn_py.graph.distance import ulp_distance
 
+# Two faultless ways of rounding have errors within this factor of each other.
+_CHANCE = 10
+
 
 class Difference(NamedTuple):
     """The first three cover the elements that are finite on both sides; the rest are counts of
@@ -80,3 +83,17 @@ def combine(differences: Iterable[Difference]) -> Difference:
     """One record for the several outputs of a node."""
     columns = list(zip(*differences, strict=True))
     return Difference(*map(max, columns[:3]), *map(sum, columns[3:]))
+
+
+def is_far_worse(actual: NDArray, usual: NDArray, expected: NDArray, ordinary: float) -> bool:
+    """Whether `actual` is much further off than `usual`, and by more than the share `ordinary`.
+    The smaller elements are also judged on their own, or a mask's values would hide them."""
+    a, b, y = (np.asarray(x.real, np.float64) for x in (actual, usual, expected))
+    is_same = (a == b) | (np.isnan(a) & np.isnan(b))
+    gaps = np.where(is_same, 0, np.nan_to_num(np.abs(a - y), nan=np.inf, posinf=np.inf))
+    usual_gaps, sizes = (np.nan_to_num(np.abs(x), posinf=0) for x in (b - y, y))
+    for size in np.quantile(sizes[sizes > 0], [0.05, 0.5, 1]) if sizes.any() else [0]:
+        worst, usual_worst = (x.max(initial=0, where=sizes <= size) for x in (gaps, usual_gaps))
+        if worst > max(_CHANCE * usual_worst, ordinary * size):
+            return True
+    return False
