@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 
 from tests.comparison.test_verdicts import HALF, rms
+from tests.devices.test_whole_graphs import replacing
 from tests.helpers.graphs import build
+from webnn_py.operators.activations import Linear
 
 X = np.float32([1, 2, 3, 4])
 
@@ -77,3 +79,12 @@ def test_an_empty_folder_and_another_interface_are_named(command):
     build("cpu", lambda b, x: b.neg(rms(b, x)), x=X)[1].save("other.safetensors")
     assert command("--against", "other.safetensors")[0] == 1
     assert command("--against", "g.safetensors")[0] == 0
+
+
+def test_adapt_is_offered_only_where_an_output_is_past_the_bound(command, cli, whole):
+    np.savez("loud.npz", x=X * 100)
+    assert "to mend it: webnn-py adapt g.safetensors" in command("--input", "loud.npz")[1]
+    whole.faults.append(replacing(Linear, Linear(1.0001, 0)))
+    build("cpu", lambda b, x: b.linear(x), x=X)[1].save("line.safetensors")
+    status, out, _ = cli("compare", "line.safetensors", "--device", "whole")
+    assert status == 1 and "a node is wrong" in out and "adapt" not in out

@@ -127,7 +127,8 @@ def compare_devices(
     for name, found in (
         {} if extended or may_be_table(path) else reports[path.name]["devices"]
     ).items():
-        if found["verdict"] == "fail":
+        # A wrong node that leaves the outputs right gives `adapt` nothing to do.
+        if found["verdict"] == "fail" and found["error"] > reports[path.name]["max_error"]:
             flags = ["--device", name, *["--max-error", f"{bound}"] * (bound is not None)]
             print_line(
                 stdout, "to mend it:", "green", adapt_command(path, flags, dimensions, inputs)

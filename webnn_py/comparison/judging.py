@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -10,11 +9,11 @@ import numpy as np
 
 from webnn_py.comparison.measures import largest_finite
 from webnn_py.comparison.subjects import Live, Subject
+from webnn_py.comparison.terms import HOLDING_SUMS, terms_of
 from webnn_py.devices.cpu import REFERENCE
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.distance import ulp_distance
 from webnn_py.graph.nodes import Node
-from webnn_py.operators.matrices import Gemm
 from webnn_py.operators.tolerance import Tolerance, graph_tolerance
 
 # The terms of an ordinary product of matrices add up to a few times its largest result.
@@ -53,20 +52,17 @@ class Judge:
 
     def cancels(self) -> bool:
         """Whether it is a sum that comes to far less than its terms."""
-        return bool(np.max(self._terms()) > _CANCELLATION * largest_finite(self.ideal[0]))
+        largest = largest_finite(self.ideal[0])
+        return self._node.op.sums and bool(np.max(self._terms()) > _CANCELLATION * largest)
 
     def _terms(self) -> NDArray | float:
-        """For a sum, the magnitude of its terms, to which its rounding error is relative."""
+        """For a sum, the magnitude of its terms. For an operator that holds one, only what cancels
+        of them, so that its other results keep WPT's tolerance."""
         node = self._node
-        if not node.op.sums or not node.output.type.is_float:
+        if not node.output.type.is_float or not (node.op.sums or isinstance(node.op, HOLDING_SUMS)):
             return 0
-        if isinstance(node.op, Gemm):
-            node = replace(
-                node, op=replace(node.op, alpha=abs(node.op.alpha), beta=abs(node.op.beta))
-            )
-        magnitudes = [None if x is None else np.abs(x) for x in self._held_inputs]
-        terms = REFERENCE.engine.compute(node, magnitudes)[0].astype(np.float64)
-        return np.minimum(terms, node.output.type.largest)
+        terms = terms_of(node, self._held_inputs)
+        return terms if node.op.sums else np.fmax(terms - np.abs(self.ideal[0], dtype=float), 0)
 
     def _within(
         self, actual: Sequence[NDArray], expected: Sequence[NDArray], terms: NDArray | float
