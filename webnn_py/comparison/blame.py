@@ -73,7 +73,6 @@ class Inquiry:
         """Why the graph, compiled whole, has this error."""
         stepwise = self._experiments.undoing(set())
         if stepwise <= min(self._bound, error / 2):
-            self.remaining = stepwise
             return [self._when_compiled(error, stepwise)]
         if stepwise <= self._bound:
             self._bound = stepwise / 2
@@ -247,6 +246,7 @@ class Inquiry:
             )
             self.remaining = whole
             return Finding(Symptom(last, "drift", message), [last], whole)
+        self.remaining = stepwise
         nodes = prune(self._nodes[run.start : run.stop], last.outputs)
         error = self._experiments.compiling(run.start, run.stop)
         others = ", ".join(map(name_of, nodes[:-1][-4:])) or "the nodes before it"

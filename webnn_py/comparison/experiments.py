@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Mapping, Set
-from itertools import islice
+from functools import partial
 from typing import Any
 
 from webnn_py.comparison.measures import is_far_worse, output_error
@@ -85,13 +85,7 @@ class Experiments:
         """Whether the last results are far worse than when the nodes run one at a time. The
         outputs cannot tell: a graph that magnifies rounding also magnifies another sum's order."""
         subject, baseline, last = self.subject, self.baseline, self.subject.graph.nodes[run[-1]]
-
-        def results(step: NodeRunner) -> list[NDArray]:
-            live = subject.start(self._inputs)
-            for node in islice(subject.walk(live), run.stop):
-                live.update(zip(node.outputs, step(node, live), strict=True))
-            return [live[value] for value in last.outputs]
-
+        results = partial(subject.stepped, self._inputs, until=last)
         try:
             together = results(self._together(run.start, run.stop))
         except (LimitError, NotSupportedError):

@@ -74,11 +74,15 @@ class Subject:
                 for value in self._dying[node.index]:
                     live.pop(value, None)
 
-    def stepped(self, inputs: Mapping[str, NDArray], step: NodeRunner) -> list[NDArray]:
-        """The graph's outputs, with each node's results from `step`."""
+    def stepped(
+        self, inputs: Mapping[str, NDArray], step: NodeRunner, until: Node[Any] | None = None
+    ) -> list[NDArray]:
+        """The graph's outputs, or those of `until`, with each node's results from `step`."""
         live = self.start(inputs)
         for node in self.walk(live):
             live.update(zip(node.outputs, step(node, live), strict=True))
+            if node is until:
+                return [live[value] for value in node.outputs]
         return [live[value] for value in self.graph.outputs.values()]
 
 

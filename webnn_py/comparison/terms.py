@@ -6,16 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from webnn_py.backends.numpy.primitives import NUMPY
 from webnn_py.devices.cpu import REFERENCE
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Node
+from webnn_py.kernels.normalization import aligned
 from webnn_py.operators.activations import Linear
 from webnn_py.operators.matrices import Gemm
-from webnn_py.operators.normalization import (
-    BatchNormalization,
-    InstanceNormalization,
-    Normalization,
-)
+from webnn_py.operators.normalization import BatchNormalization, LayerNormalization, Normalization
 from webnn_py.operators.pooling import AveragePool2d, Resample2d
 
 # These are more than one sum, or have no accumulator, but their terms can cancel too.
@@ -37,17 +35,13 @@ def terms_of(node: Node[Any], inputs: Sequence[NDArray | None]) -> NDArray:
 def _of_normalization(node: Node[Any], inputs: list[Any]) -> Any:
     """|scale| (|x| + |mean|) / deviation + |bias|, where a mean that it computes is a sum too."""
     op, x = node.op, inputs[0]
-    axes = list(op.parameter_axes(node.input))
-    others = tuple(axis for axis in range(x.ndim) if axis not in axes)
-    parameters: list[Any] = [
-        p if p is None else np.expand_dims(p.transpose(np.argsort(axes)), others)
-        for p in inputs[1:]
-    ]
+    parameters: list[Any] = [p if p is None else aligned(NUMPY, node, p) for p in inputs[1:]]
     *given, scale, bias = parameters
     if isinstance(op, BatchNormalization):
         mean, variance = np.abs(given[0]), given[1]
     else:
-        reduced = others[1:] if isinstance(op, InstanceNormalization) else tuple(axes)
-        mean, variance = np.abs(x).mean(reduced, keepdims=True), x.var(reduced, keepdims=True)
+        is_layer = isinstance(op, LayerNormalization)
+        axes = tuple(op.parameter_axes(node.input) if is_layer else map(op.layout.index, "hw"))
+        mean, variance = np.abs(x).mean(axes, keepdims=True), x.var(axes, keepdims=True)
     terms = (np.abs(x) + mean) / np.sqrt(variance + op.epsilon)
     return terms * (1 if scale is None else np.abs(scale)) + (0 if bias is None else np.abs(bias))
