@@ -27,6 +27,7 @@ from webnn_py.cli.output import (
 from webnn_py.cli.run import run_model
 from webnn_py.cli.test import run_tests
 from webnn_py.errors import NotSupportedError, WebNNError, out_of_memory
+from webnn_py.files.guard import OverwriteRefusal, guarded_files
 
 app = typer.Typer(
     help="WebNN in Python. Exit status: 0 all well, 1 a failure found, 2 bad usage or input.",
@@ -51,14 +52,14 @@ app.command("devices")(list_devices)
 def run_command(arguments: Sequence[str] | None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    with guarded_streams(), warnings.catch_warnings():
+    with guarded_streams(), guarded_files(), warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: print_warning(str(message))
         try:
             app(arguments, prog_name="webnn-py")
         except MemoryError as error:
             print_error(out_of_memory(error))
             sys.exit(BAD_INPUT)
-        except WebNNError as error:
+        except (WebNNError, OverwriteRefusal) as error:
             if isinstance(error, NotSupportedError):  # It may be a list of refusals.
                 print_lines(stderr, "error:", str(error))
             else:

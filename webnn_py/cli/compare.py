@@ -38,7 +38,7 @@ from webnn_py.conformance.suite import may_be_table, read_table
 from webnn_py.devices import open_device
 from webnn_py.devices.cpu import CPU
 from webnn_py.errors import DataError, ValidationError, WebNNError, printable
-from webnn_py.files import atomic_write
+from webnn_py.files import atomic_write, reserve
 from webnn_py.formats.target import Target
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Graph
@@ -93,6 +93,7 @@ def compare_devices(
     ] = None,
 ) -> None:
     """Say whether the outputs are right on each device and, if not, which nodes spoil them."""
+    reserve(json_file, html_file)
     base = open_device(baseline)
     opened = {name: open_device(name) for name in devices or DEFAULT_DEVICES}
     bound = to_bound("--max-error", max_error)

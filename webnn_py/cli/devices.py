@@ -14,7 +14,7 @@ from webnn_py.api.context import ml
 from webnn_py.cli.output import stdout
 from webnn_py.devices import device_names
 from webnn_py.errors import NotSupportedError, ValidationError
-from webnn_py.files import atomic_write
+from webnn_py.files import atomic_write, reserve
 from webnn_py.reports.terminal import plain, print_line
 
 
@@ -39,6 +39,7 @@ def list_devices(
             raise ValidationError("name the device whose limits to save, as in --device browser")
         _print_table(device_names())
         return
+    reserve(output)
     context = ml.create_context(device_type=device_name)
     if output:
         with atomic_write(output) as file:

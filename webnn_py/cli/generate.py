@@ -8,7 +8,7 @@ import typer
 
 from webnn_py.cli.output import progress, stdout
 from webnn_py.errors import ValidationError
-from webnn_py.files import atomic_write, suggestion
+from webnn_py.files import atomic_write, reserve, suggestion
 from webnn_py.generation.drafts import main_slot
 from webnn_py.generation.tables import fill_table, generate_case, generate_rich_case
 from webnn_py.generation.writing import render_json, render_script
@@ -51,6 +51,7 @@ def generate_table(
         raise ValidationError("--fill takes its operators and types from the table")
     if fill and rich:
         raise ValidationError("--fill draws no cases, so it does not go with --rich")
+    reserve(output)
     table: dict[str, Any] = fill_table(fill) if fill else {"tests": []}
     pairs = [] if fill else _pairs(operators or [], types or [])
     if len(pairs) * count > MAX_CASES:

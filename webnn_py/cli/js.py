@@ -9,6 +9,7 @@ import typer
 from webnn_py.api import ml
 from webnn_py.cli.output import FAILURE_FOUND, lost_streams, print_error, print_warning, stderr
 from webnn_py.errors import DataError, printable
+from webnn_py.files import reserve
 from webnn_py.formats.saved.writer import save_graph
 from webnn_py.javascript.running import run_script
 from webnn_py.javascript.worker import ScriptLimits
@@ -38,6 +39,7 @@ def run_javascript(
     memory_limit: MemoryLimit = ScriptLimits.mebibytes,
 ) -> None:
     """Run JavaScript that uses WebNN, with no browser."""
+    reserve(save)
     context = None if device is None else ml.create_context(device_type=device)
     ending = run_script(script, context, ScriptLimits(time_limit, memory_limit), _write)
     if ending.failure:

@@ -72,7 +72,8 @@ def parse_dimensions(flags: list[str] | None) -> dict[str, int]:
         name, _, size = flag.rpartition("=")
         if not name or not size.isdecimal() or len(size) > 10:
             raise ValidationError(f"--dim takes NAME=N with a whole number N, not {flag!r}")
-        sizes[name] = int(size)
+        if sizes.setdefault(name, int(size)) != int(size):
+            raise ValidationError(f"--dim gives {name!r} two sizes: {sizes[name]} and {size}")
     return sizes
 
 
@@ -112,28 +113,28 @@ def adapt_command(
     return shlex.join(["webnn-py", "adapt", name, *flags, *chain(*more), "-o", output])
 
 
-def refuse_to_overwrite(model: Path, paths: Iterable[Path]) -> None:
-    for path in paths:
-        if path.exists() and path.samefile(model):
-            raise DataError(f"{path}: would overwrite the model; choose another name with -o")
-
-
 def named_arrays(flags: list[str] | None, names: Sequence[str]) -> dict[str, NDArray]:
     """An .npy file without a name is for the only one of `names`, or else for ""."""
-    arrays = {}
-    for flag in flags or ():
-        name, _, file = (
-            ("", "", flag) if Path(flag).is_file() or "=" not in flag else flag.partition("=")
-        )
-        content = read_arrays(Path(file).expanduser())
-        if isinstance(content, dict) and not name:
-            arrays.update(content)
-        elif isinstance(content, dict):
-            if name not in content and len(content) != 1:
-                raise DataError(f"{file}: has no array {name!r}, only {list(content)}")
-            arrays[name] = content.get(name, next(iter(content.values())))
-        else:
-            arrays[name or (names[0] if len(names) == 1 else "")] = content
+    return _joined((flag, _arrays_of(flag, names)) for flag in flags or ())
+
+
+def _arrays_of(flag: str, names: Sequence[str]) -> dict[str, NDArray]:
+    name, _, file = ("", "", flag) if os.path.isfile(flag) or "=" not in flag else flag.partition("=")
+    content = read_arrays(Path(file).expanduser())
+    if not isinstance(content, dict):
+        return {name or (names[0] if len(names) == 1 else ""): content}
+    if name and name not in content and len(content) != 1:
+        raise DataError(f"{file}: has no array {name!r}, only {list(content)}")
+    return {name: content.get(name, next(iter(content.values())))} if name else content
+
+
+def _joined(parts: Iterable[tuple[str, Mapping[str, NDArray]]]) -> dict[str, NDArray]:
+    arrays, sources = dict[str, NDArray](), dict[str, str]()
+    for source, part in parts:
+        if name := next((name for name in part if name and name in arrays), None):
+            raise DataError(f"the input {name!r} is given twice: by {sources[name]} and by {source}")
+        arrays |= part
+        sources |= dict.fromkeys(part, source)
     return arrays
 
 
@@ -162,7 +163,7 @@ def read_input_sets(flags: list[str] | None, graph: Graph) -> InputSets:
         raise ValidationError(f"{name}: {error}") from None
 
     def read(file: Path) -> dict[str, NDArray]:
-        return common | read_inputs([str(file)], graph)
+        return _joined([(name, common), (str(file), read_inputs([str(file)], graph))])
 
     files = [file for folder in folders for file in _sets_in(folder)]
     return InputSets(graph, {str(file): partial(read, file) for file in files})

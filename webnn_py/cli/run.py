@@ -24,6 +24,7 @@ from webnn_py.cli.output import progress, stdout
 from webnn_py.comparison.inputs import complete_inputs
 from webnn_py.comparison.timing import time_nodes
 from webnn_py.errors import ValidationError
+from webnn_py.files import reserve
 from webnn_py.reports.terminal import plain, print_line
 from webnn_py.reports.timing import print_timings
 
@@ -45,6 +46,7 @@ def run_model(
     ] = False,
 ) -> None:
     """Run a model once."""
+    reserve(output)
     context = ml.create_context(device_type=device, extended=extended)
     source = open_model(path, dimensions, target_of(context), inputs)
     if output and output.suffix.lower() == ".npy" and len(source.outputs) > 1:

@@ -1,6 +1,7 @@
 """`webnn-py test`."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
@@ -12,9 +13,9 @@ from webnn_py.cli.output import BAD_INPUT, FAILURE_FOUND, print_error, progress_
 from webnn_py.conformance.cases import Result
 from webnn_py.conformance.expectations import Expectations
 from webnn_py.conformance.runs import Run
-from webnn_py.conformance.suite import Settings, find_tables, run_file
+from webnn_py.conformance.suite import Settings, find_tables, run_file, sources_of
 from webnn_py.errors import printable
-from webnn_py.files import atomic_write
+from webnn_py.files import atomic_write, note_reading, reserve
 from webnn_py.javascript.worker import ScriptLimits
 from webnn_py.reports.html import render_run
 from webnn_py.reports.json_report import render_json
@@ -60,10 +61,15 @@ def run_tests(
     ] = None,
 ) -> None:
     """Run case tables, WPT scripts and manifests on one or more devices."""
+    reserve(json_file, junit_file, html_file)
+    files = find_tables(paths)
+    if json_file or junit_file or html_file:  # Each table is read only when its turn comes.
+        for source in chain.from_iterable(map(sources_of, files)):
+            note_reading(source)
     contexts = {name: ml.create_context(device_type=name) for name in devices or ["cpu"]}
     limits = ScriptLimits(time_limit, memory_limit)
     settings = Settings(keyword, operator, as_script, limits, Expectations(expectations))
-    results = _run_files(find_tables(paths), contexts, settings)
+    results = _run_files(files, contexts, settings)
     run = Run({name: context.device for name, context in contexts.items()}, results)
     if any(result.name is not None or result.outcome.status == "skip" for result in results):
         print_run(run, stdout)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -52,6 +53,17 @@ def _files_under(root: Path) -> list[Path]:
         files += filter(is_collected, (Path(folder, name) for name in names))
     # A folder that cannot be listed is kept, so that reading it reports the cause.
     return sorted(files + [Path(error.filename) for error in unlisted])
+
+
+def sources_of(path: Path) -> list[Path]:
+    """A table's file, and the others that running it may read."""
+    if path.suffix.lower() != ".js":
+        return [path, path.parent / "manifest.json"]
+    with suppress(DataError):  # Running it reports the cause.
+        if os.path.isfile(path):  # A pipe can be read only once.
+            script = Script.read(path)
+            return [path, Path(f"{script.site.root}{HARNESS}"), *script.found_helpers()]
+    return [path]
 
 
 @dataclass(frozen=True)

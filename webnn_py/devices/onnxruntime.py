@@ -45,7 +45,7 @@ class OnnxSession:
         from webnn_py.formats.onnx.writer import OnnxWriter, needs_external_data, write_onnx
 
         self._provider, self._outputs = provider, list(graph.output_descriptors.values())
-        graph = with_edge_types(_labelled(graph), _edge_type)
+        graph = with_edge_types(replace(_labelled(graph), state={}), _edge_type)
         self._inputs = graph.input_descriptors
         options = onnxruntime.SessionOptions()
         options.log_severity_level = _FATAL_ONLY  # Errors come as exceptions too.

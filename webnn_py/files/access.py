@@ -4,7 +4,7 @@ import io
 import json
 import os
 import select
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import islice
@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from webnn_py.errors import DataError
+from webnn_py.files.guard import identity_of, note_reading, note_writing
 
 MAX_TEXT_BYTES = 256 * 2**20
 PIPE_WAIT_SECONDS = 5
@@ -26,6 +27,7 @@ def too_large(path: Path, limit: int) -> DataError:
 @contextmanager
 def open_binary(path: Path, limit: int, *, or_pipe: bool = False) -> Iterator[BinaryIO]:
     """Open an ordinary file of at most `limit` bytes. Whoever takes a pipe must count its bytes."""
+    note_reading(path)
     try:
         is_pipe = path.is_fifo()
         if path.is_char_device() or path.is_block_device() or (is_pipe and not or_pipe):
@@ -67,9 +69,39 @@ def read_text(path: Path) -> str:
         raise DataError(f"{path}: {place}: not UTF-8; save the file as UTF-8") from None
 
 
+def reserve(*outputs: Path | None) -> None:
+    """A command names its outputs first, so that a clash with its inputs ends it before the work."""
+    named: dict[Hashable, Path] = {}
+    for path in filter(None, outputs):
+        if (identity := identity_of(path)) in named:
+            raise DataError(f"{path}: two outputs would go to this file; give each its own name")
+        named |= {identity: path} if identity else {}
+        note_writing(path)
+
+
+def check_companion(companion: Path, output: Path, marks: Callable[[int], list[str]]) -> None:
+    """Nobody named the companion, so an older one is replaced only if it belongs to the older
+    output. `marks` gives the texts by which an output refers to a companion of some size."""
+    reserve(output, companion)
+    if os.path.isfile(companion) and not _holds(output, marks(os.path.getsize(companion))):
+        raise DataError(
+            f"{output}: its weights would overwrite {companion}, which does not belong to an "
+            f"earlier {output.name}; choose another name"
+        )
+
+
+def _holds(path: Path, marks: list[str]) -> bool:
+    with suppress(OSError):
+        if path.is_file() and path.stat().st_size <= MAX_TEXT_BYTES:
+            content = path.read_bytes()
+            return all(os.fsencode(mark) in content for mark in marks)
+    return False
+
+
 @contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
     """Open a binary file that replaces `path` only once it is whole. Makes missing folders."""
+    note_writing(path)
     try:
         if path.exists() and not path.is_file():  # a pipe or /dev/stdout cannot be replaced
             with path.open("wb") as file:

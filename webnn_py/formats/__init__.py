@@ -15,8 +15,9 @@ MAX_MODEL_BYTES = 64 * 2**30
 
 
 def _head(path: Path) -> bytes:
-    from webnn_py.files import open_binary
+    from webnn_py.files import note_reading, open_binary
 
+    note_reading(path, "the model")
     with open_binary(path, MAX_MODEL_BYTES) as file:
         return file.read(64)
 
@@ -54,23 +55,23 @@ def check_export_name(path: Path) -> None:
         raise DataError(f"{path}: the name must end in .mjs or .js for JavaScript, or in .onnx")
 
 
-def exported_paths(graph: Graph, path: Path) -> list[Path]:
-    """The files that `export_graph` writes."""
-    if path.suffix.lower() != ".onnx":
-        from webnn_py.formats.javascript.writer import weights_path
-
-        return [path, weights_path(path)]
-    require("onnx", "onnx")
-    from webnn_py.formats.onnx.writer import data_path, needs_external_data
-
-    return [path, data_path(path)] if needs_external_data(graph) else [path]
-
-
-def export_graph(graph: Graph, path: Path) -> None:
-    """As ONNX for .onnx, and otherwise as a JavaScript module."""
+def reserve_export(graph: Graph, path: Path) -> list[Path]:
+    """The files that `export_graph` writes. Raises if one of them may not be replaced."""
     check_export_name(path)
+    if path.suffix.lower() != ".onnx":
+        from webnn_py.formats.javascript.writer import reserve_module
+
+        return reserve_module(path)
+    require("onnx", "onnx")
+    from webnn_py.formats.onnx.writer import reserve_onnx
+
+    return reserve_onnx(graph, path)
+
+
+def export_graph(graph: Graph, path: Path) -> list[Path]:
+    """As ONNX for .onnx, and otherwise as a JavaScript module. Gives the files."""
+    paths = reserve_export(graph, path)
     if path.suffix.lower() == ".onnx":
-        require("onnx", "onnx")
         from webnn_py.formats.onnx.writer import write_onnx
 
         write_onnx(graph, path)
@@ -78,3 +79,4 @@ def export_graph(graph: Graph, path: Path) -> None:
         from webnn_py.formats.javascript.writer import write_module
 
         write_module(graph, path)
+    return paths

@@ -11,6 +11,7 @@ from webnn_py.errors import NotSupportedError, ValidationError
 from webnn_py.formats.target import Target
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Graph
+from webnn_py.transforms.narrowing import as_fed
 
 
 class Declared(NamedTuple):
@@ -71,7 +72,11 @@ class ModelFile(ABC):
                     raise
                 needed |= {name: examples[name] for name in more}
         unused = (name for name in (*self.inputs, *self.state) if name not in graph.inputs)
-        state = {name: x for name, x in self.state.items() if name in graph.inputs}
+        state = {
+            name: as_fed(name, x, graph.inputs[name].descriptor.data_type)
+            for name, x in self.state.items()
+            if name in graph.inputs
+        }
         return replace(graph, state=state, absent={name: baked.get(name) for name in unused})
 
     def as_declared(self, name: str, x: NDArray) -> NDArray:

@@ -74,6 +74,15 @@ class Graph:
         used = (value for node in self.nodes for value in node.given_inputs)
         return list(dict.fromkeys(value for value in used if value.data is not None))
 
+    @property
+    def state_constants(self) -> dict[str, Value]:
+        """The first state as new constants, each of the type that its input has now."""
+        inputs = self.input_descriptors
+        return {
+            name: Value(inputs[name], x.astype(inputs[name].type.dtype, copy=False))
+            for name, x in self.state.items()
+        }
+
 
 def part_of(nodes: Sequence[Node[Any]], outputs: Iterable[Value]) -> Graph:
     """Some nodes as a graph. What they read and do not make is an input, unless it is constant."""

@@ -13,7 +13,7 @@ from webnn_py.errors import (
     DataError,
     ValidationError,
 )
-from webnn_py.files import read_text
+from webnn_py.files import note_reading, read_text
 from webnn_py.javascript.binding import Binding, answer_of
 from webnn_py.javascript.site import Site, places, url_of
 from webnn_py.javascript.worker import (
@@ -84,6 +84,7 @@ class Host:
 
     def _fetch(self, reference: str, data: bytes) -> tuple[list[Any], bytes]:
         path = self.site.path(reference, self.url)
+        note_reading(path)
         try:
             if not path.is_file():
                 return [404, path.as_uri()], b""

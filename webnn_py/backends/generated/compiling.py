@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import sys
 import threading
 from contextlib import suppress
 from functools import cache
@@ -15,6 +16,11 @@ from webnn_py.files import atomic_write
 
 MAX_CACHED = 4000
 _DIGEST_BYTES = 32
+# Code must reach its constants wherever they land. JITLink keeps the two together. Windows has
+# only the older linker, which does not, so there the code holds whole addresses.
+_HAS_JIT_LINK = sys.platform != "win32"
+_ADDRESSING = ("pic", "small") if _HAS_JIT_LINK else ("static", "large")
+_CACHED_NAME = "[0-9a-f]" * 2 * _DIGEST_BYTES
 _numbers = count()
 # LLVM is used by one thread at a time, and a fork waits for it.
 _lock = threading.Lock()
@@ -38,8 +44,9 @@ class Function:
 def _machine() -> Any:
     host, llvm = settings.host(), settings.llvm()
     assert host
-    target = llvm.Target.from_triple(llvm.get_process_triple())
-    return target.create_target_machine(host.processor, host.features, 2, "pic", "small")
+    # The older linker gets the addends of Windows's own object format wrong.
+    target = llvm.Target.from_triple(llvm.get_process_triple() + ("" if _HAS_JIT_LINK else "-elf"))
+    return target.create_target_machine(host.processor, host.features, 2, *_ADDRESSING)
 
 
 _compiler = cache(_machine)
@@ -47,7 +54,7 @@ _compiler = cache(_machine)
 
 @cache
 def _linker() -> Any:
-    return settings.llvm().create_lljit_compiler(_machine())
+    return settings.llvm().create_lljit_compiler(_machine(), use_jit_link=_HAS_JIT_LINK)
 
 
 def _compiled(source: str) -> bytes:
@@ -86,7 +93,7 @@ def _is_private(status: os.stat_result) -> bool:
 
 @cache
 def _trim(folder: Path) -> None:
-    if len(files := list(folder.iterdir())) > MAX_CACHED:
+    if len(files := list(folder.glob(_CACHED_NAME))) > MAX_CACHED:
         for file in sorted(files, key=lambda file: file.stat().st_mtime)[: -MAX_CACHED // 2]:
             file.unlink(missing_ok=True)
 
@@ -94,10 +101,8 @@ def _trim(folder: Path) -> None:
 def _object(source: str, is_kept: bool) -> bytes:
     if not (folder := _folder() if is_kept else None):
         return _compiled(source)
-    llvm = settings.llvm()
-    key = repr(
-        (llvm.llvm_version_info, llvm.get_process_triple(), settings.host(), source)
-    ).encode()
+    target = _compiler().triple, settings.host(), _ADDRESSING
+    key = repr((settings.llvm().llvm_version_info, target, source)).encode()
     path = folder / hashlib.sha256(key).hexdigest()
     with suppress(OSError), path.open("rb") as file:
         digest, content = file.read(_DIGEST_BYTES), file.read()

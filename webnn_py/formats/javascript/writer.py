@@ -11,7 +11,7 @@ from urllib.parse import quote
 import numpy as np
 
 from webnn_py.builder.signatures import signature_of
-from webnn_py.files import atomic_write
+from webnn_py.files import atomic_write, check_companion
 from webnn_py.formats.calls import changed_options, identify_values, operands_of
 from webnn_py.formats.saved.format import LARGEST_SAFE_INTEGER
 from webnn_py.graph.data_types import cast_number, to_bytes
@@ -36,12 +36,17 @@ async function fetchWeights() {{
   return response.arrayBuffer();
 }}
 
-/** Build the graph on an MLContext. `weights` is an ArrayBuffer; by default it is fetched. */
-export async function build(context, weights) {{
+async function checkedWeights(weights) {{
   weights ??= await fetchWeights();
   if (weights.byteLength !== {size} || ArrayBuffer.isView(weights)) {{
     throw new TypeError("weights must be an ArrayBuffer of {size} bytes");
   }}
+  return weights;
+}}
+{state}
+/** Build the graph on an MLContext. `weights` is an ArrayBuffer; by default it is fetched. */
+export async function build(context, weights) {{
+  weights = await checkedWeights(weights);
   const builder = new MLGraphBuilder(context);
   const constant = (descriptor, offset, length) =>
     builder.constant(descriptor, new Uint8Array(weights, offset, length));
@@ -52,20 +57,43 @@ export async function build(context, weights) {{
 }}
 """
 
+_STATE = """
+/** The bytes of the first value of each input that is state. Later ones come from the outputs. */
+export async function state(weights) {{
+  weights = await checkedWeights(weights);
+  return {{
+{slices}  }};
+}}
+"""
 
-def weights_path(module: Path) -> Path:
-    """The weights file that belongs to a module."""
+
+def _weights_path(module: Path) -> Path:
     return module.with_suffix(".bin")
+
+
+def _url(weights: Path) -> str:
+    return "./" + quote(os.fsencode(weights.name))
+
+
+def reserve_module(module: Path) -> list[Path]:
+    """An older module has the name and the size of its own weights in its text."""
+    weights = _weights_path(module)
+    check_companion(weights, module, lambda size: [_url(weights), f"ArrayBuffer of {size} bytes"])
+    return [module, weights]
 
 
 def write_module(source: Graph, module: Path) -> None:
     """Write both files. Neither replaces an older one until both are whole."""
-    weights = weights_path(module)
-    offsets, size = {}, 0
-    for constant in source.constants:
+    weights = _weights_path(module)
+    offsets, size, state = {}, 0, source.state_constants
+    for constant in (*source.constants, *state.values()):
         offsets[constant] = size + -size % _ALIGNMENT
         size = offsets[constant] + constant.descriptor.byte_length
     ids = identify_values(source)
+    slices = {
+        name: f"weights.slice({offsets[value]}, {offsets[value] + value.descriptor.byte_length})"
+        for name, value in state.items()
+    }
     text = _MODULE.format(
         inputs=_members(
             {name: js_descriptor(v.descriptor) for name, v in source.inputs.items()}, "  "
@@ -73,8 +101,9 @@ def write_module(source: Graph, module: Path) -> None:
         outputs=_members(
             {name: js_descriptor(v.descriptor) for name, v in source.outputs.items()}, "  "
         ),
-        url=js_literal("./" + quote(os.fsencode(weights.name))),
+        url=js_literal(_url(weights)),
         size=size,
+        state=_STATE.format(slices=_members(slices, "    ")) if state else "",
         statements="".join(f"  {line};\n" for line in _statements(source, ids, offsets)),
         results=_members({name: ids[value] for name, value in source.outputs.items()}, "    "),
     )

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from math import prod
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
 
 from webnn_py.errors import DataError, NotSupportedError
 from webnn_py.formats.files import Declared, ModelFile
-from webnn_py.formats.onnx.reading import OUTPUT_NAMES_KEY, read_model, without_weights
+from webnn_py.formats.onnx.reading import OUTPUT_NAMES_KEY, STATE_KEY, read_model, without_weights
 from webnn_py.formats.onnx.scope import Scope
 from webnn_py.formats.onnx.tensors import OnnxBuilder, OnnxTensor, type_name
 from webnn_py.formats.onnx.translation import Translator
@@ -26,6 +27,10 @@ class OnnxFile(ModelFile):
     def __init__(self, source: Path | bytes | onnx.ModelProto, name: str) -> None:
         self.name, self._path = name, source if isinstance(source, Path) else None
         self._model, arrays = without_weights(read_model(source, name), self._path)
+        listed = _metadata(self._model, STATE_KEY, list, name)
+        names = (info.name for info in self._model.graph.input if info.name in listed)
+        self.state = {key: arrays.pop(key) for key in names if key in arrays}
+        self._output_names = _metadata(self._model, OUTPUT_NAMES_KEY, dict, name)
         self._weights = {key: OnnxTensor.of(x) for key, x in arrays.items()}
         initialized = {*arrays, *(proto.name for proto in self._model.graph.initializer)}
         # Older models list their initializers as inputs too.
@@ -56,7 +61,8 @@ class OnnxFile(ModelFile):
         try:
             names = [info.name for info in model.graph.output]
             results = Translator(model, builder).run(model.graph.node, names, scope)
-            for output, tensor in zip(_own_names(model, names), results, strict=True):
+            own_names = (str(self._output_names.get(key, key)) for key in names)
+            for output, tensor in zip(own_names, results, strict=True):
                 if tensor:
                     with builder.refusing("output", output):
                         builder.add_output(output, builder.operand(tensor), tensor.type_name)
@@ -81,15 +87,13 @@ def _declared(info: onnx.ValueInfoProto) -> Declared:
     return Declared(name, tuple(sizes))
 
 
-def _own_names(model: onnx.ModelProto, outputs: list[str]) -> list[str]:
-    text = next(
-        (entry.value for entry in model.metadata_props if entry.key == OUTPUT_NAMES_KEY), ""
-    )
+def _metadata(model: onnx.ModelProto, key: str, kind: type[Any], name: str) -> Any:
+    text = next((entry.value for entry in model.metadata_props if entry.key == key), "")
     try:
-        changed = dict(json.loads(text or "{}"))
+        return kind(json.loads(text or "[]"))
     except (ValueError, TypeError, RecursionError):
-        raise DataError(f"its metadata {OUTPUT_NAMES_KEY} is not a JSON object") from None
-    return [str(changed.get(name, name)) for name in outputs]
+        what = "object" if kind is dict else "array"
+        raise DataError(f"{name}: its metadata {key} is not a JSON {what}") from None
 
 
 def _input(info: onnx.ValueInfoProto, shape: tuple[int, ...], builder: OnnxBuilder) -> OnnxTensor:

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -13,13 +13,15 @@ from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import DecodeError, Message
 
 from webnn_py.errors import DataError
-from webnn_py.files import open_binary
+from webnn_py.files import note_reading, open_binary
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.descriptors import MAX_TENSOR_BYTES
 
 MAX_PROTOBUF_BYTES = 2 * 2**30
 # Metadata that gives outputs their names back, where our writer had to change them.
 OUTPUT_NAMES_KEY = "webnn_py.outputs"
+# Metadata that lists the inputs that are state. The initializer of each has its first value.
+STATE_KEY = "webnn_py.state"
 _HOLD_TEXT = (FieldDescriptor.TYPE_STRING, FieldDescriptor.TYPE_MESSAGE)
 
 
@@ -40,7 +42,14 @@ def read_model(source: Path | bytes | onnx.ModelProto, name: str) -> onnx.ModelP
         ) from None
     if not model.graph.output or not model.opset_import:
         raise DataError(f"{name}: holds no whole ONNX model; it may be empty or truncated")
-    _decode_names(model)
+    tensors = []
+    for message in _messages(model):
+        _decode_names(message)
+        tensors += [message] if isinstance(message, onnx.TensorProto) else []
+    if isinstance(source, Path):  # Even the data of a branch that is not taken is the model's.
+        entries = (entry for tensor in tensors for entry in tensor.external_data)
+        for location in {entry.value for entry in entries if entry.key == "location"}:
+            note_reading(source.parent / location, "the model's weights")
     return model
 
 
@@ -58,26 +67,30 @@ def without_weights(
     return rest, arrays
 
 
+def _text_fields(message: Message) -> list[tuple[str, Any]]:
+    """Those that hold text or more messages."""
+    if isinstance(message, onnx.TensorProto):  # Listing its fields would copy the weights.
+        return [("name", message.name), ("external_data", message.external_data)]
+    return [(f.name, x) for f, x in message.ListFields() if f.type in _HOLD_TEXT]
+
+
+def _messages(message: Message) -> Iterator[Message]:
+    yield message
+    for _, value in _text_fields(message):
+        for item in [value] if isinstance(value, Message | str | bytes) else value:
+            if isinstance(item, Message):
+                yield from _messages(item)
+
+
 def _decode_names(message: Message) -> None:
     """protobuf gives bytes for a string that is not UTF-8, such as one in an older code page."""
-    if isinstance(message, onnx.TensorProto):  # Listing its fields would copy the weights.
-        fields: list[tuple[str, Any]] = [
-            ("name", message.name),
-            ("external_data", message.external_data),
-        ]
-    else:
-        fields = [(f.name, x) for f, x in message.ListFields() if f.type in _HOLD_TEXT]
-    for name, value in fields:
+    for name, value in _text_fields(message):
         if isinstance(value, bytes):
             setattr(message, name, value.decode(errors="backslashreplace"))
-        elif isinstance(value, Message):
-            _decode_names(value)
-        elif not isinstance(value, str):
+        elif not isinstance(value, Message | str):
             for index, item in enumerate(value):
                 if isinstance(item, bytes):
                     value[index] = item.decode(errors="backslashreplace")
-                elif isinstance(item, Message):
-                    _decode_names(item)
 
 
 def dense_length(dims: Sequence[int], dtype: np.dtype[Any]) -> int:

@@ -11,9 +11,9 @@ from typing import Any, BinaryIO
 import onnx
 
 from webnn_py.errors import NotSupportedError, printable
-from webnn_py.files import atomic_write
+from webnn_py.files import atomic_write, check_companion, reserve
 from webnn_py.formats.onnx.emitting import FORMS, Operand
-from webnn_py.formats.onnx.reading import MAX_PROTOBUF_BYTES, OUTPUT_NAMES_KEY
+from webnn_py.formats.onnx.reading import MAX_PROTOBUF_BYTES, OUTPUT_NAMES_KEY, STATE_KEY
 from webnn_py.graph.data_types import DATA_TYPES, DataType, NDArray, to_bytes
 from webnn_py.graph.nodes import Graph, Node, Value
 from webnn_py.transforms.fitting import Fitter
@@ -83,7 +83,7 @@ class OnnxWriter:
     """`model` is the result. Large constants go to `data`, a file and its name, if one is given."""
 
     def __init__(self, graph: Graph, data: tuple[BinaryIO, str] | None = None) -> None:
-        graph = _lowered(graph)
+        state, graph = graph.state_constants, _lowered(graph)
         self.model = onnx.helper.make_model(
             onnx.GraphProto(name="webnn"),
             opset_imports=[onnx.helper.make_opsetid("", OPSET)],
@@ -100,6 +100,11 @@ class OnnxWriter:
             self._names.update(zip(self._node.outputs, names, strict=True))
         self.model.graph.input.extend(map(_info, graph.inputs, graph.inputs.values()))
         self._name_outputs(graph)
+        for name, value in state.items():  # To ONNX, this makes it the input's default value.
+            assert value.data is not None
+            self._constant(value.data, name)
+        if state:
+            self.model.metadata_props.add(key=STATE_KEY, value=json.dumps(list(state)))
 
     def _name_outputs(self, graph: Graph) -> None:
         """An output with the name of an input gets another, which the reader changes back."""
@@ -156,8 +161,8 @@ class OnnxWriter:
             self._names[x] = self._constant(x.data)
         return self._names[x]
 
-    def _constant(self, array: NDArray) -> str:
-        name, info = self._tensor_names.fresh("constant"), DATA_TYPES[array.dtype.name]
+    def _constant(self, array: NDArray, name: str = "") -> str:
+        name, info = name or self._tensor_names.fresh("constant"), DATA_TYPES[array.dtype.name]
         tensor = self.model.graph.initializer.add(
             name=name, dims=array.shape, data_type=_element_type(info)
         )
@@ -188,11 +193,21 @@ def _info(name: str, value: Value) -> onnx.ValueInfoProto:
 
 
 def needs_external_data(graph: Graph) -> bool:
-    return sum(value.descriptor.byte_length for value in graph.constants) > MAX_INLINE_BYTES
+    values = *graph.constants, *(graph.inputs[name] for name in graph.state)
+    return sum(value.descriptor.byte_length for value in values) > MAX_INLINE_BYTES
 
 
 def data_path(path: Path) -> Path:
     return path.with_name(f"{path.name}.data")
+
+
+def reserve_onnx(graph: Graph, path: Path) -> list[Path]:
+    if not needs_external_data(graph):
+        reserve(path)
+        return [path]
+    data = data_path(path)
+    check_companion(data, path, lambda size: [data.name])
+    return [path, data]
 
 
 def write_onnx(graph: Graph, path: Path) -> OnnxWriter:

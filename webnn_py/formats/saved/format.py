@@ -1,13 +1,17 @@
 """What the writer and the reader of saved graphs agree on. docs/saving.md describes it."""
 
+import hashlib
+import json
 import math
 import re
 import struct
+from collections.abc import Mapping
 from typing import Any
 
+from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.descriptors import Descriptor
 
-VERSION = 1
+VERSION = 2
 METADATA_KEY = "webnn_graph"
 LARGEST_SAFE_INTEGER = 2**53 - 1
 
@@ -21,6 +25,14 @@ def stored_as(descriptor: Descriptor) -> Descriptor:
     if descriptor.data_type in _NATIVE_TYPES:
         return descriptor
     return Descriptor("uint8", (descriptor.byte_length,))
+
+
+def checksum_of(document: Mapping[str, Any], tensors: Mapping[str, NDArray]) -> str:
+    content = {key: value for key, value in document.items() if key != "checksum"}
+    digest = hashlib.sha256(json.dumps(content, separators=(",", ":"), sort_keys=True).encode())
+    for name in sorted(tensors):
+        digest.update(tensors[name].reshape(-1).view("u1").data)
+    return digest.hexdigest()
 
 
 def encode_option(value: Any) -> Any:

@@ -1,7 +1,7 @@
 """Reading a file written by `MLGraph.save`, by making its builder calls again."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -15,7 +15,7 @@ from webnn_py.errors import DataError, LimitError, ValidationError, printable
 from webnn_py.files import check_schema, data_error
 from webnn_py.formats.building import ModelBuilder
 from webnn_py.formats.files import Declared, ModelFile
-from webnn_py.formats.saved.format import METADATA_KEY, VERSION, decode_option, stored_as
+from webnn_py.formats.saved.format import METADATA_KEY, VERSION, checksum_of, decode_option, stored_as
 from webnn_py.formats.target import Target
 from webnn_py.graph.data_types import EXTENDED_ONLY, NDArray
 from webnn_py.graph.descriptors import Descriptor
@@ -37,6 +37,24 @@ class SavedFile(ModelFile):
                 self._document, self._tensors = _read(copy, self._path)
         entries = self._document["inputs"]
         self.inputs = {e["name"]: Declared(e["dataType"], tuple(e["shape"])) for e in entries}
+        stated = self._document.get("checksum")
+        is_damaged = stated is not None and stated != checksum_of(self._document, self._tensors)
+        self.state = dict(self._first_state())
+        if is_damaged:
+            # Making its calls may find a more exact cause.
+            self.translate(Target(lambda graph, inputs: {}, extended=True), {}, {})
+            raise DataError(f"{name}: is damaged or was edited: its checksum does not match")
+
+    def _first_state(self) -> Iterator[tuple[str, NDArray]]:
+        """Takes its tensors out of the constants'."""
+        for index, entry in enumerate(self._document.get("state", ())):
+            name, declared = entry["name"], Declared(entry["dataType"], tuple(entry["shape"]))
+            try:
+                if self.inputs.get(name) != declared:
+                    raise ValidationError(f"there is no input {name!r} of this type and shape")
+                yield name, _unpacked(entry, self._tensors.pop(entry["id"], None))
+            except ValidationError as error:
+                raise data_error(self._path, ("state", index), str(error)) from None
 
     def translate(
         self, target: Target, shapes: Mapping[str, tuple[int, ...]], baked: Mapping[str, NDArray]
@@ -96,6 +114,19 @@ def _document(text: str | None, path: Path) -> Any:
     return document
 
 
+def _unpacked(entry: Any, tensor: NDArray | None) -> NDArray:
+    name = entry["id"]
+    descriptor = describe(repr(name), entry["shape"], entry["dataType"], True)
+    if tensor is None:
+        raise ValidationError(f"the file has no tensor {name!r}")
+    found, wanted = Descriptor(tensor.dtype.name, tensor.shape), stored_as(descriptor)
+    if found not in (wanted, descriptor):
+        raise ValidationError(f"the tensor {name!r} must be {wanted}, not {found}")
+    if found == descriptor:
+        return tensor
+    return copy_constant(tensor, entry["shape"], entry["dataType"], True)[1]
+
+
 class _Replay:
     """Each method takes one entry of the document, and raises ValidationError for a bad one."""
 
@@ -116,15 +147,8 @@ class _Replay:
 
     def constant(self, entry: Any) -> None:
         name = entry["id"]
-        descriptor = describe(repr(name), entry["shape"], entry["dataType"], True)
-        if name not in self._unread:
-            raise ValidationError(f"the file has no tensor {name!r}")
-        self._unread.remove(name)
-        tensor, wanted = self._tensors[name], stored_as(descriptor)
-        if (found := Descriptor(tensor.dtype.name, tensor.shape)) not in (wanted, descriptor):
-            raise ValidationError(f"the tensor {name!r} must be {wanted}, not {found}")
-        if found != descriptor:
-            _, self._tensors[name] = copy_constant(tensor, entry["shape"], entry["dataType"], True)
+        self._tensors[name] = _unpacked(entry, self._tensors.get(name))
+        self._unread.discard(name)
         self._define(name, self._builder.constant(self._tensors[name]))
 
     def node(self, entry: Any) -> None:

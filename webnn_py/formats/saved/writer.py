@@ -14,7 +14,7 @@ from webnn_py.formats.calls import (
     operands_of,
     options_of,
 )
-from webnn_py.formats.saved.format import METADATA_KEY, VERSION, encode_option, stored_as
+from webnn_py.formats.saved.format import METADATA_KEY, VERSION, checksum_of, encode_option, stored_as
 from webnn_py.graph.data_types import NDArray, to_bytes
 from webnn_py.graph.nodes import Graph, Node, Value
 
@@ -24,14 +24,15 @@ def save_graph(graph: Graph, path: Path) -> None:
     from safetensors import SafetensorError
     from safetensors.numpy import save
 
-    ids = identify_values(graph)
+    ids, state = identify_values(graph), graph.state_constants
     constants = graph.constants
+    ids |= {value: f"state_{place}" for place, value in enumerate(state.values())}
 
     def entry(value: Value) -> dict[str, Any]:
         descriptor = value.descriptor
         return {"id": ids[value], "dataType": descriptor.data_type, "shape": descriptor.shape}
 
-    document = {
+    document: dict[str, Any] = {
         "version": VERSION,
         **({"extended": True} if needs_extended(graph) else {}),
         "inputs": [{"name": name, **entry(value)} for name, value in graph.inputs.items()],
@@ -39,9 +40,13 @@ def save_graph(graph: Graph, path: Path) -> None:
         "nodes": [_node_entry(node, ids) for node in graph.nodes],
         "outputs": [{"name": name, **entry(value)} for name, value in graph.outputs.items()],
     }
+    if state:
+        document["state"] = [{"name": name, **entry(value)} for name, value in state.items()]
+    tensors = {ids[value]: _tensor(value) for value in (*constants, *state.values())}
+    document["checksum"] = checksum_of(document, tensors)
     metadata = {METADATA_KEY: json.dumps(document, separators=(",", ":"), allow_nan=False)}
     try:
-        content = save({ids[value]: _tensor(value) for value in constants}, metadata)
+        content = save(tensors, metadata)
     except SafetensorError as error:
         raise DataError(f"{path}: cannot be written: {error}") from None
     with atomic_write(path) as file:

@@ -1,7 +1,10 @@
 """A finding as two files: a table that `test` runs, and JavaScript for a bug report."""
 
 import hashlib
+import os
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain, count
 from pathlib import Path
 
 from webnn_py.devices.device import Device
@@ -24,11 +27,11 @@ def title_of(finding: Discovery) -> str:
 
 
 def write_finding(finding: Discovery, device: Device, folder: Path) -> Path:
-    """Gives the table's path. It follows from the cause, so a later run replaces the same fault."""
+    """Gives the table's path. It follows from the cause, with a number if another file has it."""
     solution, failure, title = finding.solution, finding.failure, title_of(finding)
     operators = dict.fromkeys(step.operator for step in solution.sketch.steps)
     digest = hashlib.sha256(repr(sorted(finding.cause.traits)).encode()).hexdigest()[:6]
-    path = folder / f"{'-'.join(operators)}-{failure.kind}-{digest}.json"
+    stem = f"{'-'.join(operators)}-{failure.kind}-{digest}"
     remarks = [
         title,
         failure.message,
@@ -36,13 +39,22 @@ def write_finding(finding: Discovery, device: Device, folder: Path) -> Path:
     ]
     entry = table_entry(title, solution) | {"mustBuild": True}
     lines = [*(f"// {printable(remark)}" for remark in remarks), *_script(solution, device)]
-    for target, text in (
-        (path.with_suffix(".mjs"), "\n".join(lines) + "\n"),
-        (path, render_json({"description": "\n".join(remarks), "tests": [entry]})),
-    ):
-        with atomic_write(target) as file:
-            file.write(text.encode())
+    table = render_json({"description": "\n".join(remarks), "tests": [entry]})
+    contents = {".mjs": ("\n".join(lines) + "\n").encode(), ".json": table.encode()}
+    for name in chain([stem], (f"{stem}-{number}" for number in count(2))):
+        files = {folder / f"{name}{suffix}": content for suffix, content in contents.items()}
+        if all(_is_free_for(path, content) for path, content in files.items()):
+            break
+    for path, content in files.items():
+        with atomic_write(path) as file:
+            file.write(content)
     return path
+
+
+def _is_free_for(path: Path, content: bytes) -> bool:
+    with suppress(OSError):
+        return not os.path.lexists(path) or (path.is_file() and path.read_bytes() == content)
+    return False
 
 
 def _script(solution: Solution, device: Device) -> Iterator[str]:
