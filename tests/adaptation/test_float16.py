@@ -158,10 +158,17 @@ def test_a_set_that_fails_the_proof_is_learnt_from():
     assert report["error"] < 0.01 and report["unseen_sets"] == []
 
 
-def test_ranges_from_random_inputs_get_a_warning():
-    graph = build("cpu", residual_network("div", 1e5), **UNSEEN)[1]
+@pytest.mark.parametrize(("device", "gain"), [("npu:float16", 1e5), ("npu", 1)])
+def test_a_change_that_rests_on_ranges_needs_real_inputs(device, gain):
+    graph = build("cpu", residual_network("div", gain), **UNSEEN)[1]
+    with pytest.raises(NotSupportedError, match="Give real inputs for x"):
+        adapt(graph, ml.create_context(device_type=device), float16=device == "npu")
+
+
+def test_a_model_that_stays_unchanged_needs_no_inputs():
+    graph = build("cpu", residual_network("div", 1), **UNSEEN)[1]
     with pytest.warns(UserWarning, match="random values for x"):
-        adapt(graph, ml.create_context(device_type="npu:float16"))
+        assert not adapt(graph, ml.create_context(device_type="npu:float16")).to_dict()["changes"]
 
 
 def limited_to(types, folder):

@@ -2,7 +2,7 @@
 
 import copy
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,9 +10,11 @@ import numpy as np
 
 from webnn_py.adaptation.changes import Change, grouped_changes, title_of
 from webnn_py.adaptation.checking import past_limits
+from webnn_py.adaptation.domain import Box
 from webnn_py.adaptation.evidence import Evidence
 from webnn_py.adaptation.float16 import HalfFitting
 from webnn_py.adaptation.limits import LimitFitting, UnfitError
+from webnn_py.adaptation.overflows import OverflowSearch
 from webnn_py.api.context import MLContext, build_on, device_of, is_extended
 from webnn_py.api.graph import MLGraph, source_of
 from webnn_py.builder.calls import Call
@@ -24,13 +26,14 @@ from webnn_py.comparison.words import error_text, for_json, name_of
 from webnn_py.devices.cpu import CPU
 from webnn_py.devices.device import Device
 from webnn_py.devices.local import LocalDevice
-from webnn_py.errors import LimitError, OperationError, RefusalError, printable
+from webnn_py.errors import LimitError, NotSupportedError, OperationError, RefusalError, printable
 from webnn_py.graph.nodes import Graph, Node
 from webnn_py.operators.arguments import refuse, to_bool
 from webnn_py.transforms.retyping import with_edge_types
 
 _MAX_REPAIRS = 4
 _MAX_CAUSES = 3
+_MEASURED_KINDS = ("mask", "scale", "epsilon", "float16", "float32")
 _ENGINE_FAULTS = ("tolerance", "nan", "fusion", "inexact")
 
 
@@ -51,19 +54,22 @@ def adapt(
     inputs: Feeds | Sequence[Feeds] | None = None,
     float16: bool = False,
     max_error: float | None = None,
+    *,
+    ranges: Mapping[str, tuple[int, int]] | None = None,
 ) -> Adaptation:
     """Change a graph, built on any context, until this context takes it and computes it accurately.
 
     `inputs` and `max_error` are as in `compare`, so the bound is 0.01 by default. With `float16`,
-    as much of the graph as the bound allows is put in float16. Raises NotSupportedError if no
-    change is enough.
+    as much of the graph as the bound allows is put in float16. `ranges` has the least and the
+    greatest value that integer inputs can have. Raises NotSupportedError if no change is enough,
+    or if one needs real inputs or a range that it was not given.
     """
     with Call("adapt"):
         source = source_of(graph)
         if not isinstance(context, MLContext):
             raise refuse("context", "an MLContext", context)
         job = Job(
-            Evidence(source, InputSets.of(source, inputs), lambda doing: None),
+            Evidence(source, InputSets.of(source, inputs), ranges, lambda doing: None),
             device_of(context),
             is_extended(context),
             to_bool("float16", float16),
@@ -82,7 +88,8 @@ class _Proof:
     graph: Graph
     changes: list[Change]
     errors: list[float]
-    rests_on_ranges: bool
+    # The ranges of integer inputs that its types rest on.
+    box: Box
     # The report of a comparison, if the error is past the bound.
     diagnosis: dict[str, Any] | None = None
     is_excused: bool = False
@@ -112,14 +119,42 @@ class Job:
             if not halving.must_convert:
                 is_within = before is None or max(before) <= self._bound
                 if not halving.is_needed or (is_within and halving.has_headroom()):
-                    proof = self._proved(self.evidence.original, [], halving.is_needed, before)
+                    proof = self._proved(self.evidence.original, [], before)
             if proof is None or (halving.is_needed and not self._holds(proof)):
                 proof = self._in_float16(halving)
             if not self._holds(proof):
                 raise self._failure(proof)
-            original = self.evidence.original
-            graph = replace(proof.graph, absent=original.absent)
-            return graph, self._report(proof, before)
+            original, box = self.evidence.original, self._box(proof, halving.is_needed)
+            types = proof.graph.input_descriptors
+            state = {name: x.astype(types[name].type.dtype) for name, x in original.state.items()}
+            graph = replace(proof.graph, absent=original.absent, state=state)
+            return graph, self._report(proof, before, box, halving.is_needed)
+
+    def _need_real_inputs(self) -> None:
+        if random := self.evidence.sets.random:
+            raise NotSupportedError(
+                f"{title_of(self.device)} needs changes that rest on the ranges of the model's "
+                f"values, and random inputs do not show those. Give real inputs for "
+                f"{printable(', '.join(random))}, with --input FOLDER or in Python inputs="
+            )
+
+    def _box(self, proof: _Proof, has_halves: bool) -> Box:
+        """The range of each input for which the graph holds, as far as anything limits it."""
+        rests_on_ranges = _rests_on_ranges(proof.changes)
+        if rests_on_ranges:
+            self._need_real_inputs()
+        if self.evidence.sets.random or not (has_halves or rests_on_ranges):
+            return proof.box
+        subject = Subject(self.device.name, self.device, proof.graph)
+        search = OverflowSearch(subject, self.evidence, self._bound)
+        box = search.safe_box()
+        if box is None and search.culprit and rests_on_ranges:
+            raise UnfitError(
+                f"no change keeps {title_of(self.device)} from overflowing on inputs within the "
+                f"range of yours, because of:\n  {printable(name_of(search.culprit))}: "
+                "its values are too large for float16, at any scale that suits the given inputs"
+            )
+        return proof.box if box is None else box
 
     def _holds(self, proof: _Proof) -> bool:
         return proof.is_excused or max(proof.errors) <= self._bound
@@ -141,9 +176,13 @@ class Job:
         evidence = self.evidence
         # A search builds many graphs, for which a real engine would take too long.
         trials = self.device if isinstance(self.device, LocalDevice) else CPU
+        if halving.must_convert:
+            self._need_real_inputs()
         while True:
             graph = halving.fitted(self._bound, trials)
-            proof = self._proved(graph, halving.changes, True)
+            if graph is not evidence.original:
+                self._need_real_inputs()
+            proof = self._proved(graph, halving.changes)
             failed = [place for place in evidence.unseen if proof.errors[place] > self._bound]
             is_hopeless = any(proof.errors[place] > self._bound for place in evidence.seen)
             if self._holds(proof) or is_hopeless:
@@ -151,11 +190,7 @@ class Job:
             evidence.seen.append(max(failed, key=proof.errors.__getitem__))
 
     def _proved(
-        self,
-        graph: Graph,
-        changes: list[Change],
-        rests_on_ranges: bool,
-        errors_before: list[float] | None = None,
+        self, graph: Graph, changes: list[Change], errors_before: list[float] | None = None
     ) -> _Proof:
         """Fit the limits, and then write otherwise what the engine computes wrongly."""
         fitting, proofs = LimitFitting(graph, self.device, self.extended, self.evidence), []
@@ -166,7 +201,7 @@ class Job:
                 fitting.graph,
                 changes + fitting.changes,
                 errors_before if errors_before and is_original else self._errors(fitting.graph),
-                rests_on_ranges or fitting.rests_on_ranges,
+                fitting.box,
             )
             proofs.append(proof)
             if self._holds(proof) or not fitting.avoid(self._diagnose(proof)):
@@ -219,7 +254,9 @@ class Job:
             lines.append(printable(f"  {node}{more}: {cause['message']}"))
         return UnfitError("\n".join(lines))
 
-    def _report(self, proof: _Proof, before: list[float] | None) -> dict[str, Any]:
+    def _report(
+        self, proof: _Proof, before: list[float] | None, box: Box, has_halves: bool
+    ) -> dict[str, Any]:
         graph, evidence, sets = proof.graph, self.evidence, self.evidence.sets
         unseen = evidence.unseen
         subject, nodes = Subject(self.device.name, self.device, graph), graph.nodes
@@ -227,11 +264,12 @@ class Job:
         is_local = isinstance(self.device, LocalDevice)
         placement = self.device.placement(graph, None if is_local else subject.executable)  # type: ignore[arg-type]
         cautions = []
-        if proof.rests_on_ranges and sets.random:
+        if has_halves and sets.random:
             cautions.append(
-                f"the ranges rest on seeded random values for {', '.join(sets.random)}, and real "
-                "data may go past them; give real inputs"
+                f"float16 was enough on seeded random values for {', '.join(sets.random)}, but "
+                "real data may need changes; give real inputs"
             )
+        floats = (name for name in box if graph.inputs[name].descriptor.type.is_float)
         return {
             "device": self.device.description,
             "changes": grouped_changes(proof.changes),
@@ -243,7 +281,9 @@ class Job:
             "input_sets": sets.names,
             "unseen_sets": [sets.names[place] for place in unseen],
             "random_inputs": sets.random,
-            "rests_on_ranges": proof.rests_on_ranges,
+            "rests_on_ranges": _rests_on_ranges(proof.changes),
+            "input_ranges": {name: list(box[name][:2]) for name in graph.inputs if name in box},
+            "zero_or_one": [name for name in floats if box[name].is_whole],
             "nodes": len(nodes),
             "nodes_before": len(evidence.original.nodes),
             "float32_nodes": wide,
@@ -252,6 +292,10 @@ class Job:
             "weight_bytes_before": _weight_bytes(evidence.original),
             "warnings": cautions,
         }
+
+
+def _rests_on_ranges(changes: list[Change]) -> bool:
+    return any(c.kind in _MEASURED_KINDS or c.words == "became float16" for c in changes)
 
 
 def _weight_bytes(graph: Graph) -> int:

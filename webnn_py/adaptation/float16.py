@@ -3,16 +3,17 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from webnn_py.adaptation.changes import Change, place_of
+from webnn_py.adaptation.constants import deciding_nodes, unscalable_nodes, with_epsilons
 from webnn_py.adaptation.evidence import Evidence, Sizes
 from webnn_py.adaptation.exponents import choose_exponents, sites_of
 from webnn_py.adaptation.islands import IslandSearch
-from webnn_py.adaptation.masks import find_masks, masked_values, with_epsilons, with_masks
+from webnn_py.adaptation.masks import Masking, with_masks
 from webnn_py.comparison.ranges import HEADROOM
 from webnn_py.comparison.subjects import Subject
 from webnn_py.devices.device import Device
@@ -29,9 +30,8 @@ _HALF = DATA_TYPES["float16"]
 _SMALLEST_SUBNORMAL = _HALF.smallest_normal * _HALF.epsilon
 # An ordinary value should be this many times the least number that the device holds.
 _DIGITS = 2**11
-# A replaced mask may move the outputs by this much, which is float32's rounding.
-_SAME = 1e-5
-_MAX_MASK_TRIALS = 6
+# No scale gives up the real inputs' digits for probes that reach more than this much further.
+_MAX_STRETCH = 2**8
 # An error past this share of the bound leaves too little room for other inputs.
 _COMFORT = 0.4
 
@@ -86,101 +86,96 @@ class HalfFitting:
 
     def has_headroom(self) -> bool:
         subject = Subject(self._device.name, self._device, self._original)
-        return not self._evidence.sizes(self._original).ranges.crowded(subject)[0]
+        if self._evidence.sizes(self._original).probed.crowded(subject)[0]:
+            return False
+        return bool(self._evidence.sets.random) or not self._masked().is_urgent
+
+    @cached_property
+    def _widened(self) -> Graph:
+        has_halves = any("float16" in _floats(node) for node in self._original.nodes)
+        return with_types(self._original, {"float16": "float32"}) if has_halves else self._original
+
+    def _masked(self) -> Masking:
+        ranges, box = self._evidence.sizes(self._widened).probed, self._evidence.domain.box()
+        return with_masks(self._widened, self._typed | self._forced, ranges, box)
 
     def fitted(self, bound: float, trial_device: Device) -> Graph:
         """The original itself if there is nothing to do."""
-        original, self.changes = self._original, []
-        has_halves = any("float16" in _floats(node) for node in original.nodes)
-        graph = with_types(original, {"float16": "float32"}) if has_halves else original
-        half = self._typed | self._forced
-        graph, sizes, masked = self._with_masks(graph, half)
+        graph, self.changes, _ = self._masked()
+        # Each node gets an index of its own, which patterns are joined by.
+        origins = [node.index for node in graph.nodes]
+        graph = _numbered(graph)
         edges = dict(self._edges())
-        draft = self._drafted(graph, sizes, masked, edges, trial_device)
+        draft = self._drafted(graph, origins, edges, trial_device)
         sizes_tried, enough = {len(graph.nodes)}, _COMFORT * bound
         for kept_apart in ((), Gelu, LayerNormalization):
             if draft.error <= enough:
                 break
-            joined = with_patterns_joined(graph, partial(self._may_join, kept_apart))
+            joined = with_patterns_joined(graph, partial(self._may_join, origins, kept_apart))
             if len(joined.nodes) not in sizes_tried:
                 sizes_tried.add(len(joined.nodes))
                 draft.halver.forget()
-                other = self._drafted(joined, None, masked, edges, trial_device)
+                other = self._drafted(joined, origins, edges, trial_device)
                 other.changes[:0] = _join_changes(graph, joined)
                 draft = min(draft, other, key=lambda draft: draft.error)
                 del other  # It holds a copy of the weights.
             # Joining only some is worth a try where no node can stay in float32.
             enough = math.inf if self._typed - self._forced else bound
-        wide = draft.unsafe
+        wide = set(draft.unsafe)
         if draft.error > bound:
             wide = draft.search.run(wide, draft.error, bound)
         if not (self.changes or draft.changes or wide or self.must_convert):
-            return original
+            return self._original
         converted = draft.half if self.must_convert else set()
         self.changes += draft.changes
         self.changes += _type_changes(draft.halver.graph, converted, wide, draft.unsafe)
         return draft.halver.halved(draft.half - wide)
 
-    def _may_join(self, kept_apart: Any, node: Node[Any]) -> bool:
+    def _may_join(self, origins: list[int], kept_apart: Any, node: Node[Any]) -> bool:
         if isinstance(node.op, kept_apart):
             return False
-        is_half = node.index in self._typed or node.index in self._forced
+        is_half = origins[node.index] in self._typed | self._forced
         return is_half and not self._device.limits.refusal(_as_type(node, "float16"))
 
-    def _drafted(
-        self, graph: Graph, sizes: Sizes | None, masked: set[Value], edges: Edges, device: Device
-    ) -> "_Draft":
-        """Each node of the graph has the index of the original node that it stands for."""
+    def _drafted(self, graph: Graph, origins: list[int], edges: Edges, device: Device) -> "_Draft":
+        """`origins` leads from the index of each node to that of the original node."""
         typed, forced = (
-            {place for place, node in enumerate(graph.nodes) if node.index in indices}
+            {place for place, node in enumerate(graph.nodes) if origins[node.index] in indices}
             for indices in (self._typed, self._forced)
         )
-        numbered = tuple(replace(node, index=place) for place, node in enumerate(graph.nodes))
-        graph = replace(graph, nodes=numbered)
-        sizes = sizes or self._evidence.sizes(graph)
-        ranges, narrow = sizes.ranges, _narrow_sites(graph, typed | forced, edges)
-        # The magnitude for which each value needs headroom.
-        peaks = {v: ranges.magnitude(v) / (HEADROOM if v in masked else 1) for v in ranges}
+        graph = _numbered(graph)
+        sizes = self._evidence.sizes(graph)
+        deciding, unscalable = deciding_nodes(graph, sizes), unscalable_nodes(graph, sizes, forced)
+        narrow = _narrow_sites(graph, (typed | forced) - unscalable - (deciding - forced), edges)
+        peaks = {
+            value: min(sizes.probed.magnitude(value), _MAX_STRETCH * (size or math.inf))
+            for value in sizes.probed
+            for size in [sizes.ranges.magnitude(value)]
+        }
         self._evidence.progress("choosing scales")
         exponents = choose_exponents(graph, narrow, peaks, sizes, self._least * _DIGITS)
-
-        def is_crowded(site: Site, value: Value) -> bool:
-            peak = peaks.get(value, 0) * 2.0 ** exponents.get(site, 0)
-            return site in narrow and peak * (HEADROOM if value.data is None else 1) > _HALF.largest
-
-        crowded = {
-            node.index
-            for node in graph.nodes
-            if any(is_crowded(value, value) for value in node.outputs)
-            or any(is_crowded((node, value), value) for value in node.given_inputs)
-        }
         scaled = rescaled(graph, exponents)
-        half, forced, unsafe = (
-            _carried(graph, scaled, indices) for indices in (typed, forced, crowded)
+        half, forced, crowded, unscalable, deciding = (
+            _carried(graph, scaled, indices)
+            for indices in (typed, forced, _crowded(graph, sizes, exponents), unscalable, deciding)
         )
         scaled = assembled(scaled.inputs, scaled.outputs, scaled.nodes)
         scaled, guards = with_epsilons(scaled, half | forced, self._least)
-        halver, unsafe = Halver(scaled, edges), unsafe & (half - forced)
+        if guards and (crowded & half) - forced:  # A larger epsilon makes some quotients smaller.
+            crowded &= _crowded(scaled, self._evidence.sizes(scaled), {})
+        unsafe = {
+            place: reason
+            for places, reason in (
+                (crowded, "no scale leaves it headroom"),
+                (unscalable, "no scale suits both a large constant and the values beside it"),
+                (deciding, "it decides between large numbers, which float16 would merge"),
+            )
+            for place in places & (half - forced)
+        }
+        halver = Halver(scaled, edges)
         search = IslandSearch(halver, half, half - forced, device, self._evidence)
         changes = [*_scale_changes(graph, exponents), *guards]
-        return _Draft(halver, half, unsafe, search, changes, search.error(unsafe))
-
-    def _with_masks(self, graph: Graph, half: set[int]) -> tuple[Graph, Sizes, set[Value]]:
-        """With those masks replaced that leave the outputs as they are, and the values that have
-        their size from them."""
-        sizes = self._evidence.sizes(graph)
-        masks, done = find_masks(graph, half, sizes.ranges), dict[Node[Any], float]()
-        kinds = sorted(set(masks.values()), reverse=True)[:_MAX_MASK_TRIALS]
-        alike = [{node: size for node, size in masks.items() if size == kind} for kind in kinds]
-        result, changes, error = graph, list[Change](), sizes.error
-        for more in [masks, *alike] if len(alike) > 1 else alike:
-            if more.keys() <= done.keys():
-                continue
-            trial, made = with_masks(graph, done | more)
-            if (found := self._evidence.sizes(trial)).error <= error + _SAME:
-                result, changes, sizes, done = trial, made, found, done | more
-        self.changes += changes
-        return result, sizes, masked_values(result, {node.index for node in done}, sizes.ranges)
+        return _Draft(halver, half, unsafe, search, changes, search.error(set(unsafe)))
 
     def _edges(self) -> Iterator[tuple[tuple[str, str], str]]:
         """Each keeps its type, unless the target takes no float32 there or cannot cast it."""
@@ -204,10 +199,32 @@ class _Draft:
 
     halver: Halver
     half: set[int]
-    unsafe: set[int]
+    # With the reason for each.
+    unsafe: dict[int, str]
     search: IslandSearch
     changes: list[Change]
     error: float
+
+
+def _numbered(graph: Graph) -> Graph:
+    if all(node.index == place for place, node in enumerate(graph.nodes)):
+        return graph
+    return replace(graph, nodes=tuple(replace(n, index=i) for i, n in enumerate(graph.nodes)))
+
+
+def _crowded(graph: Graph, sizes: Sizes, exponents: dict[Site, int]) -> set[int]:
+    """The nodes that would lack headroom in float16, even at these scales."""
+
+    def is_crowded(site: Site, value: Value) -> bool:
+        peak = sizes.probed.magnitude(value) * 2.0 ** exponents.get(site, 0)
+        return peak * (HEADROOM if value.data is None else 1) > _HALF.largest
+
+    return {
+        node.index
+        for node in graph.nodes
+        if any(is_crowded(value, value) for value in float_outputs(node))
+        or any(is_crowded((node, value), value) for value in float_inputs(node))
+    }
 
 
 def _narrow_sites(graph: Graph, half: set[int], edges: Edges) -> set[Site]:
@@ -255,14 +272,11 @@ def _scale_changes(graph: Graph, exponents: dict[Site, int]) -> Iterator[Change]
 
 
 def _type_changes(
-    graph: Graph, converted: set[int], wide: set[int], unsafe: set[int]
+    graph: Graph, converted: set[int], wide: set[int], unsafe: dict[int, str]
 ) -> Iterator[Change]:
     for node in graph.nodes:
         if node.index in wide:
-            is_unsafe = node.index in unsafe
-            reason = (
-                "no scale leaves it headroom" if is_unsafe else "its rounding moves the outputs"
-            )
+            reason = unsafe.get(node.index, "its rounding moves the outputs")
             yield Change("float32", "", "computed in float32", reason, place_of(node))
         elif node.index in converted:
             reason = "it was asked for, or the target lacks float32"

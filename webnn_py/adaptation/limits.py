@@ -3,13 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from webnn_py.adaptation.changes import Change, general_reason, place_of, some_of, title_of
 from webnn_py.adaptation.checking import Interview, engine_refusal, limit_refusal
-from webnn_py.adaptation.evidence import Evidence
-from webnn_py.comparison.ranges import HEADROOM
-from webnn_py.devices.cpu import REFERENCE
+from webnn_py.adaptation.domain import Box
+from webnn_py.adaptation.evidence import Evidence, folded
 from webnn_py.devices.device import Device
 from webnn_py.devices.local import LocalDevice
 from webnn_py.errors import NotSupportedError, ValidationError, printable
@@ -17,16 +16,25 @@ from webnn_py.graph.data_types import DATA_TYPES
 from webnn_py.graph.nodes import Graph, Node, Value, part_of
 from webnn_py.operators.validation import validate
 from webnn_py.transforms.fitting import Fitter, Rewrite
-from webnn_py.transforms.intervals import integer_bounds
+from webnn_py.transforms.intervals import Interval, index_values, integer_bounds
 from webnn_py.transforms.lightening import lighter_graphs
 from webnn_py.transforms.retyping import cast_node, typed, with_edge_types, with_types
 from webnn_py.transforms.rewriting import Bounds, bounds_of
 from webnn_py.transforms.rules.types import MOVING
 
 _INTEGER_CARRIERS = ("int8", "uint8", "int32", "uint32", "int64", "uint64")
-# What a measured range is taken to promise: that float32 holds it, or that int32 does.
-_MEASURED_REACHES = (2**24, 2**31 - 1)
+_INT32 = DATA_TYPES["int32"]
 _MAX_ROUNDS = 6
+
+
+class _Attempt(NamedTuple):
+    graph: Graph
+    changes: list[Change]
+    bounds: dict[Value, tuple[int, int]]
+
+    @property
+    def refused(self) -> list[Change]:
+        return [change for change in self.changes if not change.kind]
 
 
 class LimitFitting:
@@ -34,7 +42,8 @@ class LimitFitting:
 
     def __init__(self, graph: Graph, device: Device, extended: bool, evidence: Evidence) -> None:
         self.graph, self.changes = graph, list[Change]()
-        self.rests_on_ranges = False
+        # The ranges of integer inputs that the changes rest on.
+        self.box: Box = {}
         self._device, self._extended, self._evidence = device, extended, evidence
         self._limits, self._bounds = device.limits, dict[Value, tuple[int, int]]()
         # The rules that the nodes with each label have been through, so that none is undone.
@@ -55,7 +64,7 @@ class LimitFitting:
                 raise self._failure([_change(Rewrite(*pair)) for pair in reasons.items()])
 
     def _lighten(self, reasons: dict[Node[Any], str]) -> bool:
-        fitter, reason = Fitter(self._refusal, _folded, self._bounds), [*reasons.values()][-1]
+        fitter, reason = Fitter(self._refusal, folded, self._bounds), [*reasons.values()][-1]
         for graph, rewrites in lighter_graphs(self.graph, fitter, reason):
             if not engine_refusal(self._device, graph):
                 self.graph = graph
@@ -66,7 +75,7 @@ class LimitFitting:
     def avoid(self, reasons: dict[Node[Any], str]) -> bool:
         """Rewrite nodes that the limits allow. Says whether any could be."""
         avoided = {words for node in reasons for words in self._tried[node.label]}
-        fitter = Fitter(self._any_refusal, _folded, self._bounds)
+        fitter = Fitter(self._any_refusal, folded, self._bounds)
         graph, rewrites = fitter.rewritten(self.graph, reasons, avoided)
         done = [rewrite for rewrite in rewrites if rewrite.kind]
         if not done or any(map(self._refusal, graph.nodes)):
@@ -101,44 +110,84 @@ class LimitFitting:
         return is_known and not self._limits.boundary_refusal(role, descriptor)
 
     def _fit_limits(self) -> None:
-        original, left = self.graph, list[Change]()
-        if not any(map(self._refusal, original.nodes)) and not any(self._refused_edges(original)):
+        graph = self.graph
+        if not any(map(self._refusal, graph.nodes)) and not any(self._refused_edges(graph)):
             return
         self._evidence.progress("fitting the limits")
-        for is_measured in (False, True):
-            known = self._known_bounds(is_measured)
-            for types in ({}, *filter(None, [self._other_types(known)])):
-                graph, changes, bounds = self._attempt(types, known)
-                refused = [change for change in changes if not change.kind]
-                if not refused:
-                    self.graph, self._bounds, self.rests_on_ranges = graph, bounds, is_measured
-                    self.changes += changes
-                    return
-                left = min(left or refused, refused, key=len)
-        raise self._failure(left)
+        box = {**self._narrowed_inputs(), **self._evidence.domain.stated}
+        if (found := self._best_attempt(box)).refused:
+            raise self._failure(found.refused, *self._range_advice(box))
+        self.graph, self._bounds, self.box = found.graph, found.bounds, box
+        self.changes += found.changes
 
-    def _known_bounds(self, is_measured: bool) -> Bounds:
-        """An input that must be narrowed holds only what its new type does. Random values say
-        nothing of one that stays."""
-        graph, given = self.graph, {}
-        for name, value in graph.inputs.items():
-            info = value.descriptor.type
-            if info.is_integer and info.bits >= 32 and not self._takes("input", value, info.name):
-                fed = [inputs[name] for inputs in self._evidence.sets]
-                low, high = max(info.min, -(2**31)), 2**31 - 1
-                if all(low <= x.min(initial=0) and x.max(initial=0) <= high for x in fed):
-                    given[value] = low, high
-        known = integer_bounds(graph, given)
-        stays = (graph.inputs[k] for k in self._evidence.sets.random if k in graph.inputs)
-        if not is_measured or any(v.descriptor.type.bits >= 32 and v not in given for v in stays):
-            return known
-        ranges = self._evidence.sizes(graph).ranges
-        for value in (v for v in ranges if v.descriptor.type.is_integer and v.data is None):
-            reaches = (r for r in _MEASURED_REACHES if HEADROOM * ranges.magnitude(value) <= r)
-            if reach := next(reaches, None):
-                low, high = bounds_of(value, known)
-                known[value] = max(low, -reach), min(high, reach)
-        return known
+    def _narrowed_inputs(self) -> Box:
+        """An input that can cross only as int32 holds only what that type does."""
+        found = {}
+        for name, (low, high, _) in self._evidence.domain.measured.items():
+            value = self.graph.inputs[name]
+            if (info := value.descriptor.type).is_integer and _fits((low, high), "int32"):
+                carriers = (t for t in _INTEGER_CARRIERS if _fits((info.min, info.max), t))
+                if not any(self._takes("input", value, t) for t in carriers):
+                    found[name] = Interval(
+                        max(info.min, _INT32.min), min(info.max, _INT32.max), True
+                    )
+        return found
+
+    def _best_attempt(self, box: Box) -> _Attempt:
+        """No measured range is a reason to narrow an integer: the next input may be past it."""
+        best = None
+        for types, known in self._choices(box):
+            if not (found := self._attempt(types, known)).refused:
+                return found
+            best = min(best or found, found, key=lambda attempt: len(attempt.refused))
+        assert best
+        return best
+
+    def _choices(self, box: Box) -> Iterator[tuple[dict[str, str], Bounds]]:
+        graph = self.graph
+        proved = integer_bounds(graph, {graph.inputs[k]: x[:2] for k, x in box.items()}, folded)
+        yield {}, proved
+        if types := self._other_types(proved):
+            yield types, proved
+        indices = {
+            value: (max(value.descriptor.type.min, _INT32.min), _INT32.max)
+            for value in index_values(graph)
+            if value.descriptor.type.bits == 64 and not _fits(bounds_of(value, proved), "int32")
+        }
+        # Indices may wrap on their way, but only if every step on it has the same width.
+        if (
+            indices
+            and set(map(_type, indices)) <= (types := self._other_types(proved | indices)).keys()
+        ):
+            yield types, proved | indices
+
+    def _range_advice(self, box: Box) -> list[str]:
+        """The fewest flags that would be enough, if the inputs stayed as they were measured."""
+        inputs, random = self.graph.input_descriptors, self._evidence.sets.random
+        needed = {
+            name: interval
+            for name, interval in self._evidence.domain.measured.items()
+            if inputs[name].type.is_integer
+        }
+        if not needed or self._best_attempt({**box, **needed}).refused:
+            return []
+        for name in list(needed):
+            rest = {key: interval for key, interval in needed.items() if key != name}
+            needed = rest if rest and not self._best_attempt({**box, **rest}).refused else needed
+        flags = [
+            f"--range {name}=" + ("LOW:HIGH" if name in random else f"{low}:{high}")
+            for name, (low, high, _) in needed.items()
+        ]
+        pairs = {name: interval[:2] for name, interval in needed.items()}
+        is_measured = needed.keys().isdisjoint(random)
+        return [
+            "A narrower integer type would do, but only for inputs within a known range. Add",
+            printable(f"  {' '.join(flags)}"),
+            printable(f"or in Python ranges={pairs}. Those values were measured; ")
+            + "widen them to all that the application may give."
+            if is_measured
+            else "or in Python ranges=, with all the values that the application may give.",
+        ]
 
     def _other_types(self, known: Bounds) -> dict[str, str]:
         """For each type that is refused somewhere, one that can stand for it everywhere."""
@@ -170,9 +219,7 @@ class LimitFitting:
         a, b = (typed(next(iter(self.graph.outputs.values())), name) for name in types)
         return not self._refusal(cast_node(a, b, "")) and not self._refusal(cast_node(b, a, ""))
 
-    def _attempt(
-        self, types: Mapping[str, str], known: Bounds
-    ) -> tuple[Graph, list[Change], dict[Value, tuple[int, int]]]:
+    def _attempt(self, types: Mapping[str, str], known: Bounds) -> _Attempt:
         """What is still refused is a change without a kind."""
         graph = with_types(self.graph, types) if types else self.graph
         twins = zip(_values(self.graph), _values(graph), strict=True)
@@ -188,8 +235,9 @@ class LimitFitting:
             if _type(old) != _type(new):
                 words, reason = f"became {_type(new)}", f"the target cannot take {_type(old)} there"
                 changes.append(Change("interface", role, words, reason, name))
-        graph, rewrites = Fitter(self._refusal, _folded, bounds).fitted(graph)
-        return graph, [*changes, *map(_change, rewrites), *self._refused_edges(graph)], bounds
+        graph, rewrites = Fitter(self._refusal, folded, bounds).fitted(graph)
+        changes += *map(_change, rewrites), *self._refused_edges(graph)
+        return _Attempt(graph, changes, bounds)
 
     def _edge_type(self, bounds: Bounds, role: str, name: str, value: Value) -> str:
         own, first = _type(value), _type(getattr(self.graph, f"{role}s")[name])
@@ -203,13 +251,13 @@ class LimitFitting:
         choices = [first] if first != own and self._has_casts(first, own) else []
         return next((t for t in (*choices, own, *others) if self._takes(role, value, t)), own)
 
-    def _failure(self, left: list[Change]) -> NotSupportedError:
+    def _failure(self, left: list[Change], *advice: str) -> NotSupportedError:
         causes = defaultdict(list)
         for change in left:
             causes[f"{change.subject}: {change.reason}"].append(change.place)
         lines = [printable(f"  {cause}: {some_of(names)}") for cause, names in causes.items()]
         return UnfitError(
-            "\n".join([f"no change makes {title_of(self._device)} take these:", *lines])
+            "\n".join([f"no change makes {title_of(self._device)} take these:", *lines, *advice])
         )
 
 
@@ -243,10 +291,6 @@ def _is_valid(graph: Graph) -> bool:
     except ValidationError:
         return False
     return True
-
-
-def _folded(node: Node[Any]) -> Any:
-    return REFERENCE.engine.compute(node, node.arrays({}))
 
 
 def _change(rewrite: Rewrite) -> Change:

@@ -1,137 +1,182 @@
-"""Constants that only have to be huge, as a mask's do, and those that only have to be tiny."""
+"""Masks: huge constants that the graph takes where only their order counts, such as a softmax."""
 
 import math
-from collections.abc import Mapping, Set
+from collections import defaultdict
+from collections.abc import Set
 from dataclasses import replace
-from functools import cache
-from typing import Any
-
-import numpy as np
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 from webnn_py.adaptation.changes import Change, place_of
-from webnn_py.comparison.ranges import Ranges
+from webnn_py.adaptation.domain import Box
+from webnn_py.adaptation.evidence import folded
+from webnn_py.adaptation.fills import FillBuilder, Filled, Splitter, hides, step_at
+from webnn_py.builder import MLOperand
+from webnn_py.comparison.ranges import HEADROOM, Ranges
 from webnn_py.comparison.words import number
-from webnn_py.graph.nodes import Graph, Node, Value
-from webnn_py.operators import (
-    activations,
-    elementwise,
-    movement,
-    normalization,
-    pooling,
-    reductions,
-)
-from webnn_py.operators.conversion import Cast
-from webnn_py.transforms.rules.types import MOVING
-from webnn_py.transforms.scaling import float_inputs
+from webnn_py.graph.data_types import DATA_TYPES
+from webnn_py.graph.nodes import Graph, Node, Value, prune
+from webnn_py.operators.activations import Sigmoid, Softmax
+from webnn_py.operators.elementwise import Exp, Relation, Sub
+from webnn_py.operators.movement import Identity
+from webnn_py.operators.reductions import ArgMax, ReduceMax
+from webnn_py.transforms.intervals import Interval, Intervals
 
-# Four of these add up to less than float16's largest number.
-MASK = 16_000
-# From here a constant may be a mask. float16's own largest number is a usual one.
-HUGE = 60_000
-# From here a bound is as good as infinite.
-_BOUNDLESS = 1e30
-_ABSORBING = (
-    *(activations.Softmax, activations.Sigmoid, activations.Tanh, activations.Relu),
-    *(elementwise.Exp, elementwise.Relation, elementwise.FloatTest, pooling.MaxPool2d),
-    *(reductions.ArgExtreme, reductions.ReduceMax, reductions.ReduceLogSumExp),
-)
-_PASSING = (
-    *(*MOVING, Cast, elementwise.Add, elementwise.Sub, elementwise.Mul, elementwise.Div),
-    *(elementwise.Neg, elementwise.Max, elementwise.Min, activations.Linear, activations.Clamp),
-)
-_BOUNDING = (
-    *(elementwise.Max, elementwise.Min, elementwise.Greater, elementwise.GreaterOrEqual),
-    *(elementwise.Lesser, elementwise.LesserOrEqual),
-)
-_OPTIONS: dict[type, tuple[str, ...]] = {
-    movement.Pad: ("value",),
-    activations.Linear: ("alpha", "beta"),
-}
+_HALF = DATA_TYPES["float16"]
+# What a masked score becomes. It has its headroom in float16.
+MASK = -16_000
+# The exponential of this much less is nothing, even in float32.
+_GAP = 110
+# A fill keeps the scores that are added to it if float32 rounds them to no coarser steps.
+_FINE_STEP = 2**-7
 
 
-def find_masks(graph: Graph, half: Set[int], ranges: Ranges) -> dict[Node[Any], float]:
-    """The nodes with a huge constant whose size cannot reach an output, and that size."""
-    exposed, found = set(graph.outputs.values()), {}
-    narrowed: set[Value] = set()
-    for node in reversed(graph.nodes):
-        is_passing = isinstance(node.op, _PASSING) and exposed.isdisjoint(node.outputs)
-        is_absorbed = is_passing or isinstance(node.op, _ABSORBING)
-        if not is_absorbed:
-            exposed.update(node.given_inputs)
-        if node.index not in half and narrowed.isdisjoint(node.outputs):
-            continue
-        narrowed.update(node.given_inputs)
-        sizes = [ranges.magnitude(value) for value in float_inputs(node) if value.data is not None]
-        if node.output.type.is_float:
-            sizes += [abs(getattr(node.op, key)) for key in _OPTIONS.get(type(node.op), ())]
-        size = max(filter(math.isfinite, sizes), default=0)
-        if size >= (
-            _BOUNDLESS if isinstance(node.op, _BOUNDING) else HUGE if is_absorbed else np.inf
-        ):
-            found[node] = size
-    return found
+class Masking(NamedTuple):
+    graph: Graph
+    changes: list[Change]
+    # Whether some input may mask a whole row with infinities, of which a softmax makes NaN.
+    is_urgent: bool
 
 
-def with_masks(graph: Graph, masks: Mapping[Node[Any], float]) -> tuple[Graph, list[Change]]:
-    def clipped(x: Any, size: float) -> Any:
-        return np.where((np.abs(x) >= HUGE) & np.isfinite(x), np.copysign(size, x), x)
-
-    @cache
-    def constant(value: Value, size: float) -> Value:
-        if value.data is None or not value.descriptor.type.is_float:
-            return value
-        return Value(value.descriptor, clipped(value.data, size).astype(value.data.dtype))
-
-    nodes, changes = list(graph.nodes), []
-    for place, node in enumerate(nodes):
-        if node not in masks:
-            continue
-        size = math.inf if isinstance(node.op, _BOUNDING) else MASK
-        keys = _OPTIONS.get(type(node.op), ())
-        options = {key: float(clipped(getattr(node.op, key), size)) for key in keys}
-        inputs = tuple(value and constant(value, size) for value in node.inputs)
-        op = replace(node.op, **options) if options else node.op
-        nodes[place] = replace(node, op=op, inputs=inputs)
-        new = "infinity" if size == math.inf else number(size)
-        words = f"a constant of magnitude {number(masks[node])} became {new}"
-        reason = "it only has to be huge, and float16 has no room for it"
-        changes.append(Change("mask", "", words, reason, place_of(node)))
-    return replace(graph, nodes=tuple(nodes)), changes
+def with_masks(graph: Graph, half: Set[int], ranges: Ranges, box: Box) -> Masking:
+    """Each reader of a mask gets the same result from numbers that float16 holds, also where a
+    whole row is masked. Any other reader of the same constant still gets that constant. A new
+    node has the index of the one that it stands for."""
+    switches = (name for name, x in box.items() if x.is_whole and 0 <= x.low <= x.high <= 1)
+    given = {graph.inputs[name]: Interval(0, 1, True) for name in switches}
+    masker = _Masker(graph, Intervals(graph, given, folded), ranges, half)
+    nodes = [new for node in graph.nodes for new in masker.rewritten(node)]
+    if not masker.sources:
+        return Masking(graph, [], False)
+    reason = "it only has to be huge where it goes, and float16 has no room for it beside a score"
+    changes = [
+        Change("mask", "", f"a constant of magnitude {number(size)} was replaced", reason, place)
+        for place, size in masker.sources.items()
+    ]
+    graph = replace(graph, nodes=prune(nodes, graph.outputs.values()))
+    return Masking(graph, changes, masker.is_urgent)
 
 
-def masked_values(graph: Graph, indices: Set[int], ranges: Ranges) -> set[Value]:
-    """The values whose size comes from the masks of these nodes, and so needs no headroom."""
-    found: set[Value] = set()
-    for node in graph.nodes:
-        if node.index in indices or (
-            isinstance(node.op, _PASSING) and not found.isdisjoint(node.given_inputs)
-        ):
-            found.update(v for v in node.outputs if ranges.magnitude(v) >= MASK / 2)
-    return found
+class _Masker:
+    def __init__(self, graph: Graph, intervals: Intervals, ranges: Ranges, half: Set[int]) -> None:
+        self._b, self._half, self._ranges = FillBuilder(), half, ranges
+        self._splitter = Splitter(self._b, intervals, ranges)
+        self._makers = {value: node for node in graph.nodes for value in node.outputs}
+        # None stands for the graph's outputs.
+        self._readers: dict[Value, list[Node[Any] | None]] = defaultdict(list)
+        for node in (*graph.nodes, None):
+            for value in node.given_inputs if node else graph.outputs.values():
+                self._readers[value].append(node)
+        self.sources, self.is_urgent = dict[str, float](), False
 
+    def rewritten(self, node: Node[Any]) -> list[Node[Any]]:
+        b = self._b
+        for value in node.given_inputs[: 2 if isinstance(node.op, Relation) else 1]:
+            if (x := self._wanted(node, value)) and (result := self._read(node, value, x)):
+                size = max(abs(level) for level in x.levels if math.isfinite(level))
+                self.sources[place_of(x.path[0] if x.path else node)] = size
+                return [*b.drained(node.index), replace(node, op=result[0], inputs=result[1:])]
+        self._splitter.follow(node)
+        return [*b.drained(node.index), node]
 
-def with_epsilons(graph: Graph, half: Set[int], least: float) -> tuple[Graph, list[Change]]:
-    """An epsilon that became zero would let a row of zeros divide by zero."""
-    nodes, changes = list(graph.nodes), []
-    for place, node in enumerate(nodes):
-        if node.index not in half:
-            continue
-        if isinstance(node.op, normalization.Normalization) and 0 < node.op.epsilon < least:
-            nodes[place] = replace(node, op=replace(node.op, epsilon=least))
-        elif isinstance(node.op, activations.Clamp) and 0 < (node.op.min_value or 0) < least:
-            is_open = node.op.max_value is None or node.op.max_value >= least
-            nodes[place] = replace(node, op=replace(node.op, min_value=least)) if is_open else node
-        elif isinstance(node.op, elementwise.Add | elementwise.Max):
-            inputs = tuple(_at_least(value, least) for value in node.given_inputs)
-            nodes[place] = node if inputs == node.inputs else replace(node, inputs=inputs)
-        if nodes[place] is not node:
-            words, reason = f"an epsilon became {number(least)}", "float16 would make it zero"
-            changes.append(Change("epsilon", "", words, reason, place_of(node)))
-    return replace(graph, nodes=tuple(nodes)), changes
+    def _wanted(self, node: Node[Any], value: Value) -> Filled | None:
+        is_reader = isinstance(node.op, Softmax | ArgMax | Sub | Exp | Sigmoid | Relation)
+        if not is_reader or not (x := self._splitter.of(value)) or not node.output.size:
+            return None
+        is_half = any(other.index in self._half for other in (*x.path, node))
+        has_fills = any(level and math.isfinite(level) for level in x.levels)
+        self._b.label = (x.path[-1] if x.path else node).label
+        return x if is_half and has_fills else None
 
+    def _read(self, node: Node[Any], value: Value, x: Filled) -> tuple[Any, ...] | None:
+        """The operator and the inputs that stand for the node's."""
+        b, op, levels = self._b, node.op, x.levels
+        if isinstance(op, Relation):
+            result = self._compared(node, value, x)
+            return (Identity(), b.value(b.expanded(result, node.output.shape))) if result else None
+        if any(high - low <= 2 * x.reach + _GAP for high, low in pairwise(levels)):
+            return None
+        shape = value.descriptor.shape
+        if isinstance(op, Exp | Sigmoid):
+            # What is added to every element is a threshold.
+            if 0 not in x.fills.values() or levels[1] * HEADROOM > -_HALF.largest:
+                return None
+            is_plain = b.equal(b.ranked(x, levels).codes, b.numbers(0))
+            hidden = b.where(is_plain, x.scores or b.numbers(0), b.numbers(MASK))
+            return op, b.value(b.expanded(hidden, shape))
+        axis = self._shifted_axis(node) if isinstance(op, Sub) else op.axis
+        if axis is None or not (z := self._ordered(x, axis, len(shape))):
+            return None
+        z = b.expanded(z, shape)
+        if isinstance(op, Sub):
+            return op, b.value(z), b.value(b.reduce_max(z, axes=[axis], keep_dimensions=True))
+        return op, b.value(z)
 
-def _at_least(value: Value, least: float) -> Value:
-    x = value.data
-    if x is None or x.size != 1 or not 0 < x.item() < least:
-        return value
-    return Value(value.descriptor, np.full_like(x, least))
+    def _shifted_axis(self, node: Node[Any]) -> int | None:
+        """Of the first step of a written-out softmax: x - max(x), which goes only to exp."""
+        x, largest = node.given_inputs
+        maker = self._makers.get(largest)
+        if not (maker and isinstance(maker.op, ReduceMax) and maker.inputs == (x,)):
+            return None
+        axes = maker.op.reduced_axes(x.descriptor)
+        is_absorbed = all(
+            n and (isinstance(n.op, Exp) or (isinstance(n.op, Softmax) and (n.op.axis,) == axes))
+            for n in self._readers[node.outputs[0]]
+        )
+        return axes[0] if is_absorbed and len(axes) == 1 and maker.op.keep_dimensions else None
+
+    def _ordered(self, x: Filled, axis: int, rank: int) -> MLOperand | None:
+        """In each row only the elements with the highest fill count. They keep as much of their
+        scores as float32 leaves of them beside that fill."""
+        b, levels = self._b, x.levels
+        ranks = b.ranked(x, levels).codes
+        ranks = b.reshaped(ranks, (1,) * (rank - len(ranks.shape)) + ranks.shape)
+        top = b.reduce_min(ranks, axes=[axis], keep_dimensions=True)
+        may_fill_rows = (known := b.data(top)) is None or bool(known.any())
+        sizes = [self._ranges.magnitude(v) for node in x.path for v in node.given_inputs]
+        may_overflow = HEADROOM * max(-levels[-1], *sizes) > _HALF.largest
+        if not may_fill_rows and not may_overflow:
+            return None
+        self.is_urgent |= may_fill_rows and may_overflow
+        mask = b.numbers(MASK if x.reach + _GAP < -MASK else -math.inf)
+        is_top = b.equal(ranks, top)
+        others = b.where(is_top, b.numbers(0), mask) if may_fill_rows else mask
+        if may_fill_rows and math.isinf(levels[-1]):
+            is_infinite = b.equal(ranks, b.numbers(len(levels) - 1))
+            others = b.where(is_infinite, b.numbers(-math.inf), others)
+        if not (scores := x.scores):
+            return b.where(is_top, b.numbers(0), mask) if not may_fill_rows else others
+        shown = [level for level in levels[1:] if x.overlaps and not hides(level, x.reach)]
+        for place, level in enumerate(shown if may_fill_rows else [], 1):
+            step = step_at(level)
+            if step > _FINE_STEP and x.reach / step < _HALF.largest:
+                rounded = b.times(b.round_even(b.times(x.scores, 1 / step)), step)
+                scores = b.where(b.equal(ranks, b.numbers(place)), rounded, scores)
+        has_score = b.equal(ranks, b.numbers(0))
+        if shown and may_fill_rows:
+            has_score = b.equal(ranks, b.min(top, b.numbers(len(shown))))
+        return b.where(has_score, scores, others)
+
+    def _compared(self, node: Node[Any], value: Value, x: Filled) -> MLOperand | None:
+        """A mask's own elements are often tested. No measured size may decide such a branch."""
+        b, first = self._b, node.inputs[0] is value
+        other = self._splitter.number(node.given_inputs[1 if first else 0])
+        if other is None or x.is_measured or value.data is not None:
+            return None
+        if any(x.scores and level and abs(level - other) <= 2 * x.reach for level in x.levels):
+            return None
+        if x.scores and abs(other) > _HALF.largest:
+            return None
+
+        def in_order(*pair: Any) -> tuple[Any, ...]:
+            return pair if first else pair[::-1]
+
+        x = b.ranked(x, x.levels)
+        table = {
+            code: b.computed(node.op, *in_order(fill, other)) for code, fill in x.fills.items()
+        }
+        result = b.cast(b.looked_up(x.codes, table), "uint8")
+        if not x.scores:
+            return result
+        plain = b.apply(node.op, *in_order(x.scores, b.numbers(other)))[0]
+        return b.where(b.equal(x.codes, b.numbers(0)), plain, result)

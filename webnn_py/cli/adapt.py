@@ -1,5 +1,6 @@
 """`webnn-py adapt`."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -15,7 +16,6 @@ from webnn_py.cli.models import (
     ModelPath,
     open_model,
     read_input_sets,
-    refuse_to_overwrite,
 )
 from webnn_py.cli.output import FAILURE_FOUND, print_lines, print_warning, progress_bar, stdout
 from webnn_py.comparison.comparing import to_bound
@@ -23,7 +23,8 @@ from webnn_py.comparison.verdicts import DEFAULT_MAX_ERROR
 from webnn_py.devices import open_device
 from webnn_py.devices.cpu import CPU
 from webnn_py.errors import DataError, ValidationError, printable
-from webnn_py.formats import export_graph, exported_paths
+from webnn_py.files import reserve
+from webnn_py.formats import export_graph, reserve_export
 from webnn_py.formats.saved.writer import save_graph
 from webnn_py.formats.target import Target
 from webnn_py.reports.adaptation import print_adaptation
@@ -44,6 +45,14 @@ def adapt_model(
     limits_file: LimitsFile = None,
     dimensions: Dimensions = None,
     inputs: InputsOrFolders = None,
+    range_flags: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--range",
+            metavar="INPUT=LOW:HIGH",
+            help="The values that an integer input can have. May be repeated.",
+        ),
+    ] = None,
     float16: Annotated[
         bool, typer.Option("--float16", help="Put as much in float16 as the bound allows.")
     ] = False,
@@ -62,22 +71,39 @@ def adapt_model(
     if output.suffix.lower() not in (".safetensors", ".onnx", ".mjs", ".js"):
         raise DataError(f"{output}: the name must end in .safetensors, .onnx or .mjs")
     is_saved, bound = output.suffix.lower() == ".safetensors", to_bound("--max-error", max_error)
+    ranges = _parse_ranges(range_flags)
+    reserve(output)
     device = open_device(device_name or f"npu:{limits_file}")
     graph = open_model(path, dimensions, Target(CPU.compute), inputs)
-    refuse_to_overwrite(path, [output] if is_saved else exported_paths(graph, output))
     sets = read_input_sets(inputs, graph)
+    if not is_saved:
+        reserve_export(graph, output)
     try:
         with progress_bar(counted=False) as bar:
             task = bar.add_task("", total=None)
-            evidence = Evidence(graph, sets, lambda s: bar.update(task, description=printable(s)))
+            evidence = Evidence(
+                graph, sets, ranges, lambda s: bar.update(task, description=printable(s))
+            )
             graph, report = Job(evidence, device, False, float16, bound).run()
     except UnfitError as error:
         print_lines(stdout, "FAIL", f"{error}\nnothing was written")
         raise typer.Exit(FAILURE_FOUND) from None
     del evidence  # It holds the original's weights.
-    (save_graph if is_saved else export_graph)(graph, output)
+    if is_saved:
+        save_graph(graph, output)
+    paths = [output] if is_saved else export_graph(graph, output)
     print_adaptation(report, stdout)
     for warning in report["warnings"]:
         print_warning(warning)
-    paths = [output] if is_saved else exported_paths(graph, output)
     print_line(stdout, "wrote", "green", " and ".join(map(str, paths)))
+
+
+def _parse_ranges(flags: list[str] | None) -> dict[str, tuple[int, int]]:
+    ranges: dict[str, tuple[int, int]] = {}
+    for flag in flags or ():
+        if not (parts := re.fullmatch(r"(.+)=\s*([-+]?\d{1,20})\s*:\s*([-+]?\d{1,20})\s*", flag)):
+            raise ValidationError(f"--range takes INPUT=LOW:HIGH with whole numbers, not {flag!r}")
+        ends = int(parts[2]), int(parts[3])
+        if ranges.setdefault(parts[1], ends) != ends:
+            raise ValidationError(f"--range gives {parts[1]!r} two ranges")
+    return ranges

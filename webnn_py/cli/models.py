@@ -67,7 +67,7 @@ InputsOrFolders = Annotated[
 
 
 def parse_dimensions(flags: list[str] | None) -> dict[str, int]:
-    sizes = {}
+    sizes: dict[str, int] = {}
     for flag in flags or ():
         name, _, size = flag.rpartition("=")
         if not name or not size.isdecimal() or len(size) > 10:
@@ -119,7 +119,9 @@ def named_arrays(flags: list[str] | None, names: Sequence[str]) -> dict[str, NDA
 
 
 def _arrays_of(flag: str, names: Sequence[str]) -> dict[str, NDArray]:
-    name, _, file = ("", "", flag) if os.path.isfile(flag) or "=" not in flag else flag.partition("=")
+    name, _, file = (
+        ("", "", flag) if os.path.isfile(flag) or "=" not in flag else flag.partition("=")
+    )
     content = read_arrays(Path(file).expanduser())
     if not isinstance(content, dict):
         return {name or (names[0] if len(names) == 1 else ""): content}
@@ -132,7 +134,9 @@ def _joined(parts: Iterable[tuple[str, Mapping[str, NDArray]]]) -> dict[str, NDA
     arrays, sources = dict[str, NDArray](), dict[str, str]()
     for source, part in parts:
         if name := next((name for name in part if name and name in arrays), None):
-            raise DataError(f"the input {name!r} is given twice: by {sources[name]} and by {source}")
+            raise DataError(
+                f"the input {name!r} is given twice: by {sources[name]} and by {source}"
+            )
         arrays |= part
         sources |= dict.fromkeys(part, source)
     return arrays

@@ -70,7 +70,7 @@ def read_text(path: Path) -> str:
 
 
 def reserve(*outputs: Path | None) -> None:
-    """A command names its outputs first, so that a clash with its inputs ends it before the work."""
+    """A command names its outputs first, so that a clash with an input ends it before the work."""
     named: dict[Hashable, Path] = {}
     for path in filter(None, outputs):
         if (identity := identity_of(path)) in named:

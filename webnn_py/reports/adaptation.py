@@ -8,7 +8,7 @@ from rich.filesize import decimal
 
 from webnn_py.comparison.words import error_text
 from webnn_py.reports.refusals import print_names
-from webnn_py.reports.terminal import print_line
+from webnn_py.reports.terminal import plain, print_line
 
 
 def print_adaptation(report: Mapping[str, Any], console: Console) -> None:
@@ -24,6 +24,12 @@ def print_adaptation(report: Mapping[str, Any], console: Console) -> None:
     excuse = ", and only near ties that went the other way are past it"
     print_line(console, "accuracy:", "bold green", text + excuse * report["excused_by_ties"])
     print_line(console, "proof:", "cyan", _proof_text(report))
+    if report["input_ranges"]:
+        print_line(console, "ranges:", "cyan", "the file holds for inputs within these")
+        for name, ends in report["input_ranges"].items():
+            low, high = (f"{end:.6g}" if isinstance(end, float) else end for end in ends)
+            span = "0 or 1" if name in report["zero_or_one"] else f"{low} to {high}"
+            console.print(plain(f"  {name}: {span}"), soft_wrap=True)
     text = f"{report['nodes_before']:,} before, {nodes:,} after"
     for key, words in (("float32_nodes", "compute in float32"), ("fallback_nodes", "fall back")):
         if report[key] or key == "float32_nodes":

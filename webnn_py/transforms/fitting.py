@@ -1,13 +1,12 @@
 """Rewriting the nodes that a target refuses, by the shortest chain of rules that it takes."""
 
-from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Graph, Node, Value, assembled
 from webnn_py.operators.movement import Reshape
-from webnn_py.transforms.rewriting import Piece, Rule, bounds_of, with_inputs
+from webnn_py.transforms.rewriting import Folding, Piece, Rule, bounds_of, with_inputs
 from webnn_py.transforms.rules import RULES
 from webnn_py.transforms.tidying import does_nothing, tidied
 
@@ -30,8 +29,8 @@ class Rewrite(NamedTuple):
 class Fitter:
     # Why the target will not take a node, if it will not.
     refusal: Callable[[Node[Any]], str | None]
-    # The results of a node of constants. Without it, nothing is folded.
-    fold: Callable[[Node[Any]], Sequence[NDArray]] | None = None
+    # Without it, nothing is folded.
+    fold: Folding | None = None
     bounds: dict[Value, tuple[int, int]] = field(default_factory=dict)
     # The depth to which each kind of node has been searched in vain.
     _hopeless: dict[Hashable, int] = field(default_factory=dict)
@@ -131,7 +130,7 @@ class Fitter:
     def _folded(self, node: Node[Any]) -> Piece | None:
         if not self.fold or any(value.data is None for value in node.given_inputs):
             return None
-        pairs = zip(node.outputs, self.fold(node), strict=True)
+        pairs = zip(node.outputs, self.fold(node, {}), strict=True)
         return Piece([], [replace(value, data=array) for value, array in pairs])
 
     def _kind(self, node: Node[Any]) -> Hashable:

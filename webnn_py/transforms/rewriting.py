@@ -14,6 +14,8 @@ from webnn_py.transforms.composer import Composer, Unsupported
 
 # The least and the greatest element of those integer values for which they are known.
 Bounds: TypeAlias = Mapping[Value, tuple[int, int]]
+# The results of a node whose operands are constants, or have their arrays in the mapping.
+Folding: TypeAlias = Callable[[Node[Any], Mapping[Value, NDArray]], Sequence[NDArray]]
 # From a builder, the node and its operands to its results; or None if the rule does not apply.
 Writing: TypeAlias = Callable[..., MLOperand | Sequence[MLOperand] | None]
 

@@ -15,7 +15,13 @@ from webnn_py.errors import DataError, LimitError, ValidationError, printable
 from webnn_py.files import check_schema, data_error
 from webnn_py.formats.building import ModelBuilder
 from webnn_py.formats.files import Declared, ModelFile
-from webnn_py.formats.saved.format import METADATA_KEY, VERSION, checksum_of, decode_option, stored_as
+from webnn_py.formats.saved.format import (
+    METADATA_KEY,
+    VERSION,
+    checksum_of,
+    decode_option,
+    stored_as,
+)
 from webnn_py.formats.target import Target
 from webnn_py.graph.data_types import EXTENDED_ONLY, NDArray
 from webnn_py.graph.descriptors import Descriptor

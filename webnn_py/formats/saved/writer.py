@@ -14,7 +14,13 @@ from webnn_py.formats.calls import (
     operands_of,
     options_of,
 )
-from webnn_py.formats.saved.format import METADATA_KEY, VERSION, checksum_of, encode_option, stored_as
+from webnn_py.formats.saved.format import (
+    METADATA_KEY,
+    VERSION,
+    checksum_of,
+    encode_option,
+    stored_as,
+)
 from webnn_py.graph.data_types import NDArray, to_bytes
 from webnn_py.graph.nodes import Graph, Node, Value
 

@@ -27,12 +27,19 @@ _SELECTING = (
     *(reductions.ReduceMax, reductions.ReduceMin, reductions.ArgExtreme),
 )
 # The same bits come out whether or not the type has a sign.
-_MODULAR = (
+MODULAR = (
     *(*MOVING, elementwise.Add, elementwise.Sub, elementwise.Mul, elementwise.Equal),
     *(elementwise.NotEqual, reductions.ReduceSum, reductions.ReduceProduct),
     *(reductions.ReduceSumSquare, reductions.CumulativeSum),
 )
+_STEERING = "indices", "condition"
 _CARRIERS = ("int32", "float32", "int64", "int8", "uint8", "float16", "uint32", "uint64")
+
+
+def data_operands(node: Node[Any]) -> list[Value]:
+    """Without indices and conditions."""
+    slots = zip(fill_slots(node.op.operands, len(node.inputs)), node.inputs, strict=True)
+    return [value for slot, value in slots if value and slot.name not in _STEERING]
 
 
 def _holds(b: Rewriter, carrier: DataType, value: Value) -> bool:
@@ -68,8 +75,8 @@ def _carried_in(
 ) -> list[MLOperand] | None:
     op, carrier = node.op, DATA_TYPES[data_type]
     slots = fill_slots(op.operands, len(operands))
-    carries = [slot.name not in ("indices", "condition") for slot in slots]
-    values = [v for v, is_carried in zip(node.inputs, carries, strict=True) if v and is_carried]
+    carries = [slot.name not in _STEERING for slot in slots]
+    values = data_operands(node)
     source = values[0].descriptor.type
     if source is carrier or isinstance(op, conversion.QuantizeLinear | conversion.DequantizeLinear):
         return None
@@ -80,7 +87,7 @@ def _carried_in(
     wraps = carrier.is_integer and source.is_integer and carrier.bits >= source.bits
     if isinstance(op, Pad | activations.Clamp) or not (wraps or isinstance(op, _SELECTING)):
         values += node.outputs
-    is_modular = wraps and isinstance(op, _MODULAR) and not getattr(op, "value", 0)
+    is_modular = wraps and isinstance(op, MODULAR) and not getattr(op, "value", 0)
     if not is_modular and not all(_holds(b, carrier, value) for value in values):
         return None
     pairs = zip(operands, carries, strict=True)

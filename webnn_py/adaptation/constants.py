@@ -1,0 +1,97 @@
+"""Constants that are too large or too small for float16, and are no masks."""
+
+import math
+from collections.abc import Set
+from dataclasses import replace
+
+import numpy as np
+
+from webnn_py.adaptation.changes import Change, place_of
+from webnn_py.adaptation.evidence import Sizes
+from webnn_py.comparison.words import number
+from webnn_py.graph.data_types import DATA_TYPES
+from webnn_py.graph.nodes import Graph, Value
+from webnn_py.operators import activations, elementwise, movement, normalization
+from webnn_py.operators.conversion import Cast
+from webnn_py.transforms.rules.ranks import ELEMENT_WISE
+from webnn_py.transforms.rules.types import MOVING
+from webnn_py.transforms.scaling import float_inputs
+
+_HALF = DATA_TYPES["float16"]
+# Past this, float16 lacks some whole numbers.
+_WHOLE = 2 / _HALF.epsilon
+# No scale brings two numbers that are this far apart into float16's normal range, with headroom.
+_SPAN = 2**26
+_PLAIN = *ELEMENT_WISE, *MOVING
+# Their operands must have one scale.
+_JOINING = (
+    *(*MOVING, elementwise.Add, elementwise.Sub, elementwise.Max, elementwise.Min),
+    elementwise.Relation,
+)
+
+
+def deciding_nodes(graph: Graph, sizes: Sizes) -> set[int]:
+    """Those that compare large floats or make integers of them, where float16 would merge
+    neighbours, and the element-wise nodes and movements that lead there."""
+    needed, found = set[Value](), set[int]()
+    for node in reversed(graph.nodes):
+        is_cast = isinstance(node.op, Cast) and not node.output.type.is_float
+        decides = (is_cast or isinstance(node.op, elementwise.Relation)) and any(
+            sizes.probed.magnitude(value) * 2 > _WHOLE for value in float_inputs(node)
+        )
+        leads = isinstance(node.op, _PLAIN) and needed.intersection(node.outputs)
+        if decides or leads:
+            found.add(node.index)
+            needed.update(float_inputs(node))
+    return found
+
+
+def unscalable_nodes(graph: Graph, sizes: Sizes, forced: Set[int]) -> set[int]:
+    """Those where a large constant meets values that its scale would wipe out, and those that its
+    size then reaches. On a `forced` node the constant becomes an infinity, which only a constant
+    that is itself the operand is left to do: a product may be data, which a scale does help."""
+    large, spoilt, found = set[Value](), set[Value](), set[int]()
+    size = sizes.ranges.magnitude
+    for node in graph.nodes:
+        operands = float_inputs(node)
+        constants = [v for v in operands if v.data is not None and size(v) > _HALF.largest]
+        carriers = [*constants, *large.intersection(operands)]
+        peaks = list(map(size, constants if node.index in forced else carriers))
+        if isinstance(node.op, movement.Pad) and _HALF.largest < abs(node.op.value) < math.inf:
+            peaks.append(abs(node.op.value))
+        data = (v for v in operands if v.data is None or v.data.size > 1)
+        least = min((sizes.typical.get(v, math.inf) for v in data), default=math.inf)
+        meets = isinstance(node.op, _JOINING) and max(peaks, default=0) > least * _SPAN
+        huge = [v for v in node.outputs if sizes.probed.magnitude(v) > _HALF.largest]
+        if meets or not spoilt.isdisjoint(operands):
+            found.add(node.index)
+            spoilt.update(huge)
+        large.update(huge if carriers and isinstance(node.op, _PLAIN) else ())
+    return found
+
+
+def with_epsilons(graph: Graph, half: Set[int], least: float) -> tuple[Graph, list[Change]]:
+    """An epsilon that became zero would let a row of zeros divide by zero."""
+    nodes, changes = list(graph.nodes), []
+    for place, node in enumerate(nodes):
+        if node.index not in half:
+            continue
+        if isinstance(node.op, normalization.Normalization) and 0 < node.op.epsilon < least:
+            nodes[place] = replace(node, op=replace(node.op, epsilon=least))
+        elif isinstance(node.op, activations.Clamp) and 0 < (node.op.min_value or 0) < least:
+            is_open = node.op.max_value is None or node.op.max_value >= least
+            nodes[place] = replace(node, op=replace(node.op, min_value=least)) if is_open else node
+        elif isinstance(node.op, elementwise.Add | elementwise.Max):
+            inputs = tuple(_at_least(value, least) for value in node.given_inputs)
+            nodes[place] = node if inputs == node.inputs else replace(node, inputs=inputs)
+        if nodes[place] is not node:
+            words, reason = f"an epsilon became {number(least)}", "float16 would make it zero"
+            changes.append(Change("epsilon", "", words, reason, place_of(node)))
+    return replace(graph, nodes=tuple(nodes)), changes
+
+
+def _at_least(value: Value, least: float) -> Value:
+    x = value.data
+    if x is None or x.size != 1 or not 0 < x.item() < least:
+        return value
+    return Value(value.descriptor, np.full_like(x, least))

@@ -1,0 +1,144 @@
+"""The range of each input for which an adapted graph is to hold, and inputs from all over it."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from webnn_py.backends.generated.settings import work_of
+from webnn_py.comparison.inputs import InputSets
+from webnn_py.errors import ValidationError
+from webnn_py.files import suggestion
+from webnn_py.graph.data_types import NDArray
+from webnn_py.graph.descriptors import Descriptor
+from webnn_py.graph.nodes import Graph
+from webnn_py.operators.arguments import refuse
+from webnn_py.operators.indexing import Gather
+from webnn_py.operators.movement import Identity, Reshape
+from webnn_py.transforms.intervals import Interval, interval_of
+
+Box = Mapping[str, Interval]
+
+_STYLES = "ends", "low", "high", "zero", "uniform"
+# A graph gets as many probes as this many multiplications pay for, within these bounds.
+_PROBE_WORK, _MIN_PROBES, _MAX_PROBES = 1 << 27, 3, 32
+# What a node costs beside its arithmetic.
+_NODE_WORK = 1 << 16
+
+
+class Domain:
+    """`stated` has the ranges that the user gave, and `measured` those of the sets."""
+
+    def __init__(self, graph: Graph, sets: InputSets, ranges: Any) -> None:
+        self._graph, self._sets = graph, sets
+        self.stated = _checked(ranges, graph)
+        self.measured: dict[str, Interval] = {}
+        self._means: dict[str, float] = {}
+        for inputs in sets:
+            for name, x in inputs.items():
+                self.note(name, x)
+        for name, (low, high, _) in self.stated.items():
+            least, most, _ = self.measured.get(name, (low, high, True))
+            if name not in sets.random and not low <= least <= most <= high:
+                raise ValidationError(
+                    f"the range of {name!r} is {low}:{high}, "
+                    f"but its values run from {least} to {most}"
+                )
+
+    def note(self, name: str, x: NDArray) -> None:
+        info = self._graph.inputs[name].descriptor.type
+        x = x[np.isfinite(x)] if info.is_float else x
+        if x.size and (info.is_float or info.is_integer):
+            low, high, is_whole = interval_of(x, info)
+            old = self.measured.get(name, Interval(low, high, is_whole))
+            self.measured[name] = Interval(
+                min(low, old.low), max(high, old.high), is_whole and old.is_whole
+            )
+            self._means.setdefault(name, float(x.mean(dtype=np.float64)))
+
+    @cached_property
+    def _tables(self) -> dict[str, int]:
+        """For each input that only picks rows of tables, the length of the shortest."""
+        names = {value: name for name, value in self._graph.inputs.items()}
+        lengths: dict[str, int] = {}
+        for node in self._graph.nodes:
+            for place, value in enumerate(node.given_inputs):
+                if value in names and isinstance(node.op, Reshape | Identity):
+                    names[node.outputs[0]] = names[value]
+                elif value in names:
+                    is_index = place == 1 and isinstance(node.op, Gather)
+                    length = node.input.shape[node.op.axis] if is_index else 0
+                    lengths[names[value]] = min(lengths.get(names[value], length), length)
+        return {name: length for name, length in lengths.items() if length}
+
+    def box(self, share: float = 1) -> Box:
+        """With a lesser `share`, the ranges of quantities are drawn in towards their means."""
+        found = {}
+        for name, (low, high, is_whole) in (self.measured | self.stated).items():
+            is_integer = self._graph.inputs[name].descriptor.type.is_integer
+            if is_whole and low >= 0 and high <= 1 and name not in self.stated:
+                low, high = 0, 1
+            elif name in self._tables and name not in self.stated:
+                low, high = min(low, 0), max(high, self._tables[name] - 1)
+            elif share < 1 and name not in self._tables and (low, high) != (0, 1):
+                mean, is_whole = min(max(self._means.get(name, low), low), high), is_integer
+                ends = (mean + share * (end - mean) for end in (low, high))
+                low, high = map(round, ends) if is_integer else ends
+            else:
+                is_whole = is_integer
+            found[name] = Interval(low, high, is_whole)
+        return found
+
+    def probes(self, box: Box) -> Iterator[dict[str, NDArray]]:
+        """Seeded sets of inputs, most of them at the box's corners, where sums are largest.
+        There are none if the box rests on random values."""
+        graph, random = self._graph, np.random.default_rng(0)
+        work = work_of(graph.nodes) + _NODE_WORK * len(graph.nodes)
+        count = min(max(_PROBE_WORK // work, _MIN_PROBES), _MAX_PROBES)
+        for number in range(count if box and not self._sets.random else 0):
+            inputs = self._sets[0]
+            for name, interval in box.items():
+                style = _STYLES[number] if number < len(_STYLES) else random.choice(_STYLES)
+                style = "uniform" if style == "ends" and name in self._tables else style
+                inputs[name] = _drawn(random, style, interval, graph.inputs[name].descriptor)
+            yield inputs
+
+
+def _drawn(
+    random: "np.random.Generator", style: str, interval: Interval, descriptor: Descriptor
+) -> NDArray:
+    (low, high, is_whole), shape, dtype = interval, descriptor.shape, descriptor.type.dtype
+    carrier = np.float64 if descriptor.type.is_float else np.int64 if low < 0 else np.uint64
+    if style == "uniform" and not is_whole:
+        return np.asarray(random.uniform(low, high, shape)).astype(dtype)
+    if style == "uniform":
+        wide = np.int64 if low < 0 else np.uint64
+        return np.asarray(random.integers(low, high, shape, wide, endpoint=True)).astype(dtype)
+    choices = {"ends": [low, high], "low": [low], "high": [high], "zero": [min(max(0, low), high)]}
+    return np.asarray(random.choice(np.array(choices[style], carrier), shape)).astype(dtype)
+
+
+def _checked(ranges: Any, graph: Graph) -> dict[str, Interval]:
+    if not isinstance(ranges, Mapping | None):
+        raise refuse("ranges", "a mapping from names to pairs of integers", ranges)
+    found = {}
+    for name, ends in (ranges or {}).items():
+        if name in graph.absent:
+            continue
+        if name not in graph.inputs:
+            hint = suggestion(str(name), graph.inputs) or f"; the inputs are {list(graph.inputs)}"
+            raise ValidationError(f"a range is given for {name!r}, which is no input{hint}")
+        info = graph.inputs[name].descriptor.type
+        if not info.is_integer:
+            raise ValidationError(f"a range is for an integer input, and {name!r} is {info.name}")
+        is_pair = isinstance(ends, tuple | list | np.ndarray) and np.shape(ends) == (2,)
+        if not is_pair or not all(isinstance(end, int | np.integer) for end in ends):
+            raise refuse(f"the range of {name!r}", "a pair of integers", ends)
+        low, high = map(int, ends)
+        if not info.min <= low <= high <= info.max:
+            raise ValidationError(
+                f"the range of {name!r} must run upwards and fit {info.name}, unlike {low}:{high}"
+            )
+        found[name] = Interval(low, high, True)
+    return found

@@ -1,0 +1,70 @@
+"""The range of inputs in which an adapted graph does not overflow on its target."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from webnn_py.adaptation.domain import Box
+from webnn_py.adaptation.evidence import Evidence, observed
+from webnn_py.comparison.measures import largest_finite, output_error
+from webnn_py.comparison.ranges import Ranges
+from webnn_py.comparison.subjects import Subject, WideSubject
+from webnn_py.graph.data_types import DATA_TYPES, NDArray
+from webnn_py.graph.nodes import Node, Value
+
+# How much of each input's range is tried in turn.
+_SHARES = 1, 1 / 2, 1 / 4, 1 / 8, 1 / 16
+
+
+class OverflowSearch:
+    """`culprit` is the node that overflowed last."""
+
+    def __init__(self, subject: Subject, evidence: Evidence, bound: float) -> None:
+        self._subject, self._evidence, self._bound = subject, evidence, bound
+        self.culprit: Node[Any] | None = None
+        floats = (v.data for v in evidence.original.constants if v.descriptor.type.is_float)
+        sizes = (largest_finite(x) for x in floats if x is not None)
+        self._fills = {size for size in sizes if size > DATA_TYPES["float16"].largest}
+
+    def safe_box(self) -> Box | None:
+        domain = self._evidence.domain
+        self._evidence.progress(f"probing the inputs' ranges on {self._subject.name}")
+        boxes = map(domain.box, _SHARES)
+        return next((box for box in boxes if not any(map(self._fails, domain.probes(box)))), None)
+
+    def _fails(self, inputs: Mapping[str, NDArray]) -> bool:
+        """Odd inputs may magnify rounding without limit, so only an overflow counts."""
+        if not (culprit := self._first_overflow(inputs)):
+            return False
+        original = self._evidence.original
+        pairs = zip(
+            self._subject.outputs(inputs), WideSubject(original).outputs(inputs), strict=True
+        )
+        for (actual, expected), value in zip(pairs, original.outputs.values(), strict=True):
+            judged = self._judged(actual, expected, value)
+            actual = actual.astype(expected.dtype)
+            if output_error([actual[judged]], [expected[judged]]) > self._bound:
+                self.culprit = culprit
+                return True
+        return False
+
+    def _judged(self, actual: NDArray, expected: NDArray, output: Value) -> NDArray:
+        """Without what the original cannot give either, and its huge constants as infinities."""
+        if not output.descriptor.type.is_float:
+            return np.ones(expected.shape, bool)
+        is_fill = np.isin(np.abs(expected), list(self._fills)) & (actual == expected * np.inf)
+        return np.asarray(np.isfinite(expected.astype(output.descriptor.type.dtype)) & ~is_fill)
+
+    def _first_overflow(self, inputs: Mapping[str, NDArray]) -> Node[Any] | None:
+        subject, ranges = self._subject, Ranges()
+        observed(subject.graph, inputs, ranges.note)
+        for value in subject.graph.constants:
+            assert value.data is not None
+            ranges.note(value, value.data)
+        for node in subject.graph.nodes:
+            for value in (*node.given_inputs, *node.outputs):
+                info = subject.precision(node, value)
+                if info.is_float and ranges.magnitude(value) > info.largest:
+                    return node
+        return None
