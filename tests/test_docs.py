@@ -16,7 +16,7 @@ from webnn_py.graph.names import snake_case
 from webnn_py.operators import OPERATORS
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.S | re.M)
 MODEL = """<ir_version: 10, opset_import: ["": 21]>
 g (float[batch_size, 2] x) => (float[batch_size, 2] y) { y = Relu(x) }"""

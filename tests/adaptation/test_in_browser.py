@@ -1,5 +1,6 @@
 """What a real browser refuses or gets wrong runs there once it is adapted."""
 
+import re
 from collections import Counter
 
 import numpy as np
@@ -11,12 +12,16 @@ from webnn_py.conformance.running import built_in_tolerance, run_case
 from webnn_py.conformance.suite import read_table
 
 
-def once_adapted(case, browser):
+def once_adapted(case, browser, ranges=None):
     built = build_case(case, ml.create_context())
     try:
-        graph = adapt(built.graph, browser, built.inputs).graph
+        graph = adapt(built.graph, browser, built.inputs, ranges=ranges).graph
     except NotSupportedError as error:
-        return str(error)
+        flags = re.findall(r"--range (\S+)=(\S+):(\S+)", str(error))
+        if ranges or not flags:
+            return str(error)
+        status = once_adapted(case, browser, {k: (int(low), int(high)) for k, low, high in flags})
+        return "pass with a range" if status == "pass" else status
     inputs = {name: x.astype(graph.inputs[name].data_type) for name, x in built.inputs.items()}
     outputs = browser.compute(graph, inputs)
     tolerance = case.tolerance or built_in_tolerance(case, built.graph)
@@ -33,9 +38,9 @@ def test_wpt_tables(browser, shared):
         for case in (case for case in read_table(path).cases if not case.skip_reason):
             status = run_case(case, browser).status
             status = status if status == "pass" else once_adapted(case, browser)
-            counts[status if status == "pass" else f"{case.name}: {status}"] += 1
+            counts[status if status.startswith("pass") else f"{case.name}: {status}"] += 1
     print(*counts.items(), sep="\n")
-    assert counts["pass"] >= 1805
+    assert counts["pass"] + counts["pass with a range"] >= 1805
 
 
 def test_a_quantized_model(browser, shared):

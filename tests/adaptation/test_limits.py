@@ -62,6 +62,15 @@ def test_uint4_becomes_int4(chromium, tmp_path):
     assert {value.descriptor.data_type for value in graph.constants} == {"int4", "float32"}
 
 
+def test_a_quantization_in_a_wider_type_still_saturates(chromium):
+    def make(b, x):
+        return b.quantize_linear(x, b.constant(np.float32([1])), b.constant(0, [1], "int4"))
+
+    context, small = ml.create_context(device_type=chromium), np.float32([1, -2, 3])
+    graph = adapt(build("cpu", make, x=small)[1], context, {"x": small}).graph
+    assert context.compute(graph, {"x": small * 9})["y"].tolist() == [7, -8, 7]
+
+
 def test_a_cast_from_bool_to_bool_is_no_node(chromium, tmp_path):
     nodes = [
         make_node("Greater", ["x", "zero"], ["a"]),

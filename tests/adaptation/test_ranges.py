@@ -252,7 +252,7 @@ def outcome(seed, targets):
         fed = {k: x.astype(result.graph.inputs[k].data_type) for k, x in inputs.items()}
         actual = context.compute(result.graph, fed)
         np.testing.assert_array_equal(actual["m"], expected["m"])
-        # Wide enough for rounding that cancellation magnifies. An overflow or a wrong branch is not.
+        # Magnified rounding is within this, and an overflow or a wrong branch is not.
         bound = (
             0.1 * np.abs(expected["y"]).max()
             + 1e-3 * np.abs(graph._context.compute(graph, sets[0])["y"]).max()

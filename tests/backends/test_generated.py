@@ -1,5 +1,7 @@
 """Generated kernels: their results at each width, their threads, and their cache."""
 
+import ctypes
+import mmap
 import os
 import signal
 import subprocess
@@ -178,6 +180,30 @@ def compiled_without_a_leak():
 
     before = resident_after(20)
     assert (resident_after(200) - before) / 200 < 30_000
+
+
+def linked_into_scattered_pages():
+    """One free page is near the process's other memory, and the next is 5 GiB away."""
+    source = """define void @run(ptr %p) nounwind {
+      %x = load <4 x float>, ptr %p, align 4
+      %y = fmul <4 x float> %x, <float 2.0, float 3.0, float 5.0, float 7.0>
+      store <4 x float> %y, ptr %p, align 4
+      ret void }"""
+    kept = [compiling.Function(source, is_kept=False)]
+    pages = [mmap.mmap(-1, mmap.PAGESIZE) for _ in range(20_000)]
+    kept += [mmap.mmap(-1, 5 << 30), *(mmap.mmap(-1, mmap.PAGESIZE) for _ in range(2000))]
+    for page in pages[15_000:15_040:2]:
+        page.close()
+        kept.append(function := compiling.Function(source, is_kept=False))
+        x = np.ones(4, np.float32)
+        ctypes.CFUNCTYPE(None, ctypes.c_void_p)(function.address)(x.ctypes.data)
+        assert x.tolist() == [2, 3, 5, 7]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts on how Linux places memory")
+def test_code_reaches_its_constants_wherever_they_land():
+    child = in_script("linked_into_scattered_pages")
+    assert child.returncode == 0, child.stderr[-2000:]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")

@@ -60,6 +60,16 @@ def test_tolerances(script, convention, utils, function, tolerance):
     assert (outcome.status, outcome.tolerance) == ("pass", Tolerance(*tolerance))
 
 
+def test_without_its_helper_a_script_gets_no_more_than_wpt_allows(script):
+    """WPT's sum has 34 for sigmoid, and nothing for exp."""
+    first = (
+        "tests[0].graph.operators.unshift({name: 'exp', arguments: [{input: 'x'}], outputs: 'e'});"
+    )
+    rest = "tests[0].graph.operators[1].arguments[0].input = 'e';"
+    (outcome,) = outcomes(script(HEADER + first + rest + TODAY.format("getPrecisionTolerance")))
+    assert outcome.tolerance == Tolerance("ULP", 34)
+
+
 def test_values_that_json_lacks_arrive_exactly(script):
     source = """
     const make = (dataType, data) => {

@@ -128,8 +128,8 @@ def test_a_failed_save_leaves_the_old_file(context, path, monkeypatch):
 @pytest.mark.parametrize(
     ("place", "value", "message"),
     [
-        (["version"], 2, "version 2.*upgrade"),
-        (["version"], "1", "version: 1 was expected"),
+        (["version"], 3, "version 3.*upgrade"),
+        (["version"], "1", "version: '1' is not one of"),
         (["extended"], 1, "extended: 1 is not of type"),
         (["nodes"], {}, "nodes: .* not of type 'array'"),
         (["nodes", 0, "operator"], "build", r"nodes\[0\]: unknown operator 'build'"),
@@ -146,6 +146,8 @@ def test_a_failed_save_leaves_the_old_file(context, path, monkeypatch):
         (["outputs", 0, "shape"], [3], r"is float32 \[2\], not float32 \[3\]"),
         (["outputs", 0, "name"], "class", "two outputs"),
         (["outputs"], [], "at least one"),
+        (["nodes", 0, "operator"], "sub", "checksum"),
+        (["state"], [{"name": "x", "id": "s", "dataType": "int8", "shape": []}], "no input 'x'"),
     ],
 )
 def test_an_inconsistent_file(context, path, place, value, message):
@@ -168,6 +170,19 @@ def test_a_file_without_a_graph(context, path, metadata, message):
     save_file({"w": np.ones(2)}, path, metadata)
     with pytest.raises(DataError, match=message):
         load(path, context)
+
+
+def test_no_flipped_bit_goes_unnoticed(context, path):
+    def make(b, x):
+        return b.linear(b.add(x, b.constant(np.float32([1, 2]))), alpha=3, label="a")
+
+    build("cpu", make, x=np.ones(2, "f"))[1].save(path)
+    content = path.read_bytes()
+    for place in range(len(content)):
+        damaged = bytearray(content)
+        damaged[place] ^= 1 << place % 8
+        with pytest.raises(DataError):
+            load(damaged, context)
 
 
 @pytest.mark.parametrize("length", [9, 5000, -1])

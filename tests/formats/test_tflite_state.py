@@ -236,3 +236,34 @@ def test_a_refusal_says_whose_gap_it_is(tmp_path):
     for name, words in (("WHERE", "WebNN cannot express it"), ("RFFT2D", "has not written")):
         with pytest.raises(NotSupportedError, match=words):
             run_webnn(one_operator(tmp_path, name, [Tensor((2,))], Tensor()), {})
+
+
+FIRST_STEP = """import {build, inputs, outputs, state} from "./m.mjs";
+const context = await navigator.ml.createContext();
+const tensors = async (descriptors, use) => Object.fromEntries(await Promise.all(Object.entries(
+  descriptors).map(async ([name, d]) => [name, await context.createTensor({...d, [use]: true})])));
+const fed = await tensors(inputs, "writable"), results = await tensors(outputs, "readable");
+for (const [name, bytes] of Object.entries(await state())) context.writeTensor(fed[name], bytes);
+context.writeTensor(fed.x, Float32Array.of(10, 10, 10));
+context.dispatch(await build(context), fed, results);
+console.log(new Float32Array(await context.readTensor(results.y)).join());"""
+
+
+@pytest.mark.parametrize("command", ["export", "adapt --device npu --float16 --input x.npy"])
+def test_the_first_state_survives_every_format(cli, tmp_path, command):
+    running_total(tmp_path)
+    np.save("x.npy", np.float32([10, 10, 10]))
+    if command == "export":
+        Model("m.tflite").build(ml.create_context()).save("m.safetensors")
+    else:
+        assert cli(*command.split(), "m.tflite", "-o", "m.safetensors")[0] == 0
+    assert cli(*command.split(), "m.safetensors", "-o", "m.onnx")[0] == 0
+    assert cli(*command.split(), "m.onnx", "-o", "m.mjs")[0] == 0
+    for name in ("m.safetensors", "m.onnx"):
+        assert {k: x.tolist() for k, x in Model(name).state.items()} == {"total": [1, 2, 3]}
+        assert cli("run", name, "--input", "x.npy", "-o", "y.npz")[0] == 0
+        assert np.load("y.npz")["y"].tolist() == [11, 12, 13]
+    (tmp_path / "main.mjs").write_text(FIRST_STEP)
+    assert cli("js", "main.mjs")[:2] == (0, "11,12,13\n")
+    peer = pytest.importorskip("onnxruntime").InferenceSession("m.onnx")
+    assert peer.run(["y"], {"x": np.load("x.npy")})[0].tolist() == [11, 12, 13]

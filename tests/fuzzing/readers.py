@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 import struct
 from collections.abc import Callable
 from functools import cache
@@ -75,6 +76,8 @@ def _split_safetensors(content):
 def _mutate_saved(rng, content, donor):
     header, graph, weights = _split_safetensors(content)
     if rng.random() < 0.9:
+        if rng.random() < 0.9:  # Version 1 has no checksum, so that a mutant gets further.
+            graph = re.sub(r',"checksum":"\w+"', "", graph.replace('"version":2', '"version":1'))
         graph = mutations.mutate_json(rng, graph, _split_safetensors(donor)[1])
         text = json.dumps(header | {"__metadata__": {"webnn_graph": graph.decode()}}).encode()
     else:

@@ -74,6 +74,10 @@ def test_a_planted_fault_is_found_and_shrunk(whole, operator, tmp_path):
     path = write_finding(finding, whole, tmp_path)
     assert [outcome.status for outcome in outcomes(path, "cpu")] == ["pass"]
     assert outcomes(path, "whole")[0].status == ("error" if operator == "transpose" else "fail")
+    assert write_finding(finding, whole, tmp_path) == path
+    path.with_suffix(".mjs").write_text("edited")
+    assert write_finding(finding, whole, tmp_path) != path
+    assert path.with_suffix(".mjs").read_text() == "edited"
 
 
 def test_one_cause_makes_few_findings_and_a_seed_repeats_them(whole):

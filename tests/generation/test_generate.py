@@ -98,11 +98,11 @@ def test_filling_in_a_table(cli):
     del shaped["graph"]["expectedOutputs"]["y"]["data"]
     assert (
         cli(
-            "generate", "--fill", write_table(Path("t.json"), absent, shaped, whole), "-o", "t.json"
+            "generate", "--fill", write_table(Path("t.json"), absent, shaped, whole), "-o", "f.json"
         )[0]
         == 0
     )
-    first, second, third = cases("t.json")
+    first, second, third = cases("f.json")
     assert first["graph"]["expectedOutputs"] == {
         "z": tensor([-1, pytest.approx(-0.36787944), "-Infinity"])
     }

@@ -10,6 +10,7 @@ from webnn_py.errors import ValidationError
 from webnn_py.operators.limits import Limits
 from webnn_py.transforms import (
     attention,
+    division,
     fixed_point,
     movement,
     normalization,
@@ -53,6 +54,19 @@ def test_division_that_rounds_down():
     a, b = np.int32([7, -7, 7, -7, 6, 0]), np.int32([2, 2, -2, -2, -3, -5])
     check(a // b, Composer.floor_div, a, b)
     check(a % b, Composer.floor_mod, a, b)
+
+
+@pytest.mark.parametrize("divisor", [None, 1e-45, 0.1, 2e38])
+def test_remainders_of_floats_are_exact_even_where_the_quotient_overflows(divisor):
+    x, y = np.random.default_rng(0).integers(0, 2**32, (2, 20_000), np.uint32).view(np.float32)
+    x[:999], y = np.finfo(np.float32).max, y if divisor is None else np.float32(divisor)
+    b, feeds = Composer(Limits(), False), {"x": x, "y": y}
+    operand = b.constant(y) if divisor else b.input("y", y.shape, "float32")
+    graph = b.finish(
+        {"r": division.truncated_remainder(b, b.input("x", x.shape, "float32"), operand)}
+    )
+    with np.errstate(all="ignore"):
+        np.testing.assert_array_equal(CPU.compute(graph, feeds)["r"], np.fmod(x, y))
 
 
 def test_ranges_that_run_both_ways():

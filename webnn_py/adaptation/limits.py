@@ -14,11 +14,18 @@ from webnn_py.devices.local import LocalDevice
 from webnn_py.errors import NotSupportedError, ValidationError, printable
 from webnn_py.graph.data_types import DATA_TYPES
 from webnn_py.graph.nodes import Graph, Node, Value, part_of
+from webnn_py.operators.conversion import QuantizeLinear
 from webnn_py.operators.validation import validate
 from webnn_py.transforms.fitting import Fitter, Rewrite
 from webnn_py.transforms.intervals import Interval, index_values, integer_bounds
 from webnn_py.transforms.lightening import lighter_graphs
-from webnn_py.transforms.retyping import cast_node, typed, with_edge_types, with_types
+from webnn_py.transforms.retyping import (
+    cast_node,
+    typed,
+    with_edge_types,
+    with_saturation,
+    with_types,
+)
 from webnn_py.transforms.rewriting import Bounds, bounds_of
 from webnn_py.transforms.rules.types import MOVING
 
@@ -27,7 +34,7 @@ _INT32 = DATA_TYPES["int32"]
 _MAX_ROUNDS = 6
 
 
-class _Attempt(NamedTuple):
+class _Candidate(NamedTuple):
     graph: Graph
     changes: list[Change]
     bounds: dict[Value, tuple[int, int]]
@@ -133,7 +140,7 @@ class LimitFitting:
                     )
         return found
 
-    def _best_attempt(self, box: Box) -> _Attempt:
+    def _best_attempt(self, box: Box) -> _Candidate:
         """No measured range is a reason to narrow an integer: the next input may be past it."""
         best = None
         for types, known in self._choices(box):
@@ -199,7 +206,7 @@ class LimitFitting:
         computed = set()
         for node in graph.nodes:
             values[node.output.data_type] += node.outputs
-            if not isinstance(node.op, MOVING) and node.outputs[0] not in known:
+            if not isinstance(node.op, (*MOVING, QuantizeLinear)) and node.outputs[0] not in known:
                 computed.add(node.output.data_type)
         types: dict[str, str] = {}
         for name in sorted({_type(value) for value in troubled if value}):
@@ -219,7 +226,7 @@ class LimitFitting:
         a, b = (typed(next(iter(self.graph.outputs.values())), name) for name in types)
         return not self._refusal(cast_node(a, b, "")) and not self._refusal(cast_node(b, a, ""))
 
-    def _attempt(self, types: Mapping[str, str], known: Bounds) -> _Attempt:
+    def _attempt(self, types: Mapping[str, str], known: Bounds) -> _Candidate:
         """What is still refused is a change without a kind."""
         graph = with_types(self.graph, types) if types else self.graph
         twins = zip(_values(self.graph), _values(graph), strict=True)
@@ -230,6 +237,7 @@ class LimitFitting:
             for node in self.graph.nodes
             if old in map(_type, (*node.given_inputs, *node.outputs))
         ]
+        graph = with_saturation(graph, self.graph) if types else graph
         graph = with_edge_types(graph, partial(self._edge_type, bounds))
         for (role, name, old), (*_, new) in zip(_edges(self.graph), _edges(graph), strict=True):
             if _type(old) != _type(new):
@@ -237,7 +245,7 @@ class LimitFitting:
                 changes.append(Change("interface", role, words, reason, name))
         graph, rewrites = Fitter(self._refusal, folded, bounds).fitted(graph)
         changes += *map(_change, rewrites), *self._refused_edges(graph)
-        return _Attempt(graph, changes, bounds)
+        return _Candidate(graph, changes, bounds)
 
     def _edge_type(self, bounds: Bounds, role: str, name: str, value: Value) -> str:
         own, first = _type(value), _type(getattr(self.graph, f"{role}s")[name])

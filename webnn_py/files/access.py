@@ -83,7 +83,8 @@ def check_companion(companion: Path, output: Path, marks: Callable[[int], list[s
     """Nobody named the companion, so an older one is replaced only if it belongs to the older
     output. `marks` gives the texts by which an output refers to a companion of some size."""
     reserve(output, companion)
-    if os.path.isfile(companion) and not _holds(output, marks(os.path.getsize(companion))):
+    size = os.path.isfile(companion) and os.path.getsize(companion)
+    if size and not _holds(output, marks(size)):
         raise DataError(
             f"{output}: its weights would overwrite {companion}, which does not belong to an "
             f"earlier {output.name}; choose another name"

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from webnn_py.builder import GraphBuilder, MLOperand
+from webnn_py.graph.data_types import NDArray
+from webnn_py.graph.nodes import Value
 from webnn_py.operators.base import Operator
 
 
@@ -35,6 +37,12 @@ class Composer(GraphBuilder):
 
     def _many(self, op: Operator, label: str, *operands: MLOperand | None) -> list[MLOperand]:
         return super()._many(op, label or self.label, *operands)
+
+    def value(self, x: MLOperand) -> Value:
+        return self._value("an operand", x)
+
+    def data(self, x: MLOperand) -> NDArray | None:
+        return self.value(x).data
 
     def reshaped(self, x: MLOperand, shape: Sequence[int]) -> MLOperand:
         """`reshape`, without a node if the shape stays."""

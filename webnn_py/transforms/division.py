@@ -1,11 +1,16 @@
 """Exact remainders and floored quotients. WebNN has only the rounded quotient of floats."""
 
+import math
+
+import numpy as np
+
 from webnn_py.builder import MLOperand
 from webnn_py.graph.data_types import DATA_TYPES
 from webnn_py.transforms.composer import Composer
 
-# Each takes 22 bits off the quotient, and these cover all of the type's range.
-_ROUNDS = {"float16": 2, "float32": 6}
+# A round takes this many bits off the quotient. So that no quotient overflows, the first rounds
+# divide by multiples of the divisor, each this many bits from the next.
+_ROUND_BITS, _STAGE_BITS = 22, 100
 
 
 def _halves(b: Composer, x: MLOperand) -> tuple[MLOperand, MLOperand]:
@@ -20,25 +25,42 @@ def _halves(b: Composer, x: MLOperand) -> tuple[MLOperand, MLOperand]:
 
 def _less_product(b: Composer, x: MLOperand, q: MLOperand, y: MLOperand) -> MLOperand:
     """x - q y with one rounding, by Dekker's exact product."""
+    # Beside the largest numbers, the product itself might overflow.
+    factor = b.where(b.greater(b.abs(x), b.scalar(2.0**126, x)), b.scalar(0.25, x), b.scalar(1, x))
+    x, y = b.mul(x, factor), b.mul(y, factor)
     (q_high, q_low), (y_high, y_low), product = _halves(b, q), _halves(b, y), b.mul(q, y)
     error = b.sub(b.mul(q_high, y_high), product)
     for pair in ((q_high, y_low), (q_low, y_high), (q_low, y_low)):
         error = b.add(error, b.mul(*pair))
-    return b.where(b.equal(q, b.scalar(0, q)), x, b.sub(b.sub(x, product), error))
+    return b.div(b.where(b.equal(q, b.scalar(0, q)), x, b.sub(b.sub(x, product), error)), factor)
 
 
 def _differ_in_sign(b: Composer, x: MLOperand, y: MLOperand) -> MLOperand:
     return b.lesser(b.mul(b.sign(x), b.sign(y)), b.scalar(0, x))
 
 
+def _quotient_bits(b: Composer, y: MLOperand) -> int:
+    """The most that a quotient by this divisor can have."""
+    info, known = DATA_TYPES[y.data_type], b.data(y)
+    least = info.smallest_normal * info.epsilon
+    if known is not None:
+        least = float(np.abs(known.astype(float)).min(initial=1, where=np.abs(known) > 0))
+    return math.frexp(info.largest / least)[1]
+
+
 def truncated_remainder(b: Composer, x: MLOperand, y: MLOperand) -> MLOperand:
-    """C's fmod. Of floats it is NaN where their quotient overflows."""
+    """C's fmod."""
     if not DATA_TYPES[x.data_type].is_float:
         return b.sub(x, b.mul(b.div(x, y), y))
     wide, size = b.widened(x), b.abs(b.widened(y))
-    rest = b.abs(wide)
-    for _ in range(_ROUNDS.get(x.data_type, _ROUNDS["float32"])):
-        rest = _less_product(b, rest, b.round_even(b.div(rest, size)), size)
+    rest, bits, divisors = b.abs(wide), _quotient_bits(b, y), [size]
+    while bits > _STAGE_BITS:
+        bits -= _STAGE_BITS
+        divisors.append(b.times(divisors[-1], 2.0**_STAGE_BITS))
+    for divisor in reversed(divisors):
+        for _ in range(math.ceil(bits / _ROUND_BITS)):
+            rest = _less_product(b, rest, b.round_even(b.div(rest, divisor)), divisor)
+        bits = _STAGE_BITS
     rest = b.where(b.lesser(rest, b.scalar(0, rest)), b.add(rest, size), rest)
     return b.converted(b.where(b.lesser(wide, b.scalar(0, wide)), b.neg(rest), rest), x.data_type)
 

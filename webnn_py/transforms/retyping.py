@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from webnn_py.graph.nodes import Graph, Node, Value, assembled
-from webnn_py.operators.conversion import Cast
+from webnn_py.operators.activations import Clamp
+from webnn_py.operators.conversion import Cast, QuantizeLinear
 from webnn_py.operators.reductions import ArgExtreme
 
 
@@ -56,6 +57,18 @@ def with_types(graph: Graph, types: Mapping[str, str]) -> Graph:
     )
     inputs = {name: changed(value) for name, value in graph.inputs.items()}
     return Graph(inputs, {name: changed(value) for name, value in graph.outputs.items()}, nodes)
+
+
+def with_saturation(graph: Graph, original: Graph) -> Graph:
+    """After `with_types`: each quantization saturates where it did in its original type."""
+    nodes = []
+    for node, old in zip(graph.nodes, original.nodes, strict=True):
+        if isinstance(node.op, QuantizeLinear) and node.output != old.output:
+            wide, info = Value(node.output), old.output.type
+            nodes.append(replace(node, outputs=(wide,)))
+            node = Node(Clamp(info.min, info.max), (wide,), node.outputs, node.label)
+        nodes.append(node)
+    return assembled(graph.inputs, graph.outputs, nodes)
 
 
 def with_edge_types(graph: Graph, wanted: Callable[[str, str, Value], str]) -> Graph:

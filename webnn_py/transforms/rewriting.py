@@ -37,12 +37,6 @@ class Rewriter(Composer):
     def operand(self, value: Value) -> MLOperand:
         return MLOperand(self, value)
 
-    def value(self, x: MLOperand) -> Value:
-        return self._value("an operand", x)
-
-    def data(self, x: MLOperand) -> NDArray | None:
-        return self.value(x).data
-
     def bounds(self, value: Value) -> tuple[int, int]:
         return bounds_of(value, self._bounds)
 

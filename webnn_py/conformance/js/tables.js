@@ -46,6 +46,19 @@ const webnnPyTables = (() => {
     }));
 
   const whole = () => ({...builtIn.whole});
+  // WPT's sum has no share for these. A file that tests one of them alone gives its tolerance.
+  const unlisted = new Set([
+    'cast', 'cumulativeSum', 'dequantizeLinear', 'div', 'exp', 'gru', 'gruCell',
+    'instanceNormalization', 'layerNormalization', 'lstm', 'lstmCell', 'pow', 'quantizeLinear',
+    'reciprocal', 'sqrt',
+  ]);
+  const sum = ({operators}) => operators.length === 1 ? whole() : {
+    metricType: 'ULP',
+    value: operators.reduce((total, {name}, place) => {
+      const {metricType, value} = builtIn.shares[place];
+      return total + (unlisted.has(name) || metricType !== 'ULP' ? 0 : value);
+    }, 0),
+  };
   // Older files call some of these with the graph alone.
   const share = (op, graph) =>
     op.operators ? whole() : {...builtIn.shares[graph.operators.indexOf(op)]};
@@ -69,7 +82,7 @@ const webnnPyTables = (() => {
     toHalf: (number) => new Uint16Array(Float16Array.of(number).buffer)[0],
     float16AsUint16ToNumber: (bits) => new Float16Array(Uint16Array.of(bits).buffer)[0],
     getZeroULPTolerance: () => ({metricType: 'ULP', value: 0}),
-    getPrecisionTolerance: whole,
+    getPrecisionTolerance: sum,
     getInstanceNormPrecisionTolerance: whole,
     getConv2dPrecisionTolerance: share,
     getGemmPrecisionTolerance: share,
