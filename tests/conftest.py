@@ -1,10 +1,13 @@
 import os
+from importlib import import_module
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
 from tests.helpers import whole_device
-from webnn_py import ml
+from tests.helpers.optional import skip_without
+from webnn_py import extras, ml
 from webnn_py.cli import main
 from webnn_py.devices import DEVICES
 
@@ -16,6 +19,16 @@ SHARED = Path(__file__).resolve().parents[2] / "shared"
 @pytest.fixture(scope="session", autouse=True)
 def own_kernel_cache(tmp_path_factory):
     os.environ["WEBNN_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def skip_what_needs_an_absent_extra():
+    def import_or_skip(module):
+        skip_without(module)
+        return import_module(module)
+
+    with patch.object(extras, "import_module", import_or_skip):
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -37,11 +50,11 @@ def browser():
 @pytest.fixture(scope="session")
 def minilm():
     """Gives the path of one of MiniLM's files, downloading it if need be."""
-    from huggingface_hub import hf_hub_download
+    hub = pytest.importorskip("huggingface_hub")
 
     def fetch(name):
         try:
-            return hf_hub_download("Xenova/all-MiniLM-L6-v2", name)
+            return hub.hf_hub_download("Xenova/all-MiniLM-L6-v2", name)
         except OSError as error:
             pytest.skip(f"needs Xenova/all-MiniLM-L6-v2 from Hugging Face: {error}")
 

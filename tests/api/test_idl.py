@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Literal, get_args, get_origin, get_type_hints
 
 import pytest
-import widlparser
 
 from tests.records import NOT_IN_IDL, RECORDS
 from tests.records.record import snake_case
@@ -52,7 +51,7 @@ def idl(request):
     path = os.environ.get("WEBNN_SPEC") or request.getfixturevalue("shared") / "spec/index.bs"
     text = Path(path).read_text(encoding="utf-8-sig")
     blocks = re.findall(r'<script type="?idl"?>(.*?)</script>', text, re.S)
-    return widlparser.Parser("\n".join(blocks))
+    return pytest.importorskip("widlparser").Parser("\n".join(blocks))
 
 
 def members(idl, name):

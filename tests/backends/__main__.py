@@ -15,9 +15,12 @@ import numpy as np
 from tests.backends.cases import KINDS
 from tests.backends.guards import guarded_memory
 from tests.helpers.graphs import build, run
+from tests.helpers.optional import is_absent
 from webnn_py.api.graph import executable_of
 from webnn_py.devices import open_device
 from webnn_py.runtime.fused import Region
+
+DEVICES = ["cpu"] if is_absent("torch") else ["cpu", "gpu:cpu"]
 
 
 def kernel_name(operator, kernel):
@@ -50,7 +53,8 @@ def main():
             # First, so that the last line names the case that crashed.
             print(kind, seed, case.x.shape, case.description, file=sys.stderr, flush=True)
             expected = run("reference", case.make, x=case.x)
-            uses.update(check(case, "cpu", expected) + check(case, "gpu:cpu", expected))
+            for device in DEVICES:
+                uses.update(check(case, device, expected))
             with guarded_memory(at_end=seed % 2), patch.dict(os.environ, WEBNN_GENERATE="always"):
                 uses.update(check(case, "cpu", expected))
     print(json.dumps(uses, indent=1, sort_keys=True))

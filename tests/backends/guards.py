@@ -3,12 +3,21 @@
 import ctypes
 import math
 import mmap
+import sys
 from contextlib import contextmanager
 from unittest.mock import patch
 
 import numpy as np
 
 from webnn_py.backends.generated import memory
+
+
+def forbid(address, length):
+    if sys.platform == "win32":
+        no_access, before = 1, ctypes.byref(ctypes.c_ulong())
+        assert ctypes.windll.kernel32.VirtualProtect(address, length, no_access, before)
+    else:
+        assert not ctypes.CDLL(None).mprotect(address, length, 0)
 
 
 @contextmanager
@@ -21,7 +30,7 @@ def guarded_memory(at_end):
         raw = np.frombuffer(mmap.mmap(-1, room + 2 * page), np.uint8)
         raw[:] = 0xFF  # NaN, so that reading what nothing wrote shows.
         for start in (0, page + room):
-            assert not ctypes.CDLL(None).mprotect(ctypes.c_void_p(raw.ctypes.data + start), page, 0)
+            forbid(ctypes.c_void_p(raw.ctypes.data + start), ctypes.c_size_t(page))
         return np.ndarray(shape, data_type, raw, page + (room - size if at_end else 0))
 
     def as_dense(x, data_type):

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.backends.__main__ import kernel_name
+from tests.backends.__main__ import DEVICES, kernel_name
 from tests.helpers.graphs import apply, build
 from webnn_py.api.graph import executable_of
 from webnn_py.devices import open_device
@@ -31,7 +31,7 @@ def in_child(*arguments):
 def test_every_native_and_fused_kernel_runs_and_agrees_with_reference():
     defined = {
         kernel_name(operator, kernel)
-        for device in ("cpu", "gpu:cpu")
+        for device in DEVICES
         for operator, kernels in open_device(device).engine.kernels._kernels.items()
         for kernel in kernels
         if not kernel.run.__module__.startswith("webnn_py.kernels.")

@@ -156,7 +156,7 @@ def test_a_hang_costs_one_case(browser, monkeypatch):
 
 
 @on_linux
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("how", ["SIGINT", "SIGKILL"])
 def test_an_interrupted_command_leaves_no_process(browser, tmp_path, how):
     command = [sys.executable, "-m", "webnn_py", "fuzz", "--device", "browser", "-o", tmp_path]
     with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as child:

@@ -4,10 +4,10 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import pytest
 
 from tests.helpers.graphs import apply, build, run
+from tests.helpers.optional import onnxruntime
 from tests.helpers.tables import outcomes
 from webnn_py import NotSupportedError, ml
 
@@ -36,11 +36,9 @@ def test_a_provider_is_named_in_any_case_and_a_missing_one_lists_those_present()
         ml.create_context(device_type="onnxruntime:Abacus")
 
 
-@pytest.mark.skipif(
-    "AzureExecutionProvider" not in onnxruntime.get_available_providers(),
-    reason="needs a provider that takes no node",
-)
 def test_nodes_that_go_to_the_cpu_are_reported():
+    if "AzureExecutionProvider" not in onnxruntime.get_available_providers():
+        pytest.skip("needs a provider that takes no node")
     context, graph = build("onnxruntime:Azure", lambda b, x: b.relu(x), x=X)
     assert [(place.device, "its CPU" in place.reason) for place in graph.placement] == [
         ("onnxruntime:CPU", True)

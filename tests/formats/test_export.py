@@ -12,9 +12,9 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
-import quickjs
 
 from tests.helpers.graphs import build
+from tests.helpers.optional import optional
 from tests.helpers.saved_graphs import (
     TEXTS,
     VERSION_1,
@@ -58,7 +58,7 @@ fetch("/", {method: "POST", body: report(answer)});
 
 def record(module):
     """Run a module in QuickJS. Gives its builder calls, and its `inputs` and `outputs`."""
-    engine = quickjs.Context()
+    engine = optional("quickjs").Context()
     engine.eval(RECORDER)
     weights = list(module.with_suffix(".bin").read_bytes())
     engine.module(

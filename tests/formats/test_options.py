@@ -8,13 +8,10 @@ import re
 from pathlib import Path
 
 import onnx
-from ai_edge_litert import schema_py_generated as schema
-from onnxruntime.capi.onnxruntime_pybind11_state import get_all_operator_schema
+import pytest
 
 from webnn_py import formats
 from webnn_py.formats.onnx.handlers import HANDLERS as ONNX_HANDLERS
-from webnn_py.formats.tflite.handlers import HANDLERS as TFLITE_HANDLERS
-from webnn_py.formats.tflite.node import HARMLESS_OPTIONS
 
 ONNX_REFUSED = {
     *("Constant.sparse_value", "Constant.value_string", "Constant.value_strings"),
@@ -34,7 +31,10 @@ def test_onnx_attributes():
     schemas = [s for s in onnx.defs.get_all_schemas_with_history() if s.name in ONNX_HANDLERS]
     # Each version that a model of opset 11 or later can have.
     schemas = [s for s in schemas if s.since_version >= 11 or s.since_version == in_opset_11(s)]
-    schemas += [s for s in get_all_operator_schema() if f"{s.domain}.{s.name}" in ONNX_HANDLERS]
+    theirs = pytest.importorskip("onnxruntime.capi.onnxruntime_pybind11_state")
+    schemas += [
+        s for s in theirs.get_all_operator_schema() if f"{s.domain}.{s.name}" in ONNX_HANDLERS
+    ]
     known = strings_in("onnx") | {f"value_{kind}" for kind in ("float", "floats", "int", "ints")}
     unread = {f"{s.name}.{name}" for s in schemas for name in s.attributes if name not in known}
     assert unread == ONNX_REFUSED
@@ -46,6 +46,10 @@ def in_opset_11(found):
 
 
 def test_tflite_options():
+    schema = pytest.importorskip("ai_edge_litert.schema_py_generated")
+    from webnn_py.formats.tflite.handlers import HANDLERS as TFLITE_HANDLERS
+    from webnn_py.formats.tflite.node import HARMLESS_OPTIONS
+
     handled = {name.replace("_", "").lower() for name in TFLITE_HANDLERS}
     tables = {k[:-8]: table for k, table in vars(schema).items() if k.endswith("OptionsT")}
     used = [t for name, t in tables.items() if name.lower() in handled or name in TFLITE_TABLES]

@@ -4,17 +4,17 @@ import struct
 
 import numpy as np
 import pytest
-from ai_edge_litert import schema_py_generated as schema
-from ai_edge_litert.interpreter import Interpreter
 
 from tests.helpers.tflite_models import (
     Tensor,
     _table,
     constant,
     interpreter,
+    litert,
     operator,
     run_litert,
     run_webnn,
+    schema,
     write_model,
 )
 from webnn_py import DataError, Model, NotSupportedError, ml
@@ -177,7 +177,7 @@ def test_sparse_weights(tmp_path):
 
 def with_mediapipe(path):
     """Only LiteRT's XNNPACK kernels have these."""
-    peer = Interpreter(str(path))
+    peer = litert.Interpreter(str(path))
     peer.allocate_tensors()
     return peer
 

@@ -10,9 +10,9 @@ from functools import cache
 
 import numpy as np
 import onnx
-import onnxruntime
 from onnx.backend.test.runner import Runner
 
+from tests.helpers.optional import onnxruntime
 from webnn_py import NotSupportedError, onnx_backend
 
 

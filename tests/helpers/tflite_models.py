@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 
-import flatbuffers
 import numpy as np
-from ai_edge_litert import schema_py_generated as schema
-from ai_edge_litert.interpreter import Interpreter, OpResolverType
+import pytest
 
 from webnn_py import load, ml
+
+schema = pytest.importorskip("ai_edge_litert.schema_py_generated")
+litert = pytest.importorskip("ai_edge_litert.interpreter")
+flatbuffers = pytest.importorskip("flatbuffers")
 
 
 @dataclass
@@ -122,7 +124,9 @@ def write_model(path, tensors, operators, inputs, outputs, appended=False, edit=
 
 
 def interpreter(path):
-    result = Interpreter(str(path), experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
+    result = litert.Interpreter(
+        str(path), experimental_op_resolver_type=litert.OpResolverType.BUILTIN_REF
+    )
     result.allocate_tensors()
     return result
 

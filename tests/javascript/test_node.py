@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 
+from tests.helpers.optional import onnxruntime
 from webnn_py import load, ml
 from webnn_py.conformance.checkout import Script
 from webnn_py.conformance.subtests import Subtests, run_subtests

@@ -3,9 +3,9 @@
 from fractions import Fraction
 
 import numpy as np
-import torch
 from scipy import special
-from torch.nn import functional
+
+from tests.helpers.optional import functional, torch
 
 from .numbers import is_float, with_torch
 

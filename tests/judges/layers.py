@@ -1,9 +1,9 @@
 """Matrix products, normalizations and softmax: torch, and onnx's reference."""
 
 import numpy as np
-import torch
 from onnx.reference.ops.op_batch_normalization import _batchnorm_test_mode
-from torch.nn import functional
+
+from tests.helpers.optional import functional, torch
 
 from .numbers import relayout, with_torch
 

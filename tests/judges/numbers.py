@@ -4,7 +4,8 @@ import math
 
 import ml_dtypes
 import numpy as np
-import torch
+
+from tests.helpers.optional import torch
 
 
 def is_float(x):

@@ -4,7 +4,8 @@ import math
 from functools import cache, partial
 
 import numpy as np
-from torch.nn import functional
+
+from tests.helpers.optional import functional
 
 from .numbers import is_float, relayout, with_torch
 

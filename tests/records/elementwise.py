@@ -1,10 +1,9 @@
 """Operators that work element by element."""
 
 import numpy as np
-import torch
 from scipy import special
-from torch.nn import functional
 
+from tests.helpers.optional import functional, torch
 from tests.judges import elementwise as judges
 from tests.judges.numbers import with_torch
 

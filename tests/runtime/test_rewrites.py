@@ -224,7 +224,7 @@ def test_four_bit_weights_are_held_once(forced, dtype):
 @pytest.mark.parametrize("strides", [(1, 1), (2, 1), (2, 2), (3, 3)])
 @pytest.mark.parametrize("padding", [(0, 0, 0, 0), (1, 1, 1, 1), (0, 4, 5, 2)])
 def test_depthwise_convolution(forced, size, dilation, strides, padding):
-    import torch
+    torch = pytest.importorskip("torch")
 
     x, w, bias = normal(2, 11, 9, 8), normal(11, 1, size, size), normal(11)
     options = {"strides": strides, "dilations": [dilation] * 2, "padding": padding, "groups": 11}

@@ -9,11 +9,11 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal
 
 from webnn_py.errors import DataError, NotSupportedError
+from webnn_py.extras import require
 from webnn_py.javascript.workers import frames
 
 OUT_OF_MEMORY = "InternalError: out of memory"
@@ -112,8 +112,7 @@ class Worker:
 @contextmanager
 def start_worker(kind: Literal["plain", "hosted"], limits: ScriptLimits) -> Iterator[Worker]:
     """A fresh worker, whose process ends with the block."""
-    if find_spec("quickjs") is None:
-        raise NotSupportedError("reading JavaScript needs quickjs-ng, from the extra 'js'")
+    require("quickjs", "js")
     if kind == "hosted" and (sys.platform == "win32" or sys.maxsize < 2**32):
         raise NotSupportedError("running scripts needs 64-bit Linux or macOS; tables work anywhere")
     # The worker's own, longer limit ends it should this process be killed first.

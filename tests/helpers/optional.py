@@ -1,0 +1,44 @@
+"""Libraries that some systems have no wheel of. A test that comes to need one is skipped there."""
+
+from importlib import import_module
+from importlib.util import find_spec
+
+import pytest
+
+
+def is_absent(module):
+    """Not installed, as opposed to broken or hidden by a test."""
+    return module.partition(".")[0] in _ABSENT
+
+
+_ABSENT = {
+    name
+    for name in ("torch", "llvmlite", "onnxruntime", "ai_edge_litert", "playwright", "quickjs")
+    if not find_spec(name)
+}
+
+
+def skip_without(module):
+    if is_absent(module):
+        pytest.skip(f"needs {module}, which is not installed", allow_module_level=True)
+
+
+class _StandIn:
+    def __init__(self, module):
+        self._module = module
+
+    def __getattr__(self, name):
+        if name.startswith("_"):  # pytest looks for its marks on all that a test module holds.
+            raise AttributeError(name)
+        return self
+
+    def __call__(self, *arguments, **options):
+        skip_without(self._module)
+
+
+def optional(module):
+    """The module, or something that skips the test which calls any of its functions."""
+    return _StandIn(module) if is_absent(module) else import_module(module)
+
+
+torch, functional, onnxruntime = map(optional, ("torch", "torch.nn.functional", "onnxruntime"))
