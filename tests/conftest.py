@@ -1,6 +1,7 @@
 import os
 from importlib import import_module
 from pathlib import Path
+from traceback import walk_stack
 from unittest.mock import patch
 
 import pytest
@@ -9,6 +10,7 @@ from tests.helpers import whole_device
 from tests.helpers.optional import skip_without
 from webnn_py import extras, ml
 from webnn_py.cli import main
+from webnn_py.comparison.comparing import open_devices
 from webnn_py.devices import DEVICES
 
 pytest_plugins = ["pytester"]
@@ -24,7 +26,12 @@ def own_kernel_cache(tmp_path_factory):
 @pytest.fixture(scope="session", autouse=True)
 def skip_what_needs_an_absent_extra():
     def import_or_skip(module):
-        skip_without(module)
+        # `compare` goes on without a default device.
+        if not any(
+            frame.f_code is open_devices.__code__ and frame.f_locals["names"] is None
+            for frame, _ in walk_stack(None)
+        ):
+            skip_without(module)
         return import_module(module)
 
     with patch.object(extras, "import_module", import_or_skip):

@@ -162,7 +162,7 @@ def test_an_interrupted_command_leaves_no_process(browser, tmp_path, how):
     with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as child:
         assert b"fuzzing" in child.stdout.readline()
         started = descendants(child.pid)
-        (os.killpg if how == signal.SIGINT else os.kill)(child.pid, how)
+        (os.killpg if how == "SIGINT" else os.kill)(child.pid, signal.Signals[how])
     deadline = time.monotonic() + 30
     while started.keys() & processes().keys() and time.monotonic() < deadline:
         time.sleep(0.1)

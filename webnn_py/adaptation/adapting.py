@@ -272,6 +272,7 @@ class Job:
         floats = (name for name in box if graph.inputs[name].descriptor.type.is_float)
         return {
             "device": self.device.description,
+            "hardware_note": None if is_local else subject.hardware_note,
             "changes": grouped_changes(proof.changes),
             "max_error": self._bound,
             "error": for_json(max(proof.errors)),

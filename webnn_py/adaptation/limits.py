@@ -12,6 +12,7 @@ from webnn_py.adaptation.evidence import Evidence, folded
 from webnn_py.devices.device import Device
 from webnn_py.devices.local import LocalDevice
 from webnn_py.errors import NotSupportedError, ValidationError, printable
+from webnn_py.files import command_line
 from webnn_py.graph.data_types import DATA_TYPES
 from webnn_py.graph.nodes import Graph, Node, Value, part_of
 from webnn_py.operators.conversion import QuantizeLinear
@@ -182,7 +183,9 @@ class LimitFitting:
             rest = {key: interval for key, interval in needed.items() if key != name}
             needed = rest if rest and not self._best_attempt({**box, **rest}).refused else needed
         flags = [
-            f"--range {name}=" + ("LOW:HIGH" if name in random else f"{low}:{high}")
+            command_line(
+                ["--range", f"{name}=" + ("LOW:HIGH" if name in random else f"{low}:{high}")]
+            )
             for name, (low, high, _) in needed.items()
         ]
         pairs = {name: interval[:2] for name, interval in needed.items()}

@@ -27,7 +27,7 @@ from webnn_py.cli.output import (
     progress_bar,
     stdout,
 )
-from webnn_py.comparison.comparing import DEFAULT_DEVICES, build_report, to_bound
+from webnn_py.comparison.comparing import DEFAULT_DEVICES, build_report, open_devices, to_bound
 from webnn_py.comparison.inputs import InputSets
 from webnn_py.comparison.originals import aligned
 from webnn_py.comparison.subjects import as_baseline
@@ -95,12 +95,12 @@ def compare_devices(
     """Say whether the outputs are right on each device and, if not, which nodes spoil them."""
     reserve(json_file, html_file)
     base = open_device(baseline)
-    opened = {name: open_device(name) for name in devices or DEFAULT_DEVICES}
+    opened, left_out = open_devices(devices or None)
     bound = to_bound("--max-error", max_error)
 
     def run(graph: Graph, sets: InputSets, **more: Any) -> Report:
         standard = Standard(as_baseline(baseline, base, graph), sets, bound, **more)
-        return build_report(standard, opened, standard.bound if suggest else None)
+        return build_report(standard, opened, left_out, standard.bound if suggest else None)
 
     if may_be_table(path):
         if dimensions or inputs or against:

@@ -10,7 +10,7 @@ import typer
 from rich import box
 from rich.table import Column, Table
 
-from webnn_py.api.context import ml
+from webnn_py.api.context import device_of, ml
 from webnn_py.cli.output import stdout
 from webnn_py.devices import device_names
 from webnn_py.errors import NotSupportedError, ValidationError
@@ -59,5 +59,6 @@ def _print_table(names: Iterable[str]) -> None:
             table.add_row(name, "", plain(f"not available: {error}"), style="dim")
         else:
             accelerated = "yes" if context.accelerated else "no"
+            accelerated = accelerated if device_of(context).knows_hardware else "unknown"
             table.add_row(plain(name), accelerated, plain(context.device))
     stdout.print(table)

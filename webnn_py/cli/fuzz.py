@@ -57,7 +57,9 @@ def fuzz_device(
                 print_line(stdout, str(path), "red", title_of(finding))
     if search.unconfirmed:
         print_warning(f"failures left out because a second run passed: {search.unconfirmed}")
-    print_line(stdout, f"{device_name}:", "bold", _counts(search.cases, found))
+    print_line(
+        stdout, f"{device_name}:", "bold", f"{_counts(search.cases, found)} ({device.description})"
+    )
     raise typer.Exit(FAILURE_FOUND if found else 0)
 
 

@@ -20,6 +20,8 @@ from typing import NoReturn
 from webnn_py.javascript.worker import stop_workers
 
 _NOT_UNWOUND = ("webnn_py.runtime.", "webnn_py.devices.", "webnn_py.extras")
+# Ctrl-Break is how one program asks another to end on Windows.
+_ENDING = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGBREAK")]
 _PATIENCE_SECONDS = 0.2
 _CLEAR_LINE_AND_SHOW_CURSOR = b"\r\x1b[2K\x1b[?25h"
 
@@ -30,7 +32,7 @@ def exit_on_signals() -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    numbers = [n for n in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(n) != signal.SIG_IGN]
+    numbers = [n for n in _ENDING if signal.getsignal(n) != signal.SIG_IGN]
     received: list[int] = []
 
     def unwind(number: int, frame: FrameType | None) -> None:

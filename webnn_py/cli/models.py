@@ -1,7 +1,6 @@
 """The options and files that the commands on models share."""
 
 import os
-import shlex
 import zipfile
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
@@ -16,7 +15,7 @@ from webnn_py.builder.calls import Call
 from webnn_py.cli.output import progress, stdout
 from webnn_py.comparison.inputs import InputSets, complete_inputs
 from webnn_py.errors import DataError, ValidationError
-from webnn_py.files import atomic_write
+from webnn_py.files import atomic_write, command_line
 from webnn_py.formats import open_model_file
 from webnn_py.formats.arrays import read_arrays
 from webnn_py.formats.target import Target
@@ -110,7 +109,7 @@ def adapt_command(
         f"./{path}" if str(path).startswith("-") else str(path)
         for path in (model, f"{model.stem}-adapted.safetensors")
     )
-    return shlex.join(["webnn-py", "adapt", name, *flags, *chain(*more), "-o", output])
+    return command_line(["webnn-py", "adapt", name, *flags, *chain(*more), "-o", output])
 
 
 def named_arrays(flags: list[str] | None, names: Sequence[str]) -> dict[str, NDArray]:

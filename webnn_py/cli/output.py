@@ -12,6 +12,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from webnn_py.errors import printable
+from webnn_py.files import is_closed_pipe
 from webnn_py.reports.terminal import plain, print_line
 
 FAILURE_FOUND = 1
@@ -54,7 +55,7 @@ def guarded_streams() -> Iterator[None]:
             yield
         except SystemExit:
             for title, error in lost_streams.items():
-                if not isinstance(error, BrokenPipeError):
+                if not is_closed_pipe(error):
                     print_error(f"{title}: cannot be written: {error.strerror}")
                     sys.exit(BAD_INPUT)
             raise

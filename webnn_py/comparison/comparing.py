@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Mapping, Sequence
 from typing import Any
+from warnings import warn
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from webnn_py.comparison.verdicts import Assessment, Standard
 from webnn_py.comparison.words import identity
 from webnn_py.devices import open_device
 from webnn_py.devices.device import Device
-from webnn_py.errors import ValidationError
+from webnn_py.errors import NotSupportedError, ValidationError
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Node
 from webnn_py.operators.arguments import refuse, to_double, to_sequence, to_string
@@ -38,7 +39,7 @@ class Comparison:
 def compare(
     graph: MLGraph,
     inputs: Feeds | Sequence[Feeds] | None = None,
-    devices: Sequence[str] = DEFAULT_DEVICES,
+    devices: Sequence[str] | None = None,
     *,
     baseline: str = "reference",
     suggest_within: float | None = None,
@@ -47,6 +48,7 @@ def compare(
 ) -> Comparison:
     """Say whether the graph's outputs are right on each device and, if not, which nodes spoil them.
 
+    By default the devices are cpu, npu, npu:float16 and, if torch is installed, gpu.
     `inputs` is one mapping, whose absent inputs get seeded random values, or a list of mappings.
     `max_error` bounds each output's relative error; by default it is 0.01, and near ties that go
     the other way are excused. `against` is another graph that gives the expected outputs. With
@@ -65,9 +67,25 @@ def compare(
             to_bound("max_error", max_error),
             as_baseline(baseline, base, original) if original else None,
         )
-        opened = {name: open_device(name) for name in to_sequence("devices", devices, to_string)}
+        names = None if devices is None else to_sequence("devices", devices, to_string)
+        opened, left_out = open_devices(names)
         suggest_within = to_bound("suggest_within", suggest_within)
-    return Comparison(build_report(standard, opened, suggest_within))
+    for name, reason in left_out.items():
+        warn(f"{name} is left out of the comparison: {reason}", stacklevel=2)
+    return Comparison(build_report(standard, opened, left_out, suggest_within))
+
+
+def open_devices(names: Sequence[str] | None) -> tuple[dict[str, Device], dict[str, str]]:
+    """Also gives the reason for each default device that cannot be had. One that is named must."""
+    opened, left_out = {}, {}
+    for name in DEFAULT_DEVICES if names is None else names:
+        try:
+            opened[name] = open_device(name)
+        except NotSupportedError as error:
+            if names is not None:
+                raise
+            left_out[name] = str(error)
+    return opened, left_out
 
 
 def to_bound(name: str, bound: float | None) -> float | None:
@@ -77,7 +95,10 @@ def to_bound(name: str, bound: float | None) -> float | None:
 
 
 def build_report(
-    standard: Standard, devices: Mapping[str, Device], suggest_within: float | None
+    standard: Standard,
+    devices: Mapping[str, Device],
+    left_out: Mapping[str, str],
+    suggest_within: float | None,
 ) -> dict[str, Any]:
     """Devices take turns, so that only one's weights are held at a time."""
     with Call("compare"), np.errstate(all="ignore"):
@@ -101,6 +122,7 @@ def build_report(
         "coverage": _coverage(standard.sets),
         "warnings": warnings,
         "devices": reports,
+        "left_out": dict(left_out),
     }
 
 

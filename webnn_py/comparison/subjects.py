@@ -31,6 +31,10 @@ class Subject:
         with self.call():
             return self.device.compile(self.graph)
 
+    @property
+    def hardware_note(self) -> str | None:
+        return self.device.hardware_note(self.executable)
+
     def outputs(self, inputs: Mapping[str, NDArray]) -> list[NDArray]:
         """As `compute` gives them: rewrites and the device's own fusions are part of this."""
         executable = self.executable

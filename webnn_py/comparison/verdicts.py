@@ -84,6 +84,7 @@ class Assessment:
         }
         return {
             "description": self._subject.device.description,
+            "hardware_note": self._subject.hardware_note,
             "verdict": "fail" if causes else "pass",
             "error": for_json(worst.error),
             "worst_set": standard.sets.names[worst.place],

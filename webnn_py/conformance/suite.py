@@ -41,7 +41,7 @@ def find_tables(paths: Iterable[Path]) -> list[Path]:
     found: dict[str, Path] = {}
     for path in paths:
         for file in _files_under(path) if os.path.isdir(path) else [path]:
-            found.setdefault(os.path.abspath(file), file)
+            found.setdefault(os.path.normcase(os.path.abspath(file)), file)
     return list(found.values())
 
 

@@ -10,6 +10,8 @@ from webnn_py.graph.nodes import Graph, Node, Value, part_of
 from webnn_py.kernels.primitives import Array, Storage
 from webnn_py.operators.limits import Limits
 
+UNKNOWN_HARDWARE = "the hardware is unknown"
+
 
 class Executable(Protocol):
     def run(self, inputs: Sequence[Array]) -> list[Array]:
@@ -33,6 +35,7 @@ class Device(ABC):
     # What really runs, in words.
     description: str
     accelerated: bool = field(default=False, kw_only=True)
+    knows_hardware: bool = field(default=True, kw_only=True)
     # What the builder accepts. Nodes that fall back are within these.
     limits: Limits = field(default_factory=Limits, kw_only=True)
     # Whether it is held to this project's answers where the specification gives none.
@@ -52,7 +55,12 @@ class Device(ABC):
         """WebNN's names for what runs the graph. An emulated device counts as what it emulates."""
         names = (place.device.partition(":")[0] for place in self.placement(graph, executable))
         other = "gpu" if self.accelerated else "cpu"
-        return sorted({name if name in ("cpu", "gpu", "npu") else other for name in names})
+        found = {name if name in ("cpu", "gpu", "npu") else other for name in names}
+        return sorted(found) if self.knows_hardware else []
+
+    def hardware_note(self, executable: Executable) -> str | None:
+        """What a verdict must add, if the device's name may suggest other hardware than ran."""
+        return None if self.knows_hardware else UNKNOWN_HARDWARE
 
     def with_timeout(self, seconds: float) -> "Device":
         """The same device, on which a tiny graph counts as hung after so long, and a larger one

@@ -8,15 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from webnn_py.devices.device import Device, Executable, Placement
+from webnn_py.builder import GraphBuilder
+from webnn_py.devices.device import UNKNOWN_HARDWARE, Device, Executable, Placement
 from webnn_py.errors import NotSupportedError, OperationError, RefusalError, printable
 from webnn_py.extras import require
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Graph, Value
+from webnn_py.operators.limits import Limits
 from webnn_py.transforms.retyping import with_edge_types
 
 _SUFFIX = "ExecutionProvider"
 _CPU = f"CPU{_SUFFIX}"
+# Any other provider chooses its hardware itself, which may well be the CPU.
+_ON_THE_CPU = ("cpu", "azure", "xnnpack", "dnnl", "acl")
+_ON_A_GPU = ("cuda", "tensorrt", "nvtensorrtrtx", "rocm", "migraphx", "dml")
 _FATAL_ONLY = 4
 # numpy has none of these, so they cross as the next wider type.
 _CARRIERS = {"int4": "int8", "uint4": "uint8", "bfloat16": "float32"}
@@ -105,6 +110,11 @@ def _labelled(graph: Graph) -> Graph:
     return replace(graph, nodes=tuple(nodes))
 
 
+def _trial_graph() -> Graph:
+    builder = GraphBuilder(Limits(), extended=False)
+    return builder.finish({"y": builder.relu(builder.input("x", [1], "float32"))})
+
+
 def _words(error: Exception) -> str:
     return printable(" ".join(str(error).split()).removeprefix("[ONNXRuntimeError] : "))
 
@@ -116,9 +126,14 @@ def open_device(name: str) -> Device | None:
     wanted = name.partition(":")[2] if ":" in name else "CPU"
     for short, provider in present.items():
         if wanted.lower() in (short.lower(), provider.lower()):
+            is_known, is_gpu = short.lower() in _ON_THE_CPU + _ON_A_GPU, short.lower() in _ON_A_GPU
             description = f"{name}: ONNX Runtime {onnxruntime.__version__} with {provider}"
-            is_local_cpu = short in ("CPU", "Azure", "Xnnpack", "Dnnl")
-            return OnnxRuntime(name, description, provider, accelerated=not is_local_cpu)
+            description += "" if is_known else f"; {UNKNOWN_HARDWARE}"
+            if is_gpu:  # A build lists its providers whether or not their hardware is there.
+                OnnxSession(provider, _trial_graph())
+            return OnnxRuntime(
+                name, description, provider, accelerated=is_gpu, knows_hardware=is_known
+            )
     raise NotSupportedError(
         f"this ONNX Runtime has no provider {wanted!r}; those present are {', '.join(present)}"
     )

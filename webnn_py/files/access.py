@@ -1,9 +1,11 @@
 """Opening files within a limit on their size, and replacing them whole."""
 
+import errno
 import io
 import json
 import os
 import select
+import sys
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -24,6 +26,11 @@ def too_large(path: Path, limit: int) -> DataError:
     return DataError(f"{path}: larger than the limit of {size}")
 
 
+def is_closed_pipe(error: OSError) -> bool:
+    """Windows says that writing to one is an invalid argument."""
+    return error.errno == errno.EPIPE or (sys.platform == "win32" and error.errno == errno.EINVAL)
+
+
 @contextmanager
 def open_binary(path: Path, limit: int, *, or_pipe: bool = False) -> Iterator[BinaryIO]:
     """Open an ordinary file of at most `limit` bytes. Whoever takes a pipe must count its bytes."""
@@ -34,8 +41,9 @@ def open_binary(path: Path, limit: int, *, or_pipe: bool = False) -> Iterator[Bi
             raise DataError(f"{path}: is a {'pipe' if is_pipe else 'device'}, not a file")
         if path.stat().st_size > limit:
             raise too_large(path, limit)
-        with open(path, "rb", opener=_open_pipe if is_pipe else None) as file:
-            if is_pipe:
+        may_block = is_pipe and sys.platform != "win32"  # There a pipe exists only with its writer.
+        with open(path, "rb", opener=_open_pipe if may_block else None) as file:
+            if may_block:
                 _await_writer(file, path)
             yield file
     except OSError as error:
@@ -129,10 +137,11 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
 
 
 def _copy_permissions(old: os.stat_result, draft: Path) -> None:
-    if hasattr(os, "chown"):
-        with suppress(OSError):  # Only its members may choose a group, and only root an owner.
-            os.chown(draft, -1, old.st_gid)
-            os.chown(draft, old.st_uid, -1)
+    if sys.platform == "win32":  # Its one mode is read-only, and such a draft could not be removed.
+        return
+    with suppress(OSError):  # Only its members may choose a group, and only root an owner.
+        os.chown(draft, -1, old.st_gid)
+        os.chown(draft, old.st_uid, -1)
     has_same_group = draft.stat().st_gid == old.st_gid
     with suppress(PermissionError):  # Some file systems have no modes.
         draft.chmod(old.st_mode & (0o777 if has_same_group else 0o707))

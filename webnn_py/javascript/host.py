@@ -1,6 +1,7 @@
 """A global scope with WebNN, timers, `console` and `fetch`, in which scripts run."""
 
 import json
+import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -70,7 +71,11 @@ class Host:
         cause, _, stack = report.partition("\n    at ")
         if OUT_OF_MEMORY in cause:
             raise memory_error(self._path, self._limits)
-        found = [place for place in places(stack) if not helper or helper not in place]
+        found = [
+            place
+            for place in places(stack)
+            if not helper or helper not in place.replace(os.sep, "/")
+        ]
         return f"{found[0] if found else self._path}: {cause.strip()}"
 
     def _serve(self, name: str, arguments: list[Any], data: bytes) -> tuple[Any, Any]:

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from webnn_py.api import MLContext
+from webnn_py.errors import NotSupportedError
 from webnn_py.files import read_text
 from webnn_py.graph.nodes import Graph
 from webnn_py.javascript.host import Calls, start_host
 from webnn_py.javascript.site import Site
-from webnn_py.javascript.worker import ScriptLimits
+from webnn_py.javascript.worker import ScriptLimits, has_c_interface
 
 _MODULE_SYNTAX = re.compile(r"^\s*(import|export)\b|\bawait\b|\bimport\.meta\b", re.MULTILINE)
 _IMPORT = """{
@@ -34,6 +35,10 @@ def run_script(
     path: Path, context: MLContext | None, limits: ScriptLimits, write: Callable[[str, bool], None]
 ) -> Ending:
     """`write` gets each text of the console, and whether it is a warning or an error."""
+    if not has_c_interface():  # A script that failed in an async function would seem to succeed.
+        raise NotSupportedError(
+            "`js` needs 64-bit Linux or macOS; here, run the script with `webnn-py node -- SCRIPT`"
+        )
     source, reports = read_text(path), list[str]()
     calls: Calls = {
         "print": lambda text, is_error, data: write(text, is_error),

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from webnn_py.errors import DataError, NotSupportedError
+from webnn_py.errors import DataError
 from webnn_py.extras import require
 from webnn_py.javascript.workers import frames
 
@@ -101,7 +101,7 @@ class Worker:
             try:
                 frames.send(self._process.stdin, json.dumps(message).encode(), data)
                 text, data = frames.receive(self._process.stdout)
-            except (BrokenPipeError, EOFError):
+            except (OSError, EOFError):
                 return None
             kind, *arguments = json.loads(text)
             if serve is None or kind in ("value", "error"):
@@ -109,15 +109,19 @@ class Worker:
             message, data = serve(kind, arguments, data)
 
 
+def has_c_interface() -> bool:
+    """Modules and unhandled rejections need it. quickjs-ng's wheel for Windows exports none."""
+    return sys.platform != "win32" and sys.maxsize > 2**32
+
+
 @contextmanager
 def start_worker(kind: Literal["plain", "hosted"], limits: ScriptLimits) -> Iterator[Worker]:
     """A fresh worker, whose process ends with the block."""
     require("quickjs", "js")
-    if kind == "hosted" and (sys.platform == "win32" or sys.maxsize < 2**32):
-        raise NotSupportedError("running scripts needs 64-bit Linux or macOS; tables work anywhere")
+    script = "portable" if kind == "hosted" and not has_c_interface() else kind
     # The worker's own, longer limit ends it should this process be killed first.
     arguments = [str(2 * limits.seconds), str(limits.mebibytes << 20)]
-    command = [sys.executable, str(Path(frames.__file__).with_name(f"{kind}.py")), *arguments]
+    command = [sys.executable, str(Path(frames.__file__).with_name(f"{script}.py")), *arguments]
     pipe = subprocess.PIPE
     process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
     try:

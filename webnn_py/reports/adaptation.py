@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.filesize import decimal
 
 from webnn_py.comparison.words import error_text
+from webnn_py.reports.comparison import hardware_text
 from webnn_py.reports.refusals import print_names
 from webnn_py.reports.terminal import plain, print_line
 
@@ -21,8 +22,8 @@ def print_adaptation(report: Mapping[str, Any], console: Console) -> None:
     before, nodes = report["error_before"], report["nodes"]
     text = "it did not run before" if before is None else f"{error_text(before)} before"
     text += f", {error_text(report['error'])} after; the bound is {report['max_error']:g}"
-    excuse = ", and only near ties that went the other way are past it"
-    print_line(console, "accuracy:", "bold green", text + excuse * report["excused_by_ties"])
+    text += ", and only near ties that went the other way are past it" * report["excused_by_ties"]
+    print_line(console, "accuracy:", "bold green", text + hardware_text([report]))
     print_line(console, "proof:", "cyan", _proof_text(report))
     if report["input_ranges"]:
         print_line(console, "ranges:", "cyan", "the file holds for inputs within these")

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from rich.console import Console
@@ -63,7 +63,18 @@ def verdict_text(report: Mapping[str, Any], device: Mapping[str, Any]) -> str:
         text += ", but only because near ties went the other way"
     if device["verdict"] == "fail" and error <= bound:
         text += ", but a node is wrong"
-    return text + (f"; the worst set is {device['worst_set']}" if report["input_sets"][1:] else "")
+    text += f"; the worst set is {device['worst_set']}" if report["input_sets"][1:] else ""
+    return text + hardware_text([device])
+
+
+def hardware_text(reports: Iterable[Mapping[str, Any]]) -> str:
+    """The end of a verdict's line."""
+    notes = Counter(report["hardware_note"] for report in reports)
+    return "".join(
+        f"; {note}" + (f" in {count}" if len(notes) > 1 else "")
+        for note, count in notes.items()
+        if note
+    )
 
 
 def next_step(device: Mapping[str, Any]) -> str | None:
@@ -85,6 +96,7 @@ def print_comparisons(reports: Mapping[str, dict[str, Any]], console: Console) -
         text = verdict_text(first, device)
         if len(reports) > 1:
             text = f"{len(reports) - failed} of {len(reports)} cases pass"
+            text += hardware_text(report["devices"][name] for report in reports.values())
         print_line(
             console,
             *(("FAIL", "bold red") if failed else ("PASS", "bold green")),
@@ -101,6 +113,8 @@ def print_comparisons(reports: Mapping[str, dict[str, Any]], console: Console) -
         if counts := Counter(node["operator"] for node in nodes if node["reason"]):
             text = f"{name}: {counts.total():,} of {len(nodes):,} nodes ({_most_common(counts)})"
             print_line(console, "fell back:", "cyan", text)
+    for name, reason in first["left_out"].items():
+        print_line(console, "left out:", "yellow", f"{name}: {reason}")
     if len(reports) == 1:
         print_line(console, "covers:", "cyan", first["coverage"])
     ran = "; ".join(device["description"] for device in first["devices"].values())

@@ -1,7 +1,6 @@
 """Runs and comparisons as HTML pages that need no other file and no network."""
 
 import math
-import os
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -10,6 +9,7 @@ from webnn_py.comparison.ranges import HEADROOM
 from webnn_py.conformance.cases import Result
 from webnn_py.conformance.runs import Run, count_statuses
 from webnn_py.errors import printable
+from webnn_py.files import short_names
 from webnn_py.reports import comparison
 from webnn_py.reports.plots import Axes, magnitude
 
@@ -21,9 +21,6 @@ _SEVERAL_OPERATORS = "(several operators)"
 
 def render_run(run: Run) -> bytes:
     """The matrix of files by devices, what did not pass, and each operator's use of tolerance."""
-    files = list(dict.fromkeys(result.file for result in run.results))
-    folders = [os.path.dirname(os.path.abspath(file)) for file in files]
-    root = os.path.commonpath(folders or [os.curdir])
     problems = defaultdict(list)
     for result in run.results:
         if (status := result.outcome.status) != "pass":
@@ -31,7 +28,7 @@ def render_run(run: Run) -> bytes:
     return _render(
         "run.html",
         run=run,
-        files={file: os.path.relpath(file, root) for file in files},
+        files=short_names(result.file for result in run.results),
         groups=run.by_file_and_device(),
         count_statuses=count_statuses,
         problems=problems,

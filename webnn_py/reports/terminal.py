@@ -1,6 +1,5 @@
 """A run on the terminal: a table of files by devices, what needs attention, and the totals."""
 
-import os
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
@@ -12,6 +11,7 @@ from rich.text import Text
 from webnn_py.conformance.cases import STATUSES, Result, Status
 from webnn_py.conformance.runs import Run, count_statuses
 from webnn_py.errors import printable
+from webnn_py.files import short_names
 
 _STYLES = {"pass": "green", "fail": "red", "error": "red", "skip": "yellow", "xfail": "yellow"}
 _WORDS = {
@@ -49,12 +49,9 @@ def print_run(run: Run, console: Console) -> None:
 
 def _matrix(run: Run) -> Table:
     groups = run.by_file_and_device()
-    files = list(dict.fromkeys(file for file, _ in groups))
-    folder = os.path.commonpath([os.path.dirname(os.path.abspath(file)) for file in files])
     columns = [Column(plain(name), justify="right", overflow="fold") for name in run.devices]
     table = Table(Column("File", overflow="fold"), *columns, box=box.SIMPLE_HEAD)
-    for file in files:
-        name = os.path.relpath(file, folder)
+    for file, name in short_names(file for file, _ in groups).items():
         table.add_row(plain(name), *(_cell(groups[file, device]) for device in run.devices))
     return table
 

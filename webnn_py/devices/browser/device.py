@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from webnn_py.devices.browser.program import program_of
-from webnn_py.devices.device import Device, Executable, Placement
+from webnn_py.devices.browser.switches import Invocation, invocation_for
+from webnn_py.devices.device import UNKNOWN_HARDWARE, Device, Executable, Placement
 from webnn_py.errors import (
     NotSupportedError,
     OperationError,
@@ -69,8 +70,8 @@ def limits_from(dump: Mapping[str, Any]) -> Limits:
 
 @dataclass(frozen=True, eq=False)
 class Browser(Device):
-    # WEBNN_BROWSER, as it was when the device was opened.
-    program: str
+    # By the environment as it was when the device was opened.
+    invocation: Invocation
     # The seconds after which a tiny graph counts as hung.
     timeout: float
 
@@ -87,7 +88,14 @@ class Browser(Device):
 
     def kinds(self, graph: Graph, executable: Executable) -> list[str]:
         assert isinstance(executable, BrowserGraph)
-        return executable.devices or super().kinds(graph, executable)
+        return executable.devices
+
+    def hardware_note(self, executable: Executable) -> str | None:
+        assert isinstance(executable, BrowserGraph)
+        wanted, used = CONTEXT_OPTIONS[self.name].get("deviceType"), executable.devices
+        if used and wanted and used != [wanted]:
+            return f"it ran on {' and '.join(used)}"
+        return None if used else UNKNOWN_HARDWARE
 
     def placement(self, graph: Graph, executable: Executable) -> tuple[Placement, ...]:
         """A browser says where a whole graph runs, and nothing of single nodes."""
@@ -114,7 +122,7 @@ class BrowserGraph:
         scale = 1 + size / _BYTES_PER_TIMEOUT + len(nodes) / _NODES_PER_TIMEOUT
         self._seconds = device.timeout * scale
         self._id = next(_graph_ids)
-        weakref.finalize(self, _session(device.program).release, self._id).atexit = False
+        weakref.finalize(self, _session(device.invocation).release, self._id).atexit = False
         self.devices = self._build()
 
     def run(self, inputs: Sequence[NDArray]) -> list[NDArray]:
@@ -152,7 +160,7 @@ class BrowserGraph:
         self, request: dict[str, Any], parts: Sequence[memoryview]
     ) -> tuple[dict[str, Any], bytearray]:
         request |= {"id": self._id, "context": CONTEXT_OPTIONS[self._device.name]}
-        return _session(self._device.program).ask(request, self._seconds, parts)
+        return _session(self._device.invocation).ask(request, self._seconds, parts)
 
 
 def _bytes_of(arrays: Iterable[tuple[Value, NDArray]]) -> list[memoryview]:
@@ -163,16 +171,16 @@ def _name_of(node: Node[Any]) -> str:
     return f"{node.op.name} [{node.label}]" if node.label else str(node.op.name)
 
 
-def _session(program: str) -> "Session":
+def _session(invocation: Invocation) -> "Session":
     from webnn_py.devices.browser.session import session_for
 
-    return session_for(program)
+    return session_for(invocation)
 
 
 def browser_device(name: str) -> Browser:
     require("playwright.async_api", "browser")
-    timeout = _timeout()
-    return _described(name, os.environ.get("WEBNN_BROWSER", "").strip()).with_timeout(timeout)
+    timeout, invocation = _timeout(), invocation_for(CONTEXT_OPTIONS[name].get("deviceType"))
+    return _described(name, invocation).with_timeout(timeout)
 
 
 def _timeout() -> float:
@@ -189,8 +197,8 @@ def _timeout() -> float:
 
 
 @cache
-def _described(name: str, program: str) -> Browser:
-    session, options = _session(program), CONTEXT_OPTIONS[name]
+def _described(name: str, invocation: Invocation) -> Browser:
+    session, options = _session(invocation), CONTEXT_OPTIONS[name]
     try:
         facts, _ = session.ask({"action": "describe", "context": options}, _DEFAULT_TIMEOUT)
     except OperationError as error:
@@ -208,9 +216,10 @@ def _described(name: str, program: str) -> Browser:
         clauses.append(f"and that `accelerated` is {str(facts['accelerated']).lower()}")
     return Browser(
         name,
-        ", ".join(clauses),
-        program,
+        ", ".join(clauses) + ("" if used else f"; {UNKNOWN_HARDWARE}"),
+        invocation,
         _DEFAULT_TIMEOUT,
         accelerated=not {"gpu", "npu"}.isdisjoint(used),
+        knows_hardware=bool(used),
         limits=limits_from(facts["limits"]),
     )

@@ -14,19 +14,13 @@ from typing import Any
 
 from playwright.async_api import Browser, Error, Page, Playwright
 
+from webnn_py.devices.browser.switches import WEBNN_SWITCH, Invocation
 from webnn_py.errors import NotSupportedError, printable
 
 _CHANNELS = [
     browser + stage
     for stage in ("", "-beta", "-dev", "-canary")
     for browser in ("chrome", "msedge")
-]
-_SWITCHES = [
-    "--enable-features=WebMachineLearningNeuralNetwork",
-    # Without a window, Chromium would leave the real GPU alone.
-    "--enable-gpu",
-    # WebNN lives in the GPU process, which Chromium would give up after three crashes.
-    "--disable-gpu-process-crash-limit",
 ]
 _NO_SANDBOX = re.compile("sandboxing failed|No usable sandbox|SUID sandbox|new namespace")
 _ADVICE = "install a recent Chrome or Edge, or set WEBNN_BROWSER to the program of one"
@@ -74,8 +68,9 @@ def first_line(error: BaseException) -> str:
     return printable(re.sub(r"^\w+\.\w+: ", "", str(error).partition("\n")[0].strip()))
 
 
-async def launch(playwright: Playwright, program: str, page_url: str) -> Running:
+async def launch(playwright: Playwright, invocation: Invocation, page_url: str) -> Running:
     """Start the program or, if there is none, the first installed browser that has WebNN."""
+    program, switches = invocation
     choices: dict[str, dict[str, str]] = {name: {"channel": name} for name in _CHANNELS}
     if program:
         place = f"WEBNN_BROWSER is {program!r}, which"
@@ -86,7 +81,7 @@ async def launch(playwright: Playwright, program: str, page_url: str) -> Running
     faults = []
     for name, choice in choices.items():
         try:
-            return await _start(playwright, choice, page_url)
+            return await _start(playwright, {**choice, "args": list(switches)}, page_url)
         except NotSupportedError as error:
             faults.append(f"{name} {error}")
         except Error as error:
@@ -95,9 +90,8 @@ async def launch(playwright: Playwright, program: str, page_url: str) -> Running
     raise NotSupportedError(f"{'; '.join(faults) or 'no Chrome or Edge was found'}; {_ADVICE}")
 
 
-async def _start(playwright: Playwright, choice: dict[str, str], page_url: str) -> Running:
+async def _start(playwright: Playwright, choice: dict[str, Any], page_url: str) -> Running:
     settings: dict[str, Any] = {
-        "args": _SWITCHES,
         "timeout": 1000 * _START_SECONDS,
         "handle_sigint": False,  # A notebook or a prompt goes on after Ctrl-C.
         **choice,
@@ -120,7 +114,7 @@ async def _start(playwright: Playwright, choice: dict[str, str], page_url: str) 
         await page.goto(page_url)
         if not await page.evaluate(Path(__file__).with_name("page.js").read_text("utf-8")):
             raise NotSupportedError(
-                f"has no WebNN in its version {browser.version}, even with {_SWITCHES[0]}"
+                f"has no WebNN in its version {browser.version}, even with {WEBNN_SWITCH}"
             )
         debugger = await browser.new_browser_cdp_session()
         processes = (await debugger.send("SystemInfo.getProcessInfo"))["processInfo"]

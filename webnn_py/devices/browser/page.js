@@ -97,9 +97,14 @@
 
   const actions = {
     async describe({context}) {
-      const builder = new MLGraphBuilder(context);
-      const x = builder.input("x", {dataType: "float32", shape: [8, 8]});
-      const graph = await builder.build({y: builder.matmul(x, x)});
+      let builder;
+      const trial = async (dataType) => {
+        builder = new MLGraphBuilder(context);
+        const x = builder.input("x", {dataType, shape: [8, 8]});
+        return builder.build({y: builder.matmul(x, x)});
+      };
+      // An NPU that may not fall back often has no float32.
+      const graph = await trial("float32").catch(() => trial("float16"));
       const devices = graph.devices;
       graph.destroy?.();
       const limits = context.opSupportLimits();

@@ -19,6 +19,7 @@ from playwright.async_api import Playwright, async_playwright
 
 from webnn_py.devices.browser.launching import Running, first_line, launch
 from webnn_py.devices.browser.server import Server
+from webnn_py.devices.browser.switches import Invocation
 from webnn_py.errors import NotSupportedError, OperationError, printable
 
 # Up to this size, bytes go quicker inside the request than by a fetch of their own.
@@ -27,14 +28,14 @@ _RELEASE_DELAY_SECONDS = 0.5
 _RELEASE_SECONDS = 60
 _STOP_SECONDS = 5
 
-# By process, since a fork has none of the threads, and by the browser's program.
-_sessions: dict[tuple[int, str], "Session"] = {}
+# By process, since a fork has none of the threads, and by how the browser is started.
+_sessions: dict[tuple[int, Invocation], "Session"] = {}
 _sessions_lock = threading.Lock()
 
 
 class Session:
-    def __init__(self, program: str) -> None:
-        self._program = program
+    def __init__(self, invocation: Invocation) -> None:
+        self._invocation = invocation
         self._server = Server()
         self._playwright: Playwright | None = None
         self._running: Running | None = None
@@ -99,7 +100,7 @@ class Session:
             raise OperationError("the browser has been ended, because this process is exiting")
         try:
             self._playwright = self._playwright or await async_playwright().start()
-            running = await launch(self._playwright, self._program, self._server.page_url)
+            running = await launch(self._playwright, self._invocation, self._server.page_url)
         except NotSupportedError:
             raise
         except Exception as error:
@@ -146,12 +147,12 @@ class Session:
             await self._playwright.stop()
 
 
-def session_for(program: str) -> Session:
-    """The one session of this process for a program, or for "", an installed browser."""
+def session_for(invocation: Invocation) -> Session:
+    """The one session of this process for it."""
     with _sessions_lock:
-        key = os.getpid(), program
+        key = os.getpid(), invocation
         if key not in _sessions:
-            _sessions[key] = Session(program)
+            _sessions[key] = Session(invocation)
         return _sessions[key]
 
 

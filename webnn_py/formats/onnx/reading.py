@@ -49,7 +49,8 @@ def read_model(source: Path | bytes | onnx.ModelProto, name: str) -> onnx.ModelP
     if isinstance(source, Path):  # Even the data of a branch that is not taken is the model's.
         entries = (entry for tensor in tensors for entry in tensor.external_data)
         for location in {entry.value for entry in entries if entry.key == "location"}:
-            note_reading(source.parent / location, "the model's weights")
+            with suppress(ValueError):  # Reading it reports the cause.
+                note_reading(_beside(source, location), "the model's weights")
     return model
 
 
@@ -143,10 +144,11 @@ def _external_bytes(proto: onnx.TensorProto, path: Path | None, most: int) -> by
 
 
 def _beside(path: Path, location: str) -> Path:
-    file = Path(os.path.realpath(path.parent / location))
+    # Following the links of any other name could already reach another computer.
+    is_beside = not Path(location).anchor and not os.path.normpath(location).startswith("..")
+    file = Path(os.path.realpath(path.parent / location)) if is_beside else path
     # A download cache links both the model and its data into one folder of blobs.
     folders = Path(os.path.realpath(path.parent)), Path(os.path.realpath(path)).parent
-    is_beside = not os.path.isabs(location) and not os.path.normpath(location).startswith("..")
     if not is_beside or not (file.is_relative_to(folders[0]) or file.parent == folders[1]):
         raise ValueError(f"its external data {location!r} lies outside the model's folder")
     if not file.is_file():

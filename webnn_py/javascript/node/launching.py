@@ -19,7 +19,7 @@ from webnn_py.javascript.node.server import serving
 
 OLDEST_NODE = 20
 _ADVICE = f"install Node {OLDEST_NODE} or later, from nodejs.org, and put it on the PATH"
-_SIGNALS = "SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2"
+_SIGNALS = "SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGBREAK"
 
 # It hears of each graph that is built, from the thread that built it.
 Listener = Callable[[MLContext, MLGraph], None]
@@ -77,7 +77,7 @@ def _passing_signals(started: list["subprocess.Popen[bytes]"]) -> Iterator[None]
 def _comes_from_the_terminal(number: int) -> bool:
     """Then Node has had it too."""
     if sys.platform == "win32":
-        return number == signal.SIGINT
+        return number in (signal.SIGINT, signal.SIGBREAK)
     with suppress(OSError), open("/dev/tty", "rb") as terminal:
         is_in_front = os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
         return is_in_front and number in (signal.SIGINT, signal.SIGQUIT)

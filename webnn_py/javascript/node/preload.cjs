@@ -52,7 +52,12 @@ function suitOnnxRuntimeWeb() {
   Module._resolveFilename = function(...values) {
     return withWebNN(resolve.apply(this, values));
   };
-  if (threads.isMainThread || threads.parentPort) {  // The thread of the hooks has neither.
+  if (Module.registerHooks) {  // Node 26 warns of the older way.
+    Module.registerHooks({resolve(specifier, context, next) {
+      const found = next(specifier, context);
+      return {...found, url: withWebNN(found.url)};
+    }});
+  } else if (threads.isMainThread || threads.parentPort) {  // The thread of the hooks has neither.
     Module.register?.(pathToFileURL(path.join(__dirname, 'hooks.mjs')));
   }
 }
