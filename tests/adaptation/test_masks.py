@@ -68,6 +68,12 @@ SPELLINGS = {
         lambda b, x, k, f: added(b, causal(b, x, -1e20), k, f),
         lambda x, k, f: np.where(FUTURE, np.float32(-1e20), x) + (1 - k) * f,
     ),
+    "least": (
+        lambda b, x, k, f: b.add(
+            x, b.min(b.constant(FUTURE * np.float32(f)), b.mul(hidden(b, k), number(b, f)))
+        ),
+        lambda x, k, f: x + np.minimum(FUTURE * f, (1 - k) * f),
+    ),
     "joined": (joined, lambda x, k, f: x + np.where((FUTURE == 1) | (k == 0), f, 0 * f)),
 }
 
@@ -81,7 +87,7 @@ def results(make, device, float16, keep_type="int64"):
 
 
 @TARGETS
-@pytest.mark.parametrize("fill", [LOWEST, -1e9, -1e8, -1e5, -65504])
+@pytest.mark.parametrize("fill", [LOWEST, -1e9, -1e8, -1e5, -65504, -1e4])
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_a_row_that_is_masked_whole_gives_what_float32_gives(spelling, fill, device, float16):
     make, expected = SPELLINGS[spelling]
@@ -90,7 +96,10 @@ def test_a_row_that_is_masked_whole_gives_what_float32_gives(spelling, fill, dev
         with np.errstate(all="ignore"):
             z = expected(x, keep, np.float32(fill))
             np.testing.assert_allclose(y, softmax(z.astype(float), 1), atol=0.01)
-        assert "mask" in kinds(report) and report["input_ranges"]["keep"] == [0, 1]
+        assert ("mask" in kinds(report) or fill == -1e4) and report["input_ranges"]["keep"] == [
+            0,
+            1,
+        ]
 
 
 def written_out(b, z):
@@ -112,7 +121,76 @@ def test_other_readers_of_masks(read, expected, device, float16):
     runs = results(lambda b, x, k: read(b, added(b, x, k, LOWEST)), device, float16, "float32")
     for x, keep, y, report in runs:
         np.testing.assert_allclose(y, expected(x + (1 - keep) * np.float32(LOWEST)), atol=0.01)
-        assert report["zero_or_one"] == ["keep"]
+        assert report["two_valued"] == ["keep"]
+
+
+@TARGETS
+@pytest.mark.parametrize("fill", [LOWEST, -1e9])
+def test_a_mask_and_a_temperature_that_are_inputs(fill, device, float16):
+    def inputs(*keep):
+        return {
+            "x": scores() / 4,
+            "mask": np.float32([keep]) * np.float32(fill),
+            "t": np.float32([0.5]),
+        }
+
+    def make(b, x, mask, t):
+        return b.softmax(b.div(b.add(x, mask), t), 1)
+
+    context, graph, report = adapted(make, device, [inputs(0, 0, 0, 0, 1, 1)], float16=float16)
+    assert report["two_valued"] == ["mask"]
+    # Twice the lowest number is no number, so there the original masks no whole row.
+    for given in [inputs(1, 0, 0, 1, 0, 0), inputs(1, 1, 1, 1, 1, 1)][: 1 + (fill != LOWEST)]:
+        expected = softmax((given["x"] + given["mask"]).astype(float) * 2, 1)
+        np.testing.assert_allclose(context.compute(graph, given)["y"], expected, atol=0.01)
+
+
+@TARGETS
+def test_a_mask_that_is_a_constant_alone(device, float16):
+    def make(b, x):
+        return b.mul(x, b.softmax(b.constant(FUTURE * np.float32(-1e9)), 1))
+
+    context, graph, _ = adapted(make, device, sets := [{"x": scores()}], float16=float16)
+    expected = sets[0]["x"] * softmax(FUTURE * -1e9, 1)
+    np.testing.assert_allclose(context.compute(graph, sets[0])["y"], expected, atol=0.01)
+
+
+@TARGETS
+@pytest.mark.parametrize("fill", [LOWEST, -1e9])
+def test_masked_pooling(fill, device, float16):
+    def largest(b, x, keep):
+        return b.reduce_max(added(b, x, keep, fill), axes=[1])
+
+    def mean(b, x, keep):
+        weights = b.cast(keep, "float32")
+        count = b.clamp(b.reduce_sum(weights), min_value=1e-9)
+        return b.div(b.reduce_sum(b.mul(x, weights), axes=[1]), count)
+
+    for x, keep, y, _ in results(largest, device, float16):
+        whole = fill if float16 else -np.inf  # float16 has nothing nearer.
+        np.testing.assert_allclose(y, x.max(1, where=keep == 1, initial=whole), rtol=0.002)
+    for x, keep, y, _ in results(mean, device, float16):
+        np.testing.assert_allclose(y, (x * keep).sum(1) / max(keep.sum(), 1), atol=0.01)
+
+
+@TARGETS
+def test_a_sentinel_among_the_inputs(device, float16):
+    def make(b, x):
+        return b.where(b.equal(x, number(b, -99_999)), number(b, 0), x)
+
+    inputs = {"x": np.float32([5, 1.5, -99_999, 3])}
+    context, graph, _ = adapted(make, device, [inputs], float16=float16)
+    assert context.compute(graph, inputs)["y"].tolist() == [5, 1.5, 0, 3]
+
+
+def test_large_whole_numbers_stay_apart_in_an_argmax_and_after_a_sum():
+    def make(b, n):
+        x = b.cast(n, "float32")
+        is_more = b.greater(b.reduce_sum(x), number(b, 98_812))
+        return b.add(b.arg_max(x, 0), b.cast(is_more, "int32"))
+
+    context, graph, _ = adapted(make, "npu", [{"n": np.int32([1, 49_406, 9])}], float16=True)
+    assert context.compute(graph, {"n": np.int32([49_405, 49_406, 2])})["y"] == 2
 
 
 SMALL = [{"x": RANDOM.uniform(-15_000, 15_000, 4).astype("float32")} for _ in range(3)]

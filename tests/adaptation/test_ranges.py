@@ -84,6 +84,38 @@ def test_only_the_inputs_that_need_a_range_are_named(tmp_path):
     assert result.to_dict()["input_ranges"]["ids"] == [-(2**31), 2**31 - 1]
 
 
+@pytest.mark.parametrize(
+    "between",
+    [
+        lambda b, n: n,
+        lambda b, n: b.clamp(n, min_value=0, max_value=8),
+        lambda b, n: b.cumulative_sum(n, 0),
+    ],
+)
+def test_an_index_that_was_a_float_needs_no_range(between, tmp_path):
+    def make(b, x):
+        return b.gather(b.constant(np.arange(9, dtype="f")), between(b, b.cast(x, "int64")))
+
+    inputs, context = (
+        {"x": np.float32([0, 0, 3.5])},
+        ml.create_context(device_type=without_int64(tmp_path)),
+    )
+    graph = adapt(build("cpu", make, **inputs)[1], context).graph
+    assert context.compute(graph, inputs)["y"].tolist() == [0, 0, 3]
+
+
+def test_the_largest_row_of_a_table_has_room():
+    table = np.ones((5000, 4), "f")
+    table[4321] = 1000
+
+    def make(b, ids):
+        return b.reduce_l2(b.pow(b.gather(b.constant(table), ids), number(b, 2)), axes=[1])
+
+    context, graph, _ = adapted(make, "npu", [{"ids": np.int32([1, 2])}], float16=True)
+    y = context.compute(graph, {"ids": np.int32([4321, 0])})["y"]
+    np.testing.assert_allclose(y, [2e6, 2], rtol=0.01)
+
+
 def test_an_index_that_was_divided_is_not_only_an_index(tmp_path):
     def make(b, x):
         places = b.div(b.mul(x, b.constant(np.int64(10**6))), b.constant(np.int64(10**9)))
@@ -163,7 +195,8 @@ def test_the_stated_range_is_drawn_in_where_its_corners_overflow():
     def make(b, x):
         return b.log(b.exp(b.reduce_sum(x, axes=[1])))
 
-    _, _, report = adapted(make, sets=sets)
+    with pytest.warns(UserWarning, match="exp #1 overflows on some inputs"):
+        _, _, report = adapted(make, sets=sets)
     assert 0.1 < report["input_ranges"]["x"][1] < np.log(65504) / 32
 
 

@@ -104,7 +104,7 @@ def test_every_flag_for_an_output_is_tried():
     assert flags == FOLDERS | {(k, flag) for k, (_, own, _) in COMMANDS.items() for flag in own}
 
 
-@pytest.mark.parametrize("link", ["none", "hard", "symbolic"])
+@pytest.mark.parametrize("link", ["none", "detour", "hard", "symbolic"])
 @pytest.mark.parametrize("command", COMMANDS)
 def test_no_output_replaces_what_the_command_reads(cli, command, link):
     arguments, flags, sources = COMMANDS[command]
@@ -112,14 +112,19 @@ def test_no_output_replaces_what_the_command_reads(cli, command, link):
         named = f"out{suffix}".replace(".bin", ".mjs")
         assert cli(command, *arguments.split(), flag, f"new/{named}")[0] == 0
         for source in sources:
-            if link != "none":
+            if link in ("hard", "symbolic"):
                 (os.link if link == "hard" else os.symlink)(source, f"out{suffix}")
             before = contents()
             status, out, errors = cli(
-                command, *arguments.split(), flag, source if link == "none" else named
+                command,
+                *arguments.split(),
+                flag,
+                {"none": source, "detour": f"nowhere/../{source}"}.get(link, named),
             )
             assert (status, out, contents()) == (2, "", before), (flag, source)
-            assert "would overwrite" in errors or (link == "none" and "must end in" in errors)
+            assert "would overwrite" in errors or (
+                link in ("none", "detour") and "must end in" in errors
+            )
             Path(f"out{suffix}").unlink(missing_ok=True)
 
 
@@ -142,6 +147,7 @@ def test_a_file_that_nobody_named_is_replaced_only_with_its_own_module(cli, modu
         Path("g.mjs").write_text(module)
     before = contents()
     assert cli("export", "g.safetensors")[0] == 2
+    assert cli("export", "g.safetensors", "-o", "nowhere/../g.mjs")[0] == 2
     with pytest.raises(DataError, match=r"would overwrite g\.bin"):
         load("g.safetensors", ml.create_context()).export("g.mjs")
     assert contents() == before

@@ -1,9 +1,10 @@
 """`adapt`: a graph that its target takes and computes accurately, and the proof of that."""
 
 import copy
+import math
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -103,6 +104,7 @@ class Job:
     float16: bool
     # The bound that the user set, if any.
     max_error: float | None
+    _cautions: list[str] = field(default_factory=list)
 
     @property
     def _bound(self) -> float:
@@ -115,13 +117,7 @@ class Job:
         with Call("adapt"), np.errstate(all="ignore"):
             halving = HalfFitting(self.device, self.evidence, self.float16)
             before = self._errors_before()
-            proof = None
-            if not halving.must_convert:
-                is_within = before is None or max(before) <= self._bound
-                if not halving.is_needed or (is_within and halving.has_headroom()):
-                    proof = self._proved(self.evidence.original, [], before)
-            if proof is None or (halving.is_needed and not self._holds(proof)):
-                proof = self._in_float16(halving)
+            proof = self._best_proof(halving, before)
             if not self._holds(proof):
                 raise self._failure(proof)
             original, box = self.evidence.original, self._box(proof, halving.is_needed)
@@ -129,6 +125,23 @@ class Job:
             state = {name: x.astype(types[name].type.dtype) for name, x in original.state.items()}
             graph = replace(proof.graph, absent=original.absent, state=state)
             return graph, self._report(proof, before, box, halving.is_needed)
+
+    def _best_proof(self, halving: HalfFitting, before: list[float] | None) -> _Proof:
+        original, plain = self.evidence.original, None
+        if not halving.is_needed:
+            return self._proved(original, [], before)
+        if not halving.must_convert and (before is None or max(before) <= self._bound):
+            plain = self._proved(original, [], before)
+            if self._holds(plain) and halving.has_headroom() and self._search(plain).stays_finite():
+                return plain
+        proof = self._in_float16(halving)
+        # If making room for other inputs fails on the given ones, the model is better as it is.
+        is_worse = plain and max(plain.errors) <= self._bound < max(proof.errors)
+        return plain if plain and is_worse else proof
+
+    def _search(self, proof: _Proof) -> OverflowSearch:
+        subject = Subject(self.device.name, self.device, proof.graph)
+        return OverflowSearch(subject, self.evidence, self._bound)
 
     def _need_real_inputs(self) -> None:
         if random := self.evidence.sets.random:
@@ -145,14 +158,18 @@ class Job:
             self._need_real_inputs()
         if self.evidence.sets.random or not (has_halves or rests_on_ranges):
             return proof.box
-        subject = Subject(self.device.name, self.device, proof.graph)
-        search = OverflowSearch(subject, self.evidence, self._bound)
-        box = search.safe_box()
+        box = (search := self._search(proof)).safe_box()
         if box is None and search.culprit and rests_on_ranges:
             raise UnfitError(
                 f"no change keeps {title_of(self.device)} from overflowing on inputs within the "
                 f"range of yours, because of:\n  {printable(name_of(search.culprit))}: "
                 "its values are too large for float16, at any scale that suits the given inputs"
+            )
+        if search.culprit:
+            others = "only within the stated ranges" if box else "within no range that was tried"
+            self._cautions.append(
+                f"{name_of(search.culprit)} overflows on some inputs within the range of yours, so "
+                f"the file holds for your sets, and for others {others}"
             )
         return proof.box if box is None else box
 
@@ -230,6 +247,7 @@ class Job:
         )
         report = Assessment(Subject(self.device.name, self.device, graph), standard).report()
         has_ties = any(note["cause"] == "tie" for note in report["notes"])
+        has_ties &= math.isfinite(max(proof.errors))  # No near tie makes an infinity.
         proof.diagnosis, proof.is_excused = report, report["verdict"] == "pass" and has_ties
         return {
             graph.nodes[index]: "the target computes it wrongly"
@@ -263,7 +281,7 @@ class Job:
         wide = sum(subject.precision(node).name == "float32" for node in nodes)
         is_local = isinstance(self.device, LocalDevice)
         placement = self.device.placement(graph, None if is_local else subject.executable)  # type: ignore[arg-type]
-        cautions = []
+        cautions = list(self._cautions)
         if has_halves and sets.random:
             cautions.append(
                 f"float16 was enough on seeded random values for {', '.join(sets.random)}, but "
@@ -284,7 +302,7 @@ class Job:
             "random_inputs": sets.random,
             "rests_on_ranges": _rests_on_ranges(proof.changes),
             "input_ranges": {name: list(box[name][:2]) for name in graph.inputs if name in box},
-            "zero_or_one": [name for name in floats if box[name].is_whole],
+            "two_valued": [name for name in floats if box[name].is_whole],
             "nodes": len(nodes),
             "nodes_before": len(evidence.original.nodes),
             "float32_nodes": wide,

@@ -1,7 +1,7 @@
 """Constants that are too large or too small for float16, and are no masks."""
 
 import math
-from collections.abc import Set
+from collections.abc import Iterable, Set
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +11,7 @@ from webnn_py.adaptation.evidence import Sizes
 from webnn_py.comparison.words import number
 from webnn_py.graph.data_types import DATA_TYPES
 from webnn_py.graph.nodes import Graph, Value
-from webnn_py.operators import activations, elementwise, movement, normalization
+from webnn_py.operators import activations, elementwise, movement, normalization, reductions
 from webnn_py.operators.conversion import Cast
 from webnn_py.transforms.rules.ranks import ELEMENT_WISE
 from webnn_py.transforms.rules.types import MOVING
@@ -23,6 +23,7 @@ _WHOLE = 2 / _HALF.epsilon
 # No scale brings two numbers that are this far apart into float16's normal range, with headroom.
 _SPAN = 2**26
 _PLAIN = *ELEMENT_WISE, *MOVING
+_LEADING = *_PLAIN, reductions.Reduction, reductions.CumulativeSum
 # Their operands must have one scale.
 _JOINING = (
     *(*MOVING, elementwise.Add, elementwise.Sub, elementwise.Max, elementwise.Min),
@@ -32,26 +33,29 @@ _JOINING = (
 
 def deciding_nodes(graph: Graph, sizes: Sizes) -> set[int]:
     """Those that compare large floats or make integers of them, where float16 would merge
-    neighbours, and the element-wise nodes and movements that lead there."""
+    neighbours, and the element-wise nodes, movements and reductions that lead there."""
     needed, found = set[Value](), set[int]()
     for node in reversed(graph.nodes):
         is_cast = isinstance(node.op, Cast) and not node.output.type.is_float
-        decides = (is_cast or isinstance(node.op, elementwise.Relation)) and any(
-            sizes.probed.magnitude(value) * 2 > _WHOLE for value in float_inputs(node)
-        )
-        leads = isinstance(node.op, _PLAIN) and needed.intersection(node.outputs)
+        decides = (
+            is_cast or isinstance(node.op, elementwise.Relation | reductions.ArgExtreme)
+        ) and any(sizes.probed.magnitude(value) * 2 > _WHOLE for value in float_inputs(node))
+        leads = isinstance(node.op, _LEADING) and needed.intersection(node.outputs)
         if decides or leads:
             found.add(node.index)
             needed.update(float_inputs(node))
     return found
 
 
-def unscalable_nodes(graph: Graph, sizes: Sizes, forced: Set[int]) -> set[int]:
+def unscalable_nodes(
+    graph: Graph, sizes: Sizes, forced: Set[int], rounded: Iterable[Value]
+) -> set[int]:
     """Those where a large constant meets values that its scale would wipe out, and those that its
     size then reaches. On a `forced` node the constant becomes an infinity, which only a constant
-    that is itself the operand is left to do: a product may be data, which a scale does help."""
-    large, spoilt, found = set[Value](), set[Value](), set[int]()
-    size = sizes.ranges.magnitude
+    that is itself the operand is left to do: a product may be data, which a scale does help.
+    No scale helps the inputs that are `rounded` before any node can scale them, either."""
+    size, large, found = sizes.ranges.magnitude, set[Value](), set[int]()
+    spoilt = {value for value in rounded if size(value) > _HALF.largest}
     for node in graph.nodes:
         operands = float_inputs(node)
         constants = [v for v in operands if v.data is not None and size(v) > _HALF.largest]

@@ -1,8 +1,9 @@
 """The range of each input for which an adapted graph is to hold, and inputs from all over it."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,12 +13,13 @@ from webnn_py.errors import ValidationError
 from webnn_py.files import suggestion
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.descriptors import Descriptor
-from webnn_py.graph.nodes import Graph
+from webnn_py.graph.nodes import Graph, Node
 from webnn_py.operators.arguments import refuse
 from webnn_py.operators.indexing import Gather
 from webnn_py.operators.movement import Identity, Reshape
 from webnn_py.transforms.intervals import Interval, interval_of
 
+# A float input that `is_whole` here has only the two ends as its values.
 Box = Mapping[str, Interval]
 
 _STYLES = "ends", "low", "high", "zero", "uniform"
@@ -25,6 +27,21 @@ _STYLES = "ends", "low", "high", "zero", "uniform"
 _PROBE_WORK, _MIN_PROBES, _MAX_PROBES = 1 << 27, 3, 32
 # What a node costs beside its arithmetic.
 _NODE_WORK = 1 << 16
+# An input of only 0 and a negative number that is larger than this is taken for a mask.
+_MASK_SIZE = 4096
+
+
+class _Table(NamedTuple):
+    length: int
+    # The rows with its "low" and its "high" element, if it is a constant.
+    extremes: dict[str, int]
+
+
+def _table_of(node: Node[Gather]) -> _Table:
+    x, axis = node.given_inputs[0].data, node.op.axis
+    places = {} if x is None or not x.size else {"low": x.argmin(), "high": x.argmax()}
+    rows = {end: int(np.unravel_index(at, node.input.shape)[axis]) for end, at in places.items()}
+    return _Table(node.input.shape[axis], rows)
 
 
 class Domain:
@@ -34,7 +51,9 @@ class Domain:
         self._graph, self._sets = graph, sets
         self.stated = _checked(ranges, graph)
         self.measured: dict[str, Interval] = {}
-        self._means: dict[str, float] = {}
+        self._middles: dict[str, float] = {}
+        # The float inputs that hold more than 0 and one other number.
+        self._varied: set[str] = set()
         for inputs in sets:
             for name, x in inputs.items():
                 self.note(name, x)
@@ -55,35 +74,44 @@ class Domain:
             self.measured[name] = Interval(
                 min(low, old.low), max(high, old.high), is_whole and old.is_whole
             )
-            self._means.setdefault(name, float(x.mean(dtype=np.float64)))
+            self._middles.setdefault(name, float(np.median(x.astype(np.float64))))
+            other = old.low or old.high or low or high
+            if info.is_float and not ((x == 0) | (x == other)).all():
+                self._varied.add(name)
 
     @cached_property
-    def _tables(self) -> dict[str, int]:
-        """For each input that only picks rows of tables, the length of the shortest."""
+    def _tables(self) -> dict[str, _Table]:
+        """For each input that only picks rows of tables, the shortest of them."""
         names = {value: name for name, value in self._graph.inputs.items()}
-        lengths: dict[str, int] = {}
+        tables, otherwise = defaultdict(list), set()
         for node in self._graph.nodes:
             for place, value in enumerate(node.given_inputs):
                 if value in names and isinstance(node.op, Reshape | Identity):
                     names[node.outputs[0]] = names[value]
+                elif value in names and place == 1 and isinstance(node.op, Gather):
+                    tables[names[value]].append(node)
                 elif value in names:
-                    is_index = place == 1 and isinstance(node.op, Gather)
-                    length = node.input.shape[node.op.axis] if is_index else 0
-                    lengths[names[value]] = min(lengths.get(names[value], length), length)
-        return {name: length for name, length in lengths.items() if length}
+                    otherwise.add(names[value])
+        return {
+            name: _table_of(min(nodes, key=lambda node: node.input.shape[node.op.axis]))
+            for name, nodes in tables.items()
+            if name not in otherwise
+        }
 
     def box(self, share: float = 1) -> Box:
-        """With a lesser `share`, the ranges of quantities are drawn in towards their means."""
+        """With a lesser `share`, the ranges of quantities are drawn in towards their medians."""
         found = {}
         for name, (low, high, is_whole) in (self.measured | self.stated).items():
             is_integer = self._graph.inputs[name].descriptor.type.is_integer
             if is_whole and low >= 0 and high <= 1 and name not in self.stated:
                 low, high = 0, 1
+            elif not is_integer and name not in self._varied and low < -_MASK_SIZE:
+                high, is_whole = 0, True
             elif name in self._tables and name not in self.stated:
-                low, high = min(low, 0), max(high, self._tables[name] - 1)
+                low, high = min(low, 0), max(high, self._tables[name].length - 1)
             elif share < 1 and name not in self._tables and (low, high) != (0, 1):
-                mean, is_whole = min(max(self._means.get(name, low), low), high), is_integer
-                ends = (mean + share * (end - mean) for end in (low, high))
+                middle, is_whole = min(max(self._middles.get(name, low), low), high), is_integer
+                ends = (middle + share * (end - middle) for end in (low, high))
                 low, high = map(round, ends) if is_integer else ends
             else:
                 is_whole = is_integer
@@ -100,7 +128,11 @@ class Domain:
             inputs = self._sets[0]
             for name, interval in box.items():
                 style = _STYLES[number] if number < len(_STYLES) else random.choice(_STYLES)
-                style = "uniform" if style == "ends" and name in self._tables else style
+                if (table := self._tables.get(name)) and style in table.extremes:
+                    row = min(max(table.extremes[style], interval.low), interval.high)
+                    interval = Interval(row, row, True)
+                elif table and style == "ends":
+                    style = "uniform"
                 inputs[name] = _drawn(random, style, interval, graph.inputs[name].descriptor)
             yield inputs
 
@@ -109,14 +141,15 @@ def _drawn(
     random: "np.random.Generator", style: str, interval: Interval, descriptor: Descriptor
 ) -> NDArray:
     (low, high, is_whole), shape, dtype = interval, descriptor.shape, descriptor.type.dtype
-    carrier = np.float64 if descriptor.type.is_float else np.int64 if low < 0 else np.uint64
+    carrier: Any = np.float64 if descriptor.type.is_float else np.int64 if low < 0 else np.uint64
     if style == "uniform" and not is_whole:
         return np.asarray(random.uniform(low, high, shape)).astype(dtype)
-    if style == "uniform":
-        wide = np.int64 if low < 0 else np.uint64
-        return np.asarray(random.integers(low, high, shape, wide, endpoint=True)).astype(dtype)
-    choices = {"ends": [low, high], "low": [low], "high": [high], "zero": [min(max(0, low), high)]}
-    return np.asarray(random.choice(np.array(choices[style], carrier), shape)).astype(dtype)
+    if style == "uniform" and descriptor.type.is_integer:
+        return np.asarray(random.integers(low, high, shape, carrier, endpoint=True)).astype(dtype)
+    choices = {"low": [low], "high": [high], "zero": [min(max(0, low), high)]}.get(
+        style, [low, high]
+    )
+    return np.asarray(random.choice(np.array(choices, carrier), shape)).astype(dtype)
 
 
 def _checked(ranges: Any, graph: Graph) -> dict[str, Interval]:

@@ -114,6 +114,12 @@ class Splitter:
             self._filled[value] = self._constant(value)
         return self._filled.get(value)
 
+    def add_input(self, value: Value, fill: float) -> None:
+        """One whose elements are each 0 or the fill."""
+        b = self._b
+        is_filled = b.lesser(b.operand(value), b.numbers(-LARGE))
+        self._filled[value] = Filled(b.cast(is_filled, "float32"), {0: 0.0, 1: fill})
+
     def number(self, value: Value) -> float | None:
         """The one number that all its elements are."""
         low, high, _ = self._intervals.of(value)
@@ -176,14 +182,16 @@ class Splitter:
             return parts
         if isinstance(op, MOVING):
             return self._moved(node, parts, padding)
-        if isinstance(op, elementwise.Add | elementwise.Sub):
-            return self._summed(op, *parts)
+        is_choice = isinstance(op, elementwise.Min | elementwise.Max)
+        has_scores = any(part.scores for part in parts)
+        if isinstance(op, elementwise.Add | elementwise.Sub) or (is_choice and not has_scores):
+            return self._combined(op, *parts)
         if isinstance(op, elementwise.Neg | activations.Linear):
             factor, shift = (op.alpha, op.beta) if isinstance(op, activations.Linear) else (-1, 0)
             y = self._scaled(parts[0], elementwise.Mul(), factor)
             if shift:
                 addend = self._or_plain(self._b.value(self._b.numbers(shift)))
-                return self._summed(elementwise.Add(), y, addend)
+                return self._combined(elementwise.Add(), y, addend)
             return [y]
         if isinstance(op, activations.Clamp):
             low, high = op.bounds
@@ -196,12 +204,26 @@ class Splitter:
         return []
 
     def _beside(self, op: Operator, x: Filled, other: Value) -> Sequence[Filled]:
-        number, b = self.number(other), self._b
+        number = self.number(other)
         if isinstance(op, elementwise.Max):
             return self._bounded(x, number)
         if isinstance(op, elementwise.Mul | elementwise.Div) and number:
             return [self._scaled(x, op, number)]
-        is_finite = all(map(math.isfinite, x.fills.values()))
+        if isinstance(op, elementwise.Mul | elementwise.Div) and other.descriptor.size == 1:
+            return self._tempered(x, op, other) or self._switched_off(x, op, other)
+        return self._switched_off(x, op, other)
+
+    def _tempered(self, x: Filled, op: Operator, other: Value) -> Sequence[Filled]:
+        """By one number that is not constant. If it stays positive, the fills keep their order."""
+        ends = self._ranges.get(other, (0, 0))
+        least, most = sorted(self._b.computed(op, 1, end) for end in ends)
+        if min(ends) <= 0 or least * abs(x.levels[1]) < LARGE * HEADROOM:
+            return []
+        scores = x.scores and self._b.apply(op, x.scores, self._b.operand(other))[0]
+        return [self._scaled(x, elementwise.Mul(), most)._replace(scores=scores, is_measured=True)]
+
+    def _switched_off(self, x: Filled, op: Operator, other: Value) -> Sequence[Filled]:
+        b, is_finite = self._b, all(map(math.isfinite, x.fills.values()))
         if not (isinstance(op, elementwise.Mul) and is_finite and (sign := self._switch(other))):
             return []
         x, switch = b.ranked(x, x.levels), b.operand(other)
@@ -243,7 +265,8 @@ class Splitter:
             return []
         return [x._replace(fills={code: max(fill, low) for code, fill in x.fills.items()})]
 
-    def _summed(self, op: Operator, x: Filled, y: Filled) -> Sequence[Filled]:
+    def _combined(self, op: Operator, x: Filled, y: Filled) -> Sequence[Filled]:
+        """Each pair of fills gets a code. Only a sum or a difference may have scores."""
         b, sign = self._b, 1 if isinstance(op, elementwise.Add) else -1
         may_cancel = any(p * q * sign < 0 for p, q in product(x.fills.values(), y.fills.values()))
         if may_cancel and (x.scores or y.scores):  # Rounding would have taken the scores.

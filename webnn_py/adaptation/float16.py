@@ -70,6 +70,7 @@ class HalfFitting:
             | lacking
             | {node.index for node in floats if node.index in already and self._lacks_float32(node)}
         )
+        self._rounds_inputs = bool(narrowing)
         self.must_convert = self._typed != already
         self.is_needed = bool(self._typed or self._forced)
         tiny = np.array([_HALF.smallest_normal / 2], np.float32)
@@ -145,7 +146,8 @@ class HalfFitting:
         )
         graph = _numbered(graph)
         sizes = self._evidence.sizes(graph)
-        deciding, unscalable = deciding_nodes(graph, sizes), unscalable_nodes(graph, sizes, forced)
+        deciding, rounded = deciding_nodes(graph, sizes), graph.inputs.values()
+        unscalable = unscalable_nodes(graph, sizes, forced, rounded if self._rounds_inputs else ())
         narrow = _narrow_sites(graph, (typed | forced) - unscalable - (deciding - forced), edges)
         peaks = {
             value: min(sizes.probed.magnitude(value), _MAX_STRETCH * (size or math.inf))
@@ -155,9 +157,10 @@ class HalfFitting:
         self._evidence.progress("choosing scales")
         exponents = choose_exponents(graph, narrow, peaks, sizes, self._least * _DIGITS)
         scaled = rescaled(graph, exponents)
-        half, forced, crowded, unscalable, deciding = (
-            _carried(graph, scaled, indices)
-            for indices in (typed, forced, _crowded(graph, sizes, exponents), unscalable, deciding)
+        half, forced = (_carried(graph, scaled, indices) for indices in (typed, forced))
+        crowded, unscalable, deciding = (
+            _with_rescaling(graph, scaled, indices)
+            for indices in (_crowded(graph, sizes, exponents), unscalable, deciding)
         )
         scaled = assembled(scaled.inputs, scaled.outputs, scaled.nodes)
         scaled, guards = with_epsilons(scaled, half | forced, self._least)
@@ -255,6 +258,17 @@ def _carried(before: Graph, after: Graph, indices: set[int]) -> set[int]:
         if node.index in indices and (not is_new or node.inputs[0] in inside):
             places.add(place)
             inside.update(node.outputs)
+    return places
+
+
+def _with_rescaling(before: Graph, after: Graph, indices: set[int]) -> set[int]:
+    """A set of nodes, as places in the rescaled graph, with the new nodes that lead to them."""
+    old = {node.outputs[0] for node in before.nodes}
+    read, places = set[Value](), set[int]()
+    for place, node in reversed(list(enumerate(after.nodes))):
+        if node.index in indices if node.outputs[0] in old else node.outputs[0] in read:
+            places.add(place)
+            read.update(node.given_inputs)
     return places
 
 

@@ -190,8 +190,10 @@ class LimitFitting:
         ]
         pairs = {name: interval[:2] for name, interval in needed.items()}
         is_measured = needed.keys().isdisjoint(random)
+        is_stated = not needed.keys().isdisjoint(self._evidence.domain.stated)
         return [
-            "A narrower integer type would do, but only for inputs within a known range. Add",
+            "A narrower integer type would do, but only for inputs within "
+            + ("a smaller range than was given. Use" if is_stated else "a known range. Add"),
             printable(f"  {' '.join(flags)}"),
             printable(f"or in Python ranges={pairs}. Those values were measured; ")
             + "widen them to all that the application may give."

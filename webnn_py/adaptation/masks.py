@@ -10,16 +10,17 @@ from typing import Any, NamedTuple
 from webnn_py.adaptation.changes import Change, place_of
 from webnn_py.adaptation.domain import Box
 from webnn_py.adaptation.evidence import folded
-from webnn_py.adaptation.fills import FillBuilder, Filled, Splitter, hides, step_at
+from webnn_py.adaptation.fills import LARGE, FillBuilder, Filled, Splitter, hides, step_at
 from webnn_py.builder import MLOperand
 from webnn_py.comparison.ranges import HEADROOM, Ranges
 from webnn_py.comparison.words import number
 from webnn_py.graph.data_types import DATA_TYPES
 from webnn_py.graph.nodes import Graph, Node, Value, prune
-from webnn_py.operators.activations import Sigmoid, Softmax
-from webnn_py.operators.elementwise import Exp, Relation, Sub
+from webnn_py.operators.activations import Linear, Sigmoid, Softmax
+from webnn_py.operators.elementwise import Exp, Mul, Relation, Sub
 from webnn_py.operators.movement import Identity
-from webnn_py.operators.reductions import ArgMax, ReduceMax
+from webnn_py.operators.pooling import MaxPool2d
+from webnn_py.operators.reductions import ArgMax, ReduceLogSumExp, ReduceMax
 from webnn_py.transforms.intervals import Interval, Intervals
 
 _HALF = DATA_TYPES["float16"]
@@ -29,12 +30,13 @@ MASK = -16_000
 _GAP = 110
 # A fill keeps the scores that are added to it if float32 rounds them to no coarser steps.
 _FINE_STEP = 2**-7
+_Largest = ReduceMax | ReduceLogSumExp | MaxPool2d
 
 
 class Masking(NamedTuple):
     graph: Graph
     changes: list[Change]
-    # Whether some input may mask a whole row with infinities, of which a softmax makes NaN.
+    # Whether some input may mask a whole row, where float16 would give NaN or lose the scores.
     is_urgent: bool
 
 
@@ -45,7 +47,12 @@ def with_masks(graph: Graph, half: Set[int], ranges: Ranges, box: Box) -> Maskin
     switches = (name for name, x in box.items() if x.is_whole and 0 <= x.low <= x.high <= 1)
     given = {graph.inputs[name]: Interval(0, 1, True) for name in switches}
     masker = _Masker(graph, Intervals(graph, given, folded), ranges, half)
-    nodes = [new for node in graph.nodes for new in masker.rewritten(node)]
+    nodes = []
+    for name, (low, high, is_whole) in box.items():
+        value = graph.inputs[name]
+        if value.descriptor.data_type == "float32" and is_whole and low < -LARGE and high == 0:
+            nodes += masker.with_input(value, low)
+    nodes += (new for node in graph.nodes for new in masker.rewritten(node))
     if not masker.sources:
         return Masking(graph, [], False)
     reason = "it only has to be huge where it goes, and float16 has no room for it beside a score"
@@ -69,24 +76,36 @@ class _Masker:
                 self._readers[value].append(node)
         self.sources, self.is_urgent = dict[str, float](), False
 
+    def with_input(self, value: Value, fill: float) -> list[Node[Any]]:
+        """An input that is a mask already."""
+        reader = next(filter(None, self._readers[value]), None)
+        self._splitter.add_input(value, fill)
+        return self._b.drained(reader.index if reader else -1)
+
     def rewritten(self, node: Node[Any]) -> list[Node[Any]]:
         b = self._b
         for value in node.given_inputs[: 2 if isinstance(node.op, Relation) else 1]:
             if (x := self._wanted(node, value)) and (result := self._read(node, value, x)):
-                size = max(abs(level) for level in x.levels if math.isfinite(level))
-                self.sources[place_of(x.path[0] if x.path else node)] = size
+                self.sources[place_of(x.path[0] if x.path else node)] = self._size(x)
                 return [*b.drained(node.index), replace(node, op=result[0], inputs=result[1:])]
         self._splitter.follow(node)
         return [*b.drained(node.index), node]
 
     def _wanted(self, node: Node[Any], value: Value) -> Filled | None:
-        is_reader = isinstance(node.op, Softmax | ArgMax | Sub | Exp | Sigmoid | Relation)
+        is_reader = isinstance(
+            node.op, Softmax | ArgMax | Sub | Exp | Sigmoid | Relation | _Largest
+        )
         if not is_reader or not (x := self._splitter.of(value)) or not node.output.size:
             return None
         is_half = any(other.index in self._half for other in (*x.path, node))
-        has_fills = any(level and math.isfinite(level) for level in x.levels)
+        has_fills = len(x.levels) > 1 and self._size(x) >= LARGE  # Infinities alone are no trouble.
         self._b.label = (x.path[-1] if x.path else node).label
         return x if is_half and has_fills else None
+
+    def _size(self, x: Filled) -> float:
+        """The largest finite number on the fills' way."""
+        sizes = (self._ranges.magnitude(value) for node in x.path for value in node.given_inputs)
+        return max([*sizes, *filter(math.isfinite, map(abs, x.levels))])
 
     def _read(self, node: Node[Any], value: Value, x: Filled) -> tuple[Any, ...] | None:
         """The operator and the inputs that stand for the node's."""
@@ -97,6 +116,15 @@ class _Masker:
         if any(high - low <= 2 * x.reach + _GAP for high, low in pairwise(levels)):
             return None
         shape = value.descriptor.shape
+        if isinstance(op, _Largest):
+            # A row that is masked whole gives the fill itself, so it stays. Selecting it is exact
+            # enough, and spares the product of 0 and infinity.
+            if len(levels) > 2 or -levels[1] < max(_HALF.largest, x.reach / _HALF.epsilon):
+                return None
+            is_plain = b.equal(b.ranked(x, levels).codes, b.numbers(0))
+            selected = b.where(is_plain, x.scores or b.numbers(0), b.numbers(levels[1]))
+            has_product = any(isinstance(other.op, Mul | Linear) for other in x.path)
+            return (op, b.value(b.expanded(selected, shape))) if has_product else None
         if isinstance(op, Exp | Sigmoid):
             # What is added to every element is a threshold.
             if 0 not in x.fills.values() or levels[1] * HEADROOM > -_HALF.largest:
@@ -133,11 +161,10 @@ class _Masker:
         ranks = b.reshaped(ranks, (1,) * (rank - len(ranks.shape)) + ranks.shape)
         top = b.reduce_min(ranks, axes=[axis], keep_dimensions=True)
         may_fill_rows = (known := b.data(top)) is None or bool(known.any())
-        sizes = [self._ranges.magnitude(v) for node in x.path for v in node.given_inputs]
-        may_overflow = HEADROOM * max(-levels[-1], *sizes) > _HALF.largest
+        may_overflow = HEADROOM * self._size(x) > _HALF.largest
         if not may_fill_rows and not may_overflow:
             return None
-        self.is_urgent |= may_fill_rows and may_overflow
+        self.is_urgent |= may_fill_rows and (may_overflow or x.overlaps)
         mask = b.numbers(MASK if x.reach + _GAP < -MASK else -math.inf)
         is_top = b.equal(ranks, top)
         others = b.where(is_top, b.numbers(0), mask) if may_fill_rows else mask

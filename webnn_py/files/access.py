@@ -91,8 +91,9 @@ def check_companion(companion: Path, output: Path, marks: Callable[[int], list[s
     """Nobody named the companion, so an older one is replaced only if it belongs to the older
     output. `marks` gives the texts by which an output refers to a companion of some size."""
     reserve(output, companion)
-    size = os.path.isfile(companion) and os.path.getsize(companion)
-    if size and not _holds(output, marks(size)):
+    old_output, old = (Path(os.path.realpath(path)) for path in (output, companion))
+    size = os.path.isfile(old) and os.path.getsize(old)
+    if size and not _holds(old_output, marks(size)):
         raise DataError(
             f"{output}: its weights would overwrite {companion}, which does not belong to an "
             f"earlier {output.name}; choose another name"

@@ -37,9 +37,10 @@ def guarded_files() -> Iterator[None]:
 
 def identity_of(path: Path) -> Hashable | None:
     """The same for all names of one file. A pipe or a device has none, as it holds nothing."""
+    # A write makes the missing folder of `new/../x`, and so reaches x.
     name = os.path.normcase(os.path.realpath(path))
     try:
-        status = path.stat()
+        status = os.stat(path if os.path.exists(path) else name)
     except OSError:
         return name
     if not stat.S_ISREG(status.st_mode):

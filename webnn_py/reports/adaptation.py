@@ -29,7 +29,7 @@ def print_adaptation(report: Mapping[str, Any], console: Console) -> None:
         print_line(console, "ranges:", "cyan", "the file holds for inputs within these")
         for name, ends in report["input_ranges"].items():
             low, high = (f"{end:.6g}" if isinstance(end, float) else end for end in ends)
-            span = "0 or 1" if name in report["zero_or_one"] else f"{low} to {high}"
+            span = f"{low} {'or' if name in report['two_valued'] else 'to'} {high}"
             console.print(plain(f"  {name}: {span}"), soft_wrap=True)
     text = f"{report['nodes_before']:,} before, {nodes:,} after"
     for key, words in (("float32_nodes", "compute in float32"), ("fallback_nodes", "fall back")):

@@ -37,7 +37,12 @@ _WHOLE = (
     *(*_CORNERS, *_CHOOSING, *_SUMS, *_ROUNDING, elementwise.SignedUnary, activations.Clamp),
     *(activations.Linear, reductions.CumulativeSum, reductions.ReduceProduct, pooling.MaxPool2d),
 )
-_FOLLOWED = *_WHOLE, elementwise.Div, elementwise.Pow
+_RISING: dict[type, Any] = {
+    elementwise.Log: np.log,
+    elementwise.Exp: np.exp,
+    elementwise.Sqrt: np.sqrt,
+}
+_FOLLOWED = *_WHOLE, *_RISING, elementwise.Div, elementwise.Pow, reductions.ReduceMean
 
 
 class Interval(NamedTuple):
@@ -150,7 +155,10 @@ def _from_operands(node: Node[Any], spans: list[tuple[Any, Any]]) -> Sequence[An
         return *ends, op.value
     if isinstance(op, movement.Triangular | pooling.MaxPool2d):
         return *ends, 0
-    if isinstance(op, _CHOOSING):
+    if type(op) in _RISING:
+        with np.errstate(all="ignore"):
+            return [float(_RISING[type(op)](end)) for end in ends]
+    if isinstance(op, (*_CHOOSING, reductions.ReduceMean)):
         return ends if node.input.size else None
     if isinstance(op, activations.Clamp | activations.Relu):
         least, most = op.bounds if isinstance(op, activations.Clamp) else (0, None)
@@ -220,13 +228,18 @@ def index_values(graph: Graph) -> set[Value]:
     """The integers that serve only as indices. On their way there, the higher bits of a number
     never reach the lower ones, so every index that is in range comes out the same in 32 bits."""
     otherwise, found = set(graph.outputs.values()), set[Value]()
+    # A cast from floats saturates, so a clamp after it gives the same in 32 bits too.
+    casts = (node for node in graph.nodes if isinstance(node.op, Cast))
+    saturated = {node.outputs[0] for node in casts if node.input.type.is_float}
     for node in reversed(graph.nodes):
         keeps_bits = isinstance(node.op, (*MODULAR, Cast, elementwise.Neg))
         is_wide = node.output.type.is_integer and node.output.type.bits >= 32
         is_passing = keeps_bits and is_wide and otherwise.isdisjoint(node.outputs)
-        is_passing &= not node.input.type.is_float
         found.update(node.outputs if is_passing else ())
         passed = data_operands(node) if is_passing else []
+        if isinstance(node.op, activations.Clamp) and node.inputs[0] in saturated:
+            is_within = all(end is not None and abs(end) < 2**31 for end in node.op.bounds)
+            passed = node.given_inputs if is_within else []
         for place, value in enumerate(node.given_inputs):
             if value not in passed and not (place == 1 and isinstance(node.op, INDEXED)):
                 otherwise.add(value)
