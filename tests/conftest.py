@@ -8,6 +8,7 @@ import pytest
 
 from tests.helpers import whole_device
 from tests.helpers.optional import skip_without
+from tests.helpers.systems import skip_without_the_js_command
 from webnn_py import extras, ml
 from webnn_py.cli import main
 from webnn_py.comparison.comparing import open_devices
@@ -72,7 +73,9 @@ def minilm():
 def forced(request, monkeypatch):
     """The name of a device, with generated kernels at every size, or for "numpy" at none."""
     monkeypatch.setenv("WEBNN_GENERATE", "never" if request.param == "numpy" else "always")
-    monkeypatch.setattr("webnn_py.backends.torch.onednn.MIN_ELEMENTS", 1)
+    if request.param == "torch":
+        skip_without("torch")
+        monkeypatch.setattr("webnn_py.backends.torch.onednn.MIN_ELEMENTS", 1)
     return {"torch": "gpu", "npu": "npu"}.get(request.param, "cpu")
 
 
@@ -82,6 +85,8 @@ def cli(capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def run(*arguments):
+        if arguments[:1] == ("js",):
+            skip_without_the_js_command()
         with pytest.raises(SystemExit) as stop:
             main(list(map(str, arguments)))
         return stop.value.code, *capsys.readouterr()

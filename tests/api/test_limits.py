@@ -10,14 +10,13 @@ import numpy as np
 import pytest
 
 from tests.helpers.graphs import DEVICES, build, run
+from tests.helpers.systems import needs_memory_cap
 from webnn_py import MLGraphBuilder, OperationError, ValidationError, compare, ml
 from webnn_py.backends.numpy.primitives import NUMPY
 from webnn_py.graph import budget
 
 GIB = 2**28  # float32 elements
 ONE = np.ones(1, np.float32)
-
-on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs RLIMIT_AS and /proc")
 
 
 def cap_memory(headroom):
@@ -91,7 +90,7 @@ def refuse_large_graphs():
     assert len(builder.build({"y": y}).placement) == 216
 
 
-@on_linux
+@needs_memory_cap
 def test_large_graphs_are_judged_before_anything_is_allocated():
     in_child(refuse_large_graphs)
 
@@ -172,7 +171,7 @@ def fail_every_call(device, context, graph, large):
         assert context.compute(negated([2]), {})["y"].tolist() == [-2, -2]
 
 
-@on_linux
+@needs_memory_cap
 def test_running_out_of_memory_leaves_the_context_usable():
     in_child(run_out_of_memory)
 
@@ -201,7 +200,7 @@ def run_capped_command(*arguments):
     webnn_py.cli.main(arguments)
 
 
-@on_linux
+@needs_memory_cap
 @pytest.mark.parametrize("input_size", [1, GIB], ids=["in a kernel", "for the random inputs"])
 def test_the_command_line_says_out_of_memory_in_one_line(tmp_path, input_size):
     builder = MLGraphBuilder(ml.create_context())

@@ -43,7 +43,7 @@ WRITERS = {
 GRAPH = """const builder = new MLGraphBuilder(await navigator.ml.createContext());
 await builder.build({y: builder.relu(builder.input('x', {dataType: 'float32', shape: [2]}))});"""
 
-pytestmark = pytest.mark.skipif(not FULL.exists(), reason="needs /dev/full")
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs a POSIX shell and /dev/full")
 
 
 @pytest.fixture(autouse=True)

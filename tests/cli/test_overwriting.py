@@ -11,6 +11,7 @@ import pytest
 import typer.main
 from onnx.helper import make_node
 
+from tests.helpers.systems import symlink
 from tests.helpers.tables import case, tensor, write_table
 from webnn_py import DataError, load, ml
 from webnn_py.cli.app import app
@@ -113,7 +114,7 @@ def test_no_output_replaces_what_the_command_reads(cli, command, link):
         assert cli(command, *arguments.split(), flag, f"new/{named}")[0] == 0
         for source in sources:
             if link in ("hard", "symbolic"):
-                (os.link if link == "hard" else os.symlink)(source, f"out{suffix}")
+                (os.link if link == "hard" else symlink)(source, f"out{suffix}")
             before = contents()
             status, out, errors = cli(
                 command,

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from tests.helpers.systems import symlink
 from tests.helpers.tables import case, tensor, write_table
+from webnn_py.javascript import worker
 
 # In the manner of today's helper: it fetches a file, registers late, and drops a case silently.
 UTILS = """
@@ -24,9 +26,11 @@ TABLE = f"""// META: title=whole
 webnn_conformance_test({CASES}, %s, getZeroULPTolerance);"""
 
 
-@pytest.fixture
-def wpt(tmp_path, cli):
+@pytest.fixture(params=["hosted", "portable"] if worker.has_c_interface() else ["portable"])
+def wpt(tmp_path, cli, request, monkeypatch):
     """Runs scripts in a small checkout. Gives the exit status, the rows by name, and stderr."""
+    monkeypatch.setattr(worker, "has_c_interface", lambda: request.param == "hosted")
+    worker.require("quickjs", "js")
     for folder in ("wpt/resources", "wpt/webnn/resources", "wpt/webnn/tests"):
         (tmp_path / folder).mkdir(parents=True)
     shutil.copy(Path(__file__).parents[1] / "fixtures/testharness.js", "wpt/resources")
@@ -59,7 +63,8 @@ def test_each_subtest_is_reported(wpt):
     status, rows, _ = wpt(a=source)
     assert status == 1
     assert list(statuses(rows).values()) == ["pass", "fail", "skip", "error", "error"]
-    assert rows["fails"]["message"] == "wpt/webnn/tests/a.js: line 3: Error: expected 2 but got 1"
+    place = Path("wpt/webnn/tests/a.js")
+    assert rows["fails"]["message"] == f"{place}: line 3: Error: expected 2 but got 1"
     assert "never finished" in rows["hangs"]["message"]
 
 
@@ -106,6 +111,8 @@ LATE = "add_completion_callback(async () => nothing());"
 
 @pytest.mark.parametrize("fault", ["nothing();", "(async () => nothing())();", LATE])
 def test_what_nothing_catches_fails_the_run(wpt, fault):
+    if "async" in fault and not worker.has_c_interface():
+        pytest.skip("only quickjs's C interface tells of a rejection that nothing handles")
     status, rows, _ = wpt("-k", "fine", a=f"promise_test(async () => {{}}, 'fine');\n{fault}")
     assert status == 1
     assert "a.js: line 2: ReferenceError" in rows["(outside the subtests)"]["message"]
@@ -129,7 +136,8 @@ def test_a_file_is_stopped_at_a_limit_and_the_others_run(wpt, source, limit):
 @pytest.mark.parametrize("helper", ["../../../secret.js", "link.txt"])
 def test_a_helper_outside_the_checkout_is_refused(wpt, helper):
     Path("secret.js").write_text("promise_test(async () => {}, 'secret');")
-    Path("wpt/webnn/tests/link.txt").symlink_to(Path("secret.js").absolute())
+    if helper == "link.txt":
+        symlink(Path("secret.js").absolute(), "wpt/webnn/tests/link.txt")
     status, rows, errors = wpt(a=f"// META: script={helper}\n")
     assert (status, list(rows)) == (2, [""])
     assert "no file outside" in errors

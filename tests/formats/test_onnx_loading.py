@@ -9,6 +9,7 @@ from onnx.helper import make_node
 from onnx.parser import parse_model
 
 from tests.helpers.onnx_models import check_node, make_model, run_peer
+from tests.helpers.systems import symlink
 from webnn_py import DataError, NotSupportedError, ValidationError, load, ml
 from webnn_py.cli import main
 from webnn_py.onnx_backend import run_model
@@ -117,7 +118,7 @@ def test_external_data_stays_inside_the_models_folder(saved, tmp_path):
     np.testing.assert_array_equal(compute(path, x=X), X + X)
     inner = tmp_path / "inner"
     inner.mkdir()
-    (inner / "link.bin").symlink_to(tmp_path / "w.bin")
+    symlink(tmp_path / "w.bin", inner / "link.bin")
     model = onnx.load(path, load_external_data=False)
     for location in ("../w.bin", str(tmp_path / "w.bin"), "link.bin"):
         model.graph.initializer[0].external_data[0].value = location

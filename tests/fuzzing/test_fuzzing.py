@@ -17,6 +17,7 @@ from onnx import helper
 
 from tests.conformance.test_manifests import tensor, write
 from tests.helpers.onnx_models import make_model
+from tests.helpers.systems import needs_memory_cap
 from tests.helpers.tables import case, outcomes, write_table
 from tests.helpers.tables import tensor as table_tensor
 from webnn_py import DataError, NotSupportedError, OperationError, WebNNError, load, ml
@@ -28,6 +29,7 @@ from webnn_py.formats.arrays import read_arrays
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits and pipes")
 
 
+@needs_memory_cap
 def test_each_mutant_gives_a_result_or_a_clear_error():
     command = [sys.executable, "-m", "tests.fuzzing", "all", "200"]
     run = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)

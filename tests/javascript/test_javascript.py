@@ -8,6 +8,7 @@ import pytest
 
 from tests.helpers.graphs import DEVICES
 from tests.helpers.saved_graphs import VERSION_1, structure
+from tests.helpers.systems import symlink
 from webnn_py import load, ml
 
 START = """const context = await navigator.ml.createContext();
@@ -142,7 +143,7 @@ def test_modules_and_files_under_the_folder(js):
 def test_nothing_outside_the_folder_is_reached(js, call, url):
     secret = Path("secret.js").absolute()
     secret.write_text("console.log('secret');")
-    Path("my site/link.js").symlink_to(secret)
+    symlink(secret, "my site/link.js")
     status, out, errors = js(f"{call}('{url.replace('FILE', secret.as_uri())}');")
     assert (status, out) == (1, "")
     assert "no file outside" in errors or "no network" in errors

@@ -14,6 +14,7 @@ import onnx
 import pytest
 
 from tests.helpers.optional import onnxruntime
+from tests.helpers.systems import symlink
 from webnn_py import load, ml
 from webnn_py.conformance.checkout import Script
 from webnn_py.conformance.subtests import Subtests, run_subtests
@@ -47,7 +48,7 @@ def folder(tmp_path, monkeypatch):
 def project():
     if not (HERE / "node_modules").is_dir():
         pytest.skip("needs `npm install` in tests/javascript")
-    Path("node_modules").symlink_to(HERE / "node_modules")
+    symlink(HERE / "node_modules", "node_modules")
 
 
 def webnn_py(*arguments, **options):

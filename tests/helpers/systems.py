@@ -1,0 +1,41 @@
+"""What tests need of the system, with the reason to skip them where it is missing."""
+
+import os
+import sys
+from contextlib import suppress
+
+import pytest
+
+from webnn_py.javascript.worker import has_c_interface
+
+
+def skip_without_the_js_command():
+    if not has_c_interface():
+        pytest.skip("`js` needs quickjs's C interface, which its wheel here does not export")
+
+
+def symlink(target, link):
+    """Windows lets only some users make one, and wine makes none without saying so."""
+    with suppress(OSError):
+        os.symlink(target, link)
+    if not os.path.islink(link):
+        pytest.skip("needs symbolic links, which cannot be made here")
+
+
+def _can_cap_memory():
+    """qemu takes the call, and does nothing."""
+    if sys.platform != "linux":
+        return False
+    import resource
+
+    before = resource.getrlimit(resource.RLIMIT_AS)
+    cap = 2**60 if before[1] == resource.RLIM_INFINITY else before[1], before[1]
+    resource.setrlimit(resource.RLIMIT_AS, cap)
+    is_capped = resource.getrlimit(resource.RLIMIT_AS) == cap
+    resource.setrlimit(resource.RLIMIT_AS, before)
+    return is_capped
+
+
+needs_memory_cap = pytest.mark.skipif(
+    not _can_cap_memory(), reason="needs Linux's RLIMIT_AS, which qemu ignores"
+)
