@@ -123,6 +123,7 @@ def test_many_callers_at_once_with_any_number_of_threads(threads, monkeypatch):
         assert all((y == EXPECTED * k).all() for k, y in enumerate(results))
 
 
+@pytest.mark.skipif(not hasattr(time, "pthread_getcpuclockid"), reason="needs threads' own clocks")
 def test_idle_helpers_sleep(monkeypatch):
     monkeypatch.setenv("WEBNN_THREADS", "3")
     run("cpu", two_layers, x=X)
@@ -166,7 +167,7 @@ def interrupted():
     x = np.ones((2048, 2048), np.float32)
     context, graph = build("cpu", endless, x=x)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
-    threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
+    threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         context.compute(graph, {"x": x})
     assert (run("cpu", two_layers, x=X) == EXPECTED).all()
@@ -214,6 +215,8 @@ def test_compiling_keeps_little_memory():
 
 @pytest.mark.parametrize("name", ["after_a_fork", "interrupted"])
 def test_in_a_process_of_its_own(name):
+    if name == "after_a_fork" and not hasattr(os, "fork"):
+        pytest.skip("needs fork")
     child = in_script(name, WEBNN_THREADS="2")
     assert child.returncode == 0, child.stderr[-2000:]
 
@@ -232,12 +235,13 @@ def test_the_cache_is_private_and_its_faults_cost_only_time(tmp_path, monkeypatc
 
     assert is_compiled() and not is_compiled()
     (file,) = (folder := tmp_path / "kernels").iterdir()
-    assert folder.stat().st_mode & 0o77 == 0
     for damage in (lambda content: content[:-1] + b"?", lambda content: b""):
         file.write_bytes(damage(file.read_bytes()))
         assert is_compiled() and not is_compiled()
-    folder.chmod(0o777)
-    assert is_compiled() and is_compiled()
+    if os.name == "posix":  # Windows has no such modes.
+        assert folder.stat().st_mode & 0o77 == 0
+        folder.chmod(0o777)
+        assert is_compiled() and is_compiled()
     monkeypatch.setenv("WEBNN_CACHE", str(file))
     assert is_compiled()
 

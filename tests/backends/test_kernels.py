@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import subprocess
 import sys
 from pathlib import Path
@@ -11,8 +12,13 @@ import pytest
 
 from tests.backends.__main__ import DEVICES, kernel_name
 from tests.helpers.graphs import apply, build
+from tests.helpers.optional import skip_without
 from webnn_py.api.graph import executable_of
 from webnn_py.devices import open_device
+
+on_x86 = pytest.mark.skipif(
+    platform.machine() not in ("x86_64", "AMD64"), reason="oneDNN is used only on x86"
+)
 
 
 def in_child(*arguments):
@@ -41,7 +47,9 @@ def test_every_native_and_fused_kernel_runs_and_agrees_with_reference():
     )
 
 
+@on_x86
 def test_convolutions_that_onednn_gets_wrong():
+    skip_without("torch")
     in_child(__name__)
 
 

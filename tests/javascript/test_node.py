@@ -59,7 +59,9 @@ def webnn_py(*arguments, **options):
 
 def test_arguments_streams_and_the_status_pass_through():
     script = "console.log(process.argv[1], fs.readFileSync(0, 'utf8')); process.exit(7)"
-    status, out, errors = webnn_py("node", "--", "-e", script, "a $b", input="typed")
+    status, out, errors = webnn_py(
+        "node", "--", "--throw-deprecation", "-e", script, "a $b", input="typed"
+    )
     assert (status, out) == (7, "a $b typed\n") and "built no graph" in errors
 
 
