@@ -76,6 +76,7 @@ def is_native(shape, filter, **options):
     return kernel.run.__module__.startswith("webnn_py.backends.torch")
 
 
+@on_x86
 @pytest.mark.parametrize(
     ("size", "channels", "window", "stride", "padding", "groups"),
     [
