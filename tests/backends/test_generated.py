@@ -17,6 +17,7 @@ import pytest
 
 from tests.backends.test_kernels import in_child
 from tests.helpers.graphs import build, run
+from tests.helpers.systems import needs_fork
 from webnn_py import NotSupportedError
 from webnn_py.api.graph import executable_of
 from webnn_py.backends.generated import compiling, settings
@@ -213,10 +214,8 @@ def test_compiling_keeps_little_memory():
     assert child.returncode == 0, child.stderr[-2000:]
 
 
-@pytest.mark.parametrize("name", ["after_a_fork", "interrupted"])
+@pytest.mark.parametrize("name", [pytest.param("after_a_fork", marks=needs_fork), "interrupted"])
 def test_in_a_process_of_its_own(name):
-    if name == "after_a_fork" and not hasattr(os, "fork"):
-        pytest.skip("needs fork")
     child = in_script(name, WEBNN_THREADS="2")
     assert child.returncode == 0, child.stderr[-2000:]
 

@@ -24,8 +24,6 @@ def symlink(target, link):
 
 def _can_cap_memory():
     """qemu takes the call, and does nothing."""
-    if sys.platform != "linux":
-        return False
     import resource
 
     before = resource.getrlimit(resource.RLIMIT_AS)
@@ -36,6 +34,11 @@ def _can_cap_memory():
     return is_capped
 
 
+IS_UNDER_QEMU = sys.platform == "linux" and not _can_cap_memory()
+needs_fork = pytest.mark.skipif(
+    not hasattr(os, "fork") or IS_UNDER_QEMU,
+    reason="needs fork, and qemu aborts if a forked child starts a thread",
+)
 needs_memory_cap = pytest.mark.skipif(
-    not _can_cap_memory(), reason="needs Linux's RLIMIT_AS, which qemu ignores"
+    sys.platform != "linux" or IS_UNDER_QEMU, reason="needs Linux's RLIMIT_AS, which qemu ignores"
 )

@@ -100,7 +100,7 @@ def compare_devices(
 
     def run(graph: Graph, sets: InputSets, **more: Any) -> Report:
         standard = Standard(as_baseline(baseline, base, graph), sets, bound, **more)
-        return build_report(standard, opened, left_out, standard.bound if suggest else None)
+        return build_report(standard, opened, standard.bound if suggest else None, left_out)
 
     if may_be_table(path):
         if dimensions or inputs or against:

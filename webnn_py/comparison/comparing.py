@@ -72,7 +72,7 @@ def compare(
         suggest_within = to_bound("suggest_within", suggest_within)
     for name, reason in left_out.items():
         warn(f"{name} is left out of the comparison: {reason}", stacklevel=2)
-    return Comparison(build_report(standard, opened, left_out, suggest_within))
+    return Comparison(build_report(standard, opened, suggest_within, left_out))
 
 
 def open_devices(names: Sequence[str] | None) -> tuple[dict[str, Device], dict[str, str]]:
@@ -97,8 +97,8 @@ def to_bound(name: str, bound: float | None) -> float | None:
 def build_report(
     standard: Standard,
     devices: Mapping[str, Device],
-    left_out: Mapping[str, str],
     suggest_within: float | None,
+    left_out: Mapping[str, str] = {},
 ) -> dict[str, Any]:
     """Devices take turns, so that only one's weights are held at a time."""
     with Call("compare"), np.errstate(all="ignore"):

@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import subprocess
 import sys
 from collections.abc import Iterable
 
@@ -26,7 +25,7 @@ def command_line(words: Iterable[str]) -> str:
 def _for_cmd(word: str) -> str:
     if re.fullmatch(r"[\w+=:./\\-]+", word):
         return word
-    # The space makes it quote every word.
-    quoted = subprocess.list2cmdline([f" {word}"]).replace('" ', '"', 1)
-    # Quotes do not keep cmd.exe from reading a variable, and carets work only outside them.
-    return re.sub(r'[%"&|<>^()]', r"^\g<0>", quoted) if re.search('[%"]', word) else quoted
+    # Backslashes before a quote are doubled, and so is a quote. Quotes do not stop a variable from
+    # being read, but no variable has them in its name.
+    pieces = (re.sub(r'(\\+)(?="|$)', r"\1\1", x).replace('"', '""') for x in word.split("%"))
+    return "%".join(f'"{piece}"' for piece in pieces)
