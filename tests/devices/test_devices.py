@@ -1,6 +1,5 @@
 """What runs where."""
 
-import os
 import subprocess
 import sys
 
@@ -8,6 +7,7 @@ import numpy as np
 import pytest
 
 from tests.helpers.graphs import apply, build
+from tests.helpers.systems import needs_fork
 from webnn_py import NotSupportedError, ml
 
 RANDOM = np.random.default_rng(0)
@@ -52,7 +52,7 @@ def test_without_torch_the_error_names_the_extra():
     assert "NotSupportedError" in stderr and ".[gpu]" in stderr
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@needs_fork
 @pytest.mark.parametrize("device", ["cpu", "gpu:cpu"])
 def test_a_forked_child_computes(device):
     ml.create_context(device_type=device)  # Here a missing extra skips the test.
