@@ -7,8 +7,8 @@ from unittest.mock import patch
 import pytest
 
 from tests.helpers import whole_device
-from tests.helpers.optional import skip_without
 from tests.helpers.systems import skip_without_the_js_command
+from tests.judges.libraries import skip_without
 from webnn_py import extras, ml
 from webnn_py.cli import main
 from webnn_py.comparison.comparing import open_devices

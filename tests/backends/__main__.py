@@ -15,7 +15,7 @@ import numpy as np
 from tests.backends.cases import KINDS
 from tests.backends.guards import guarded_memory
 from tests.helpers.graphs import build, run
-from tests.helpers.optional import is_absent
+from tests.judges.libraries import is_absent
 from webnn_py.api.graph import executable_of
 from webnn_py.devices import open_device
 from webnn_py.runtime.fused import Region

@@ -12,7 +12,7 @@ import pytest
 
 from tests.backends.__main__ import DEVICES, kernel_name
 from tests.helpers.graphs import apply, build
-from tests.helpers.optional import skip_without
+from tests.judges.libraries import skip_without
 from webnn_py.api.graph import executable_of
 from webnn_py.devices import open_device
 

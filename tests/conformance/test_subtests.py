@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers.systems import symlink
+from tests.helpers.systems import SLOWDOWN, symlink
 from tests.helpers.tables import case, tensor, write_table
 from webnn_py.javascript import worker
 
@@ -121,14 +121,14 @@ def test_what_nothing_catches_fails_the_run(wpt, fault):
 @pytest.mark.parametrize(
     ("source", "limit"),
     [
-        ("promise_test(async () => { for (;;); });", "time limit of 1 s"),
-        ("for (;;); webnn_conformance_test();", "time limit of 1 s"),
+        ("promise_test(async () => { for (;;); });", f"time limit of {SLOWDOWN} s"),
+        ("for (;;); webnn_conformance_test();", f"time limit of {SLOWDOWN} s"),
         ("promise_test(async () => { for (a = []; ; ) a.push(new Uint8Array(1e7)); });", "64 MiB"),
     ],
 )
 def test_a_file_is_stopped_at_a_limit_and_the_others_run(wpt, source, limit):
     other = "promise_test(async () => {}, 'other');"
-    status, rows, errors = wpt("--time-limit=1", "--memory-limit=64", a=source, b=other)
+    status, rows, errors = wpt(f"--time-limit={SLOWDOWN}", "--memory-limit=64", a=source, b=other)
     assert (status, statuses(rows)["other"]) == (2, "pass")
     assert "a.js: stopped at the" in errors and limit in errors
 

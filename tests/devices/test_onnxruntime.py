@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from tests.helpers.graphs import apply, build, run
-from tests.helpers.optional import onnxruntime
 from tests.helpers.tables import outcomes
+from tests.judges.libraries import onnxruntime
 from webnn_py import NotSupportedError, ml
 
 X = np.float32([[-1, 2], [3, -4]])

@@ -14,7 +14,6 @@ import numpy as np
 import pytest
 
 from tests.helpers.graphs import build
-from tests.helpers.optional import optional
 from tests.helpers.saved_graphs import (
     TEXTS,
     VERSION_1,
@@ -23,6 +22,7 @@ from tests.helpers.saved_graphs import (
     recorded_graph,
     structure,
 )
+from tests.judges.libraries import optional
 from webnn_py import DataError, MLGraphBuilder, load, ml
 from webnn_py.api.graph import source_of
 from webnn_py.cli import main

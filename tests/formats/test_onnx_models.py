@@ -14,7 +14,7 @@ import pytest
 
 from tests.helpers.graphs import DEVICES
 from tests.helpers.onnx_models import node_cases, verdict
-from tests.helpers.optional import onnxruntime
+from tests.judges.libraries import onnxruntime
 from webnn_py import load, ml
 from webnn_py.formats.onnx.handlers import HANDLERS
 from webnn_py.onnx_backend import run_model

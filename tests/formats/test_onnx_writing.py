@@ -7,7 +7,7 @@ import onnx
 import pytest
 
 from tests.helpers.graphs import build
-from tests.helpers.optional import onnxruntime
+from tests.judges.libraries import onnxruntime
 from webnn_py import MLGraphBuilder, NotSupportedError, WebNNError, load, ml
 from webnn_py.conformance.building import build_case
 from webnn_py.conformance.checking import check_output

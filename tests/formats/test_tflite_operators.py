@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from tests.helpers.graphs import DEVICES
+from tests.helpers.systems import skip_where_litert_crashes
 from tests.helpers.tflite_models import (
     Tensor,
     constant,
@@ -227,8 +228,14 @@ def random_values(tensor, low, rng):
     return np.asarray(values > 0 if tensor.type == "bool" else values, tensor.type)
 
 
+def skip_a_bias_that_crashes(inputs, kind):
+    if kind == "int16" and any(tensor and tensor.type == "bias" for tensor in inputs):
+        skip_where_litert_crashes("an int16 layer with a bias")
+
+
 @pytest.mark.parametrize("name, inputs, kind, options, out, count, low, fields", CASES)
 def test_operator(tmp_path, name, inputs, kind, options, out, count, low, fields):
+    skip_a_bias_that_crashes(inputs, kind)
     rng = np.random.default_rng(0)
     reads = [tensor and f"x{index}" for index, tensor in enumerate(inputs)]
     tensors = {n: typed(tensor, kind, rng) for n, tensor in zip(reads, inputs, strict=True) if n}
@@ -288,6 +295,7 @@ RESCALING = {
     [entry for entry in CASES if entry.values[0] in RESCALING and entry.values[2] in KINDS],
 )
 def test_with_scales_that_differ(tmp_path, name, inputs, kind, options, out, count, low, fields):
+    skip_a_bias_that_crashes(inputs, kind)
     rng = np.random.default_rng(1)
     reads = [tensor and f"x{index}" for index, tensor in enumerate(inputs)]
     for _ in range(6):

@@ -5,6 +5,7 @@ import struct
 import numpy as np
 import pytest
 
+from tests.helpers.systems import skip_where_litert_crashes
 from tests.helpers.tflite_models import (
     Tensor,
     _table,
@@ -186,6 +187,7 @@ def with_mediapipe(path):
     ("padding", "kernel", "sizes"), [(1, 2, (8, 6)), (1, 3, (8, 6)), (2, 3, (9, 7))]
 )
 def test_transposed_convolution_with_a_bias(tmp_path, padding, kernel, sizes):
+    skip_where_litert_crashes("a model with this custom operator")
     inputs = [Tensor((1, 4, 3, 2)), weights(5, kernel, kernel, 2), weights(5)]
     y, options = Tensor((1, *sizes, 5)), struct.pack("3i", padding, 2, 2)
     path = one_operator(tmp_path, "Convolution2DTransposeBias", inputs, y, options)

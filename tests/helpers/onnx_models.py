@@ -12,7 +12,7 @@ import numpy as np
 import onnx
 from onnx.backend.test.runner import Runner
 
-from tests.helpers.optional import onnxruntime
+from tests.judges.libraries import onnxruntime
 from webnn_py import NotSupportedError, onnx_backend
 
 

@@ -42,3 +42,10 @@ needs_fork = pytest.mark.skipif(
 needs_memory_cap = pytest.mark.skipif(
     sys.platform != "linux" or IS_UNDER_QEMU, reason="needs Linux's RLIMIT_AS, which qemu ignores"
 )
+# Time limits count a worker's start, and emulation is that much slower.
+SLOWDOWN = 15 if IS_UNDER_QEMU else 1
+
+
+def skip_where_litert_crashes(what):
+    if sys.platform == "win32":
+        pytest.skip(f"LiteRT's build for Windows crashes as it opens {what}")

@@ -125,7 +125,8 @@ def write_model(path, tensors, operators, inputs, outputs, appended=False, edit=
 
 def interpreter(path):
     result = litert.Interpreter(
-        str(path), experimental_op_resolver_type=litert.OpResolverType.BUILTIN_REF
+        model_content=path.read_bytes(),
+        experimental_op_resolver_type=litert.OpResolverType.BUILTIN_REF,
     )
     result.allocate_tensors()
     return result

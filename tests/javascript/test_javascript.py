@@ -8,7 +8,7 @@ import pytest
 
 from tests.helpers.graphs import DEVICES
 from tests.helpers.saved_graphs import VERSION_1, structure
-from tests.helpers.systems import symlink
+from tests.helpers.systems import SLOWDOWN, symlink
 from webnn_py import load, ml
 
 START = """const context = await navigator.ml.createContext();
@@ -205,8 +205,8 @@ def test_an_await_that_never_ends_is_a_failure(js):
 @pytest.mark.parametrize(
     ("source", "limit"),
     [
-        ("for (;;) try { for (;;); } catch {}", "time limit of 2 s"),
-        ("setInterval(() => {}, 1);", "time limit of 2 s"),
+        ("for (;;) try { for (;;); } catch {}", f"time limit of {2 * SLOWDOWN} s"),
+        ("setInterval(() => {}, 1);", f"time limit of {2 * SLOWDOWN} s"),
         ("for (;;) context.opSupportLimits(), await context.readTensor(tensor);", "time limit"),
         ("for (let a; ; ) a = [a];", "memory limit of 64 MiB"),
         ("let a; (async () => { await 0; for (;;) a = {a}; })().then(() => 1);", "memory limit"),
@@ -217,7 +217,7 @@ def test_an_await_that_never_ends_is_a_failure(js):
     ],
 )
 def test_limits(js, source, limit):
-    status, _, errors = js(START + source, "--time-limit=2", "--memory-limit=64")
+    status, _, errors = js(START + source, f"--time-limit={2 * SLOWDOWN}", "--memory-limit=64")
     assert status == 2
     assert errors.startswith(f"error: my site/main.js: stopped at the {limit}")
 

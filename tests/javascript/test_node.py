@@ -13,8 +13,8 @@ import numpy as np
 import onnx
 import pytest
 
-from tests.helpers.optional import onnxruntime
 from tests.helpers.systems import symlink
+from tests.judges.libraries import onnxruntime
 from webnn_py import load, ml
 from webnn_py.conformance.checkout import Script
 from webnn_py.conformance.subtests import Subtests, run_subtests

@@ -5,7 +5,7 @@ from fractions import Fraction
 import numpy as np
 from scipy import special
 
-from tests.helpers.optional import functional, torch
+from tests.judges.libraries import functional, torch
 
 from .numbers import is_float, with_torch
 

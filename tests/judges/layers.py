@@ -3,7 +3,7 @@
 import numpy as np
 from onnx.reference.ops.op_batch_normalization import _batchnorm_test_mode
 
-from tests.helpers.optional import functional, torch
+from tests.judges.libraries import functional, torch
 
 from .numbers import relayout, with_torch
 

@@ -5,7 +5,7 @@ import math
 import ml_dtypes
 import numpy as np
 
-from tests.helpers.optional import torch
+from tests.judges.libraries import torch
 
 
 def is_float(x):

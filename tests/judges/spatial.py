@@ -5,7 +5,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from tests.helpers.optional import functional
+from tests.judges.libraries import functional
 
 from .numbers import is_float, relayout, with_torch
 

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import special
 
-from tests.helpers.optional import functional, torch
 from tests.judges import elementwise as judges
+from tests.judges.libraries import functional, torch
 from tests.judges.numbers import with_torch
 
 from .record import ANY, FLOATS, SIGNED, Operand, Record, Sweep, f16, f32, i8, i32, u8
