@@ -50,7 +50,7 @@ def test_examples(page, cli):
     namespace = {}
     for example in blocks(page, "python"):
         exec(compile(example, page.name, "exec"), namespace)
-    shutil.copytree(ROOT / "wpt_cases", "wpt_cases")
+    shutil.copytree(ROOT / "wpt_cases", "wpt_cases", copy_function=shutil.copyfile)
     onnx.save(onnx.parser.parse_model(MODEL), "model.onnx")
     np.save("x.npy", np.ones((1, 2), np.float32))
     np.savez("inputs.npz", x=np.load("x.npy"))

@@ -39,7 +39,7 @@ def test_a_softmax_whose_constants_lie_before_their_symbol(monkeypatch):
 
 
 def test_a_script_in_a_checkout_and_one_beside_its_helper(cli):
-    shutil.copytree(ROOT / "tests/fixtures", "my wpt/resources")
+    shutil.copytree(ROOT / "tests/fixtures", "my wpt/resources", copy_function=shutil.copyfile)
     files = {
         "webnn/resources/utils.js": UTILS.replace("value: 0", "value: 7"),
         "webnn/resources/required.json": '{"dropped": "odd"}',
