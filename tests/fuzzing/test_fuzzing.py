@@ -56,7 +56,7 @@ def spin(*_):
         (raising(KeyError(1)), "fault: KeyError"),
         (raising(WebNNError("KeyError: 1")), "fault: KeyError"),
         (raising(OperationError("load: out of memory")), "fault: a huge allocation"),
-        (lambda *_: bytes(2**30), "fault: MemoryError"),
+        pytest.param(lambda *_: bytes(2**30), "fault: MemoryError", marks=needs_memory_cap),
         (spin, "fault: Hang"),
     ],
 )
@@ -226,6 +226,7 @@ def test_the_tensors_of_a_case_have_a_limit_together(tmp_path):
         assert outcomes(path)[0].message.endswith("GiB, but the limit is 64 GiB")
 
 
+@needs_memory_cap
 def test_a_fill_that_memory_has_no_room_for(tmp_path):
     from tests.fuzzing import campaign, readers
 

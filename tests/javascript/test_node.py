@@ -13,7 +13,7 @@ import numpy as np
 import onnx
 import pytest
 
-from tests.helpers.systems import symlink
+from tests.helpers.systems import IS_UNDER_QEMU, symlink
 from tests.judges.libraries import onnxruntime
 from webnn_py import load, ml
 from webnn_py.conformance.checkout import Script
@@ -22,6 +22,7 @@ from webnn_py.javascript.worker import ScriptLimits
 
 HERE = Path(__file__).parent
 pytestmark = pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
+on_posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX's signals and shell")
 COMMAND = [sys.executable, "-m", "webnn_py"]
 SQUARES = """
 async function squares(values) {
@@ -118,6 +119,7 @@ def waiting(script=""):
     return process, int(process.stdout.readline())
 
 
+@on_posix
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
 def test_node_decides_what_a_signal_does(name):
     process, _ = waiting(
@@ -128,6 +130,7 @@ def test_node_decides_what_a_signal_does(name):
     assert process.returncode == 5
 
 
+@on_posix
 def test_if_either_side_dies_the_other_ends():
     process, node = waiting()
     os.kill(node, signal.SIGKILL)
@@ -143,9 +146,12 @@ def test_the_channel_is_private():
     console.log((fs.statSync(path.dirname(file)).mode & 0o777).toString(8));
     socket.on('data', () => console.log('answered')).on('close', () => console.log('closed'));
     socket.on('error', () => {}).write('0'.repeat(200));"""
-    assert webnn_py("node", "--", "-e", script)[1] == "700\nclosed\n"
+    mode, ending = webnn_py("node", "--", "-e", script)[1].split()
+    assert ending == "closed" and (mode == "700" or os.name != "posix")
 
 
+@pytest.mark.skipif(IS_UNDER_QEMU, reason="Python is started by way of the PATH under qemu")
+@on_posix
 def test_what_is_missing_is_named(tmp_path):
     Path("old").mkdir()
     Path("old/node").write_text("#!/bin/sh\necho v18.19.0\n")

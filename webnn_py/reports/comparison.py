@@ -69,7 +69,7 @@ def verdict_text(report: Mapping[str, Any], device: Mapping[str, Any]) -> str:
 
 def hardware_text(reports: Iterable[Mapping[str, Any]]) -> str:
     """The end of a verdict's line."""
-    notes = Counter(report["hardware_note"] for report in reports)
+    notes = Counter(report.get("hardware_note") for report in reports)
     return "".join(
         f"; {note}" + (f" in {count}" if len(notes) > 1 else "")
         for note, count in notes.items()
@@ -113,7 +113,7 @@ def print_comparisons(reports: Mapping[str, dict[str, Any]], console: Console) -
         if counts := Counter(node["operator"] for node in nodes if node["reason"]):
             text = f"{name}: {counts.total():,} of {len(nodes):,} nodes ({_most_common(counts)})"
             print_line(console, "fell back:", "cyan", text)
-    for name, reason in first["left_out"].items():
+    for name, reason in first.get("left_out", {}).items():
         print_line(console, "left out:", "yellow", f"{name}: {reason}")
     if len(reports) == 1:
         print_line(console, "covers:", "cyan", first["coverage"])
