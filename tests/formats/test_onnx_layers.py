@@ -6,6 +6,7 @@ import pytest
 
 import webnn_py
 from tests.helpers.onnx_models import check_node, make_model
+from tests.judges.libraries import judged_by
 from webnn_py import NotSupportedError, onnx_backend
 
 each = pytest.mark.parametrize
@@ -151,6 +152,7 @@ def test_matmul(shapes):
 
 
 @each("dtype", [np.float32, np.int32])
+@judged_by(onnx="1.24")
 def test_gemm_of_a_batch(dtype):
     a, b, c = (np.rint(floats(*shape) * 5).astype(dtype) for shape in [(2, 4, 3), (5, 4), (5,)])
     [y] = run("Gemm", a, b, c, opset=29, transA=1, transB=1, alpha=2.0, beta=-3.0)

@@ -14,7 +14,7 @@ import pytest
 
 from tests.helpers.graphs import DEVICES
 from tests.helpers.onnx_models import node_cases, verdict
-from tests.judges.libraries import onnxruntime
+from tests.judges.libraries import judged_by, onnxruntime
 from webnn_py import load, ml
 from webnn_py.formats.onnx.handlers import HANDLERS
 from webnn_py.onnx_backend import run_model
@@ -26,6 +26,7 @@ ROUNDED_OTHERWISE = {"test_attention_4d_causal_fp16", "test_attention_4d_causal_
 
 
 @pytest.mark.parametrize("name", sorted(ROUNDED_OTHERWISE))
+@judged_by(onnx="1.24")
 def test_where_we_miss_a_node_case_we_are_nearer_the_truth(name):
     (case,) = [case for case in node_cases() if case.name == name]
     ((inputs, (expected,)),) = case.data_sets
@@ -36,6 +37,7 @@ def test_where_we_miss_a_node_case_we_are_nearer_the_truth(name):
     assert np.abs(ours - true).max() <= np.abs(expected - true).max()
 
 
+@judged_by(onnx="1.24")
 def test_each_node_case_passes_or_is_refused():
     verdicts = {case.name: verdict(case) for case in node_cases()}
     assert {

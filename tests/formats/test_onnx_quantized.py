@@ -6,6 +6,7 @@ import onnx
 import pytest
 
 from tests.helpers.onnx_models import check_node, make_model
+from tests.judges.libraries import judged_by
 from webnn_py import NotSupportedError, onnx_backend
 
 N_BITS = "com.microsoft.MatMulNBits"
@@ -136,6 +137,7 @@ def test_matmul_n_bits_refuses_other_widths():
         (integers(np.uint8, 6, 48), integers(np.uint8, 6, 3), {"bits": 8}),
     ],
 )
+@judged_by(onnxruntime="1.31")
 def test_gather_block_quantized(data, zero, attributes, has_zero):
     arrays = data, np.int64([[5, 0, 99], [-2, 3, -99]]), scales(6, 3), zero if has_zero else None
     check_node(GATHER, *arrays, constant=(0, 2, 3), block_size=16, **attributes)

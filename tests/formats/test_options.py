@@ -10,6 +10,7 @@ from pathlib import Path
 import onnx
 import pytest
 
+from tests.judges.libraries import judged_by
 from webnn_py import formats
 from webnn_py.formats.onnx.handlers import HANDLERS as ONNX_HANDLERS
 
@@ -27,6 +28,7 @@ def strings_in(folder):
     return set(re.findall(r'"(\w+)"', "".join(path.read_text("utf-8") for path in paths)))
 
 
+@judged_by(onnx="1.24", onnxruntime="1.32")
 def test_onnx_attributes():
     schemas = [s for s in onnx.defs.get_all_schemas_with_history() if s.name in ONNX_HANDLERS]
     # Each version that a model of opset 11 or later can have.
@@ -45,6 +47,7 @@ def in_opset_11(found):
     return is_there and onnx.defs.get_schema(found.name, 11).since_version
 
 
+@judged_by(ai_edge_litert="2.4")
 def test_tflite_options():
     schema = pytest.importorskip("ai_edge_litert.schema_py_generated")
     from webnn_py.formats.tflite.handlers import HANDLERS as TFLITE_HANDLERS

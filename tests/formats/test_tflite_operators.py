@@ -17,6 +17,7 @@ from tests.helpers.tflite_models import (
     run_webnn,
     write_model,
 )
+from tests.judges.libraries import judged_by
 from webnn_py.formats.tflite.handlers import HANDLERS
 
 # The scale and zero point of activations, and the range of their stored values.
@@ -234,6 +235,7 @@ def skip_a_bias_that_crashes(inputs, kind):
 
 
 @pytest.mark.parametrize("name, inputs, kind, options, out, count, low, fields", CASES)
+@judged_by(ai_edge_litert="2.4")
 def test_operator(tmp_path, name, inputs, kind, options, out, count, low, fields):
     skip_a_bias_that_crashes(inputs, kind)
     rng = np.random.default_rng(0)
@@ -294,6 +296,7 @@ RESCALING = {
     "name, inputs, kind, options, out, count, low, fields",
     [entry for entry in CASES if entry.values[0] in RESCALING and entry.values[2] in KINDS],
 )
+@judged_by(ai_edge_litert="2.4")
 def test_with_scales_that_differ(tmp_path, name, inputs, kind, options, out, count, low, fields):
     skip_a_bias_that_crashes(inputs, kind)
     rng = np.random.default_rng(1)

@@ -18,6 +18,7 @@ from tests.helpers.tflite_models import (
     schema,
     write_model,
 )
+from tests.judges.libraries import judged_by
 from webnn_py import DataError, Model, NotSupportedError, ml
 
 RANDOM = np.random.default_rng(0)
@@ -225,6 +226,7 @@ def test_bytes_beside_floats_are_signed(tmp_path, name):
     assert y["y"].sum() == pytest.approx(-1.2)
 
 
+@judged_by(ai_edge_litert="2.4")
 def test_an_option_that_is_not_followed_is_refused(tmp_path):
     inputs = [Tensor((1, 4)), weights(2, 4)]
     path = one_operator(

@@ -1,9 +1,11 @@
 """Libraries that some systems have no wheel of. A test that comes to need one is skipped there."""
 
 from importlib import import_module
+from importlib.metadata import version
 from importlib.util import find_spec
 
 import pytest
+from packaging.version import Version
 
 
 def is_absent(module):
@@ -42,3 +44,13 @@ def optional(module):
 
 
 torch, functional, onnxruntime = map(optional, ("torch", "torch.nn.functional", "onnxruntime"))
+
+
+def judged_by(**oldest):
+    """For a test whose judge lacks what it asks in older versions, with which webnn_py works."""
+    is_older = any(
+        not is_absent(name) and Version(version(name)) < Version(least)
+        for name, least in oldest.items()
+    )
+    wanted = " and ".join(f"{name} {least}" for name, least in oldest.items())
+    return pytest.mark.skipif(is_older, reason=f"needs {wanted} or later as its judge")
