@@ -27,11 +27,6 @@ foreign_wheels() {
         --only-binary :all: --link-mode copy --constraint "$root/constraints.txt" \
         --requirements "$root/pyproject.toml" "${extras[@]/#/--extra=}" \
         hypothesis mpmath pytest pytest-xdist widlparser
-    # As an editable install would: the checkout, and its plugin for pytest.
-    mkdir -p "$folder/webnn_py-0.dist-info"
-    printf 'Name: webnn-py\nVersion: 0\n' >"$folder/webnn_py-0.dist-info/METADATA"
-    printf '[pytest11]\nwebnn_py = webnn_py.pytest_plugin\n' \
-        >"$folder/webnn_py-0.dist-info/entry_points.txt"
 }
 
 # is_current FOLDER says whether it was made from today's versions, and otherwise empties it.

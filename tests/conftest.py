@@ -1,5 +1,6 @@
 import os
 from importlib import import_module
+from importlib.metadata import entry_points
 from pathlib import Path
 from traceback import walk_stack
 from unittest.mock import patch
@@ -37,6 +38,13 @@ def skip_what_needs_an_absent_extra():
 
     with patch.object(extras, "import_module", import_or_skip):
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_plugin_without_an_installation():
+    """Under wine and qemu, the checkout is only on the path."""
+    if not entry_points(group="pytest11", name="webnn_py"):
+        os.environ["PYTEST_PLUGINS"] = "webnn_py.pytest_plugin"
 
 
 @pytest.fixture(scope="session")
