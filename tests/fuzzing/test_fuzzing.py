@@ -20,6 +20,7 @@ from tests.helpers.onnx_models import make_model
 from tests.helpers.systems import needs_memory_cap
 from tests.helpers.tables import case, outcomes, write_table
 from tests.helpers.tables import tensor as table_tensor
+from tests.judges.libraries import judged_by
 from webnn_py import DataError, NotSupportedError, OperationError, WebNNError, load, ml
 from webnn_py.conformance.suite import read_table
 from webnn_py.files import access, read_json
@@ -30,6 +31,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's l
 
 
 @needs_memory_cap
+@judged_by(onnx="1.24")
 def test_each_mutant_gives_a_result_or_a_clear_error():
     command = [sys.executable, "-m", "tests.fuzzing", "all", "200"]
     run = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)

@@ -1,5 +1,6 @@
 """Libraries that some systems have no wheel of. A test that comes to need one is skipped there."""
 
+from functools import cache
 from importlib import import_module
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -46,6 +47,7 @@ def optional(module):
 torch, functional, onnxruntime = map(optional, ("torch", "torch.nn.functional", "onnxruntime"))
 
 
+@cache
 def judged_by(**oldest):
     """For a test whose judge lacks what it asks in older versions, with which webnn_py works."""
     is_older = any(
@@ -54,3 +56,8 @@ def judged_by(**oldest):
     )
     wanted = " and ".join(f"{name} {least}" for name, least in oldest.items())
     return pytest.mark.skipif(is_older, reason=f"needs {wanted} or later as its judge")
+
+
+def skip_unless_judged_by(**oldest):
+    if (mark := judged_by(**oldest)).args[0]:
+        pytest.skip(mark.kwargs["reason"])

@@ -5,6 +5,8 @@ from onnx.reference.ops.op_gathernd import _gather_nd_impl
 from onnx.reference.ops.op_scatter_elements import scatter_elements as _scatter_elements
 from onnx.reference.ops.op_scatternd import _scatter_nd_impl
 
+from .libraries import skip_unless_judged_by
+
 
 def _clamped(indices, sizes):
     sizes = np.array(sizes, dtype=object)
@@ -50,6 +52,7 @@ def gather_nd(input, indices):
 
 
 def scatter_elements(input, indices, updates, axis=0):
+    skip_unless_judged_by(onnx="1.24")
     return _scatter_elements(input, _clamped(indices, input.shape[axis]), updates, axis)
 
 

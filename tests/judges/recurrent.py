@@ -5,6 +5,8 @@ from onnx.reference.ops.op_gru import CommonGRU
 from onnx.reference.ops.op_lstm import CommonLSTM
 from scipy import special
 
+from .libraries import skip_unless_judged_by
+
 _ACTIVATIONS = {"relu": lambda x: np.maximum(x, 0), "sigmoid": special.expit, "tanh": np.tanh}
 _DIRECTIONS = {"forward": "forward", "backward": "reverse", "both": "bidirectional"}
 
@@ -46,6 +48,7 @@ class _Lstm(CommonLSTM):
 
 
 def _parameters(weight, recurrent_weight, bias, recurrent_bias, layout, onnx_layout):
+    skip_unless_judged_by(onnx="1.24")
     """ONNX's W, R and B."""
 
     def reorder(x):
