@@ -48,8 +48,8 @@ class _Lstm(CommonLSTM):
 
 
 def _parameters(weight, recurrent_weight, bias, recurrent_bias, layout, onnx_layout):
-    skip_unless_judged_by(onnx="1.24")
     """ONNX's W, R and B."""
+    skip_unless_judged_by(onnx="1.24")
 
     def reorder(x):
         x = np.zeros(weight.shape[:2]) if x is None else x
