@@ -17,7 +17,9 @@ import pytest
 
 from tests.helpers.graphs import build, run
 from webnn_py import MLGraphBuilder, NotSupportedError, OperationError, check, compare, ml
+from webnn_py.devices.browser import device as browsers
 from webnn_py.devices.browser.server import Server
+from webnn_py.devices.browser.switches import invocation_for
 
 X = np.float32([[-1, 2], [3, -4]])
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -49,8 +51,10 @@ def descendants(root):
 
 
 def own_webnn_processes():
-    """WebNN runs in the one or the other, depending on the version."""
-    commands = descendants(os.getpid()).items()
+    """Those of the device `browser`; accelerators have a browser of their own. WebNN runs in the
+    one or the other, depending on the version."""
+    session = browsers._session(invocation_for(None))
+    commands = descendants(session._running.process_id).items()
     found = [p for p, command in commands if re.search("type=(gpu-process|renderer)", command)]
     assert found
     return found
