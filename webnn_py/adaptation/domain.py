@@ -74,7 +74,8 @@ class Domain:
             self.measured[name] = Interval(
                 min(low, old.low), max(high, old.high), is_whole and old.is_whole
             )
-            self._middles.setdefault(name, float(np.median(x.astype(np.float64))))
+            if name not in self._middles:
+                self._middles[name] = float(np.median(x.astype(np.float64)))
             other = old.low or old.high or low or high
             if info.is_float and not ((x == 0) | (x == other)).all():
                 self._varied.add(name)

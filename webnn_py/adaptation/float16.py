@@ -135,7 +135,7 @@ class HalfFitting:
     def _may_join(self, origins: list[int], kept_apart: Any, node: Node[Any]) -> bool:
         if isinstance(node.op, kept_apart):
             return False
-        is_half = origins[node.index] in self._typed | self._forced
+        is_half = origins[node.index] in self._typed or origins[node.index] in self._forced
         return is_half and not self._device.limits.refusal(_as_type(node, "float16"))
 
     def _drafted(self, graph: Graph, origins: list[int], edges: Edges, device: Device) -> "_Draft":
