@@ -15,7 +15,7 @@ import onnx
 import webnn_py
 import webnn_py.formats.onnx.model
 from benchmarks.memory import PeakMemory
-from webnn_py.backends.generated import compiling
+from webnn_py.backends.llvm import compiling
 
 MODELS = [
     ("float32", 25, 1024, "inline"),

@@ -11,7 +11,7 @@ import pytest
 from tests.conformance.test_subtests import TABLE, UTILS
 from tests.helpers.graphs import run
 from webnn_py import load, ml
-from webnn_py.backends.generated import settings
+from webnn_py.backends.llvm import settings
 
 ROOT = Path(__file__).parents[1]
 MODEL = """<ir_version: 10, opset_import: ["": 21]>

@@ -12,7 +12,7 @@ import numpy as np
 
 from tests.backends.guards import guarded_memory
 from tests.helpers.drawn import assert_same, drawn
-from webnn_py.backends.generated import program
+from webnn_py.backends.llvm import program
 from webnn_py.devices import open_device
 from webnn_py.generation.rich.fairness import mismatch
 

@@ -9,7 +9,7 @@ from unittest.mock import patch
 
 import numpy as np
 
-from webnn_py.backends.generated import memory
+from webnn_py.backends.llvm import memory
 
 
 def forbid(address, length):

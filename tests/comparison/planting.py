@@ -16,15 +16,15 @@ import numpy as np
 from webnn_py.backends.numpy.primitives import NUMPY
 from webnn_py.cli.models import open_model
 from webnn_py.comparison.comparing import build_report
-from webnn_py.comparison.inputs import InputSets
-from webnn_py.comparison.measures import output_error
-from webnn_py.comparison.subjects import WideSubject
 from webnn_py.comparison.verdicts import Standard
 from webnn_py.devices import open_device
 from webnn_py.devices.cpu import CPU
 from webnn_py.devices.local import CPU_ENGINE, Assignment, LocalDevice
 from webnn_py.devices.npu.arithmetic import Arithmetic, NpuEngine
 from webnn_py.devices.npu.device import npu_with
+from webnn_py.evaluation.inputs import InputSets
+from webnn_py.evaluation.measures import output_error
+from webnn_py.evaluation.subjects import WideSubject
 from webnn_py.formats.target import Target
 from webnn_py.graph.nodes import Node, Value, part_of
 from webnn_py.kernels import SHARED_KERNELS

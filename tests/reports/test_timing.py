@@ -4,7 +4,7 @@ import io
 
 from rich.console import Console
 
-from webnn_py.comparison.timing import Timing
+from webnn_py.evaluation.timing import Timing
 from webnn_py.reports.timing import print_timings
 
 

@@ -20,17 +20,17 @@ from webnn_py.api.context import MLContext, build_on, device_of, is_extended
 from webnn_py.api.graph import MLGraph, source_of
 from webnn_py.builder.calls import Call
 from webnn_py.comparison.comparing import to_bound
-from webnn_py.comparison.inputs import Feeds, InputSets
-from webnn_py.comparison.subjects import Subject, WideSubject
 from webnn_py.comparison.verdicts import DEFAULT_MAX_ERROR, Assessment, Standard
-from webnn_py.comparison.words import error_text, for_json, name_of
 from webnn_py.devices.cpu import CPU
 from webnn_py.devices.device import Device
 from webnn_py.devices.local import LocalDevice
 from webnn_py.errors import LimitError, NotSupportedError, OperationError, RefusalError, printable
+from webnn_py.evaluation.inputs import Feeds, InputSets
+from webnn_py.evaluation.subjects import Subject, WideSubject
+from webnn_py.evaluation.words import error_text, for_json, name_of
 from webnn_py.graph.nodes import Graph, Node
+from webnn_py.legalization.retyping import with_edge_types
 from webnn_py.operators.arguments import refuse, to_bool
-from webnn_py.transforms.retyping import with_edge_types
 
 _MAX_REPAIRS = 4
 _MAX_CAUSES = 3

@@ -8,14 +8,14 @@ import numpy as np
 
 from webnn_py.adaptation.changes import Change, place_of
 from webnn_py.adaptation.evidence import Sizes
-from webnn_py.comparison.words import number
+from webnn_py.adaptation.scaling import float_inputs
+from webnn_py.evaluation.words import number
 from webnn_py.graph.data_types import DATA_TYPES
 from webnn_py.graph.nodes import Graph, Value
+from webnn_py.legalization.rules.ranks import ELEMENT_WISE
+from webnn_py.legalization.rules.types import MOVING
 from webnn_py.operators import activations, elementwise, movement, normalization, reductions
 from webnn_py.operators.conversion import Cast
-from webnn_py.transforms.rules.ranks import ELEMENT_WISE
-from webnn_py.transforms.rules.types import MOVING
-from webnn_py.transforms.scaling import float_inputs
 
 _HALF = DATA_TYPES["float16"]
 # Past this, float16 lacks some whole numbers.

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from webnn_py.backends.generated.settings import work_of
-from webnn_py.comparison.inputs import InputSets
+from webnn_py.adaptation.intervals import Interval, interval_of
+from webnn_py.backends.llvm.settings import work_of
 from webnn_py.errors import ValidationError
+from webnn_py.evaluation.inputs import InputSets
 from webnn_py.files import suggestion
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.descriptors import Descriptor
@@ -17,7 +18,6 @@ from webnn_py.graph.nodes import Graph, Node
 from webnn_py.operators.arguments import refuse
 from webnn_py.operators.indexing import Gather
 from webnn_py.operators.movement import Identity, Reshape
-from webnn_py.transforms.intervals import Interval, interval_of
 
 # A float input that `is_whole` here has only the two ends as its values.
 Box = Mapping[str, Interval]

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from webnn_py.adaptation.domain import Domain
-from webnn_py.comparison.inputs import InputSets
-from webnn_py.comparison.measures import output_error
-from webnn_py.comparison.ranges import Ranges
-from webnn_py.comparison.subjects import Live, Subject, WideSubject
 from webnn_py.devices.cpu import REFERENCE
 from webnn_py.devices.device import Device
+from webnn_py.evaluation.inputs import InputSets
+from webnn_py.evaluation.measures import output_error
+from webnn_py.evaluation.ranges import Ranges
+from webnn_py.evaluation.subjects import Live, Subject, WideSubject
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Graph, Node, Value
 

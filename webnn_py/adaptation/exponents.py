@@ -6,11 +6,11 @@ from typing import Any
 
 from webnn_py.adaptation.evidence import Sizes
 from webnn_py.adaptation.program import Program
-from webnn_py.comparison.ranges import HEADROOM
+from webnn_py.adaptation.scaling import Site, equations_of, float_inputs, float_outputs
+from webnn_py.evaluation.ranges import HEADROOM
 from webnn_py.graph.data_types import DATA_TYPES
 from webnn_py.graph.nodes import Graph, Node, Value
 from webnn_py.operators import elementwise, movement, normalization, reductions
-from webnn_py.transforms.scaling import Site, equations_of, float_inputs, float_outputs
 
 _HALF = DATA_TYPES["float16"]
 # What one power of two costs: of each fault, and of each remedy.

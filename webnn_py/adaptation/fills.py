@@ -13,15 +13,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from webnn_py.adaptation.evidence import folded
+from webnn_py.adaptation.intervals import Intervals
 from webnn_py.builder import MLOperand
-from webnn_py.comparison.ranges import HEADROOM, Ranges
+from webnn_py.evaluation.ranges import HEADROOM, Ranges
 from webnn_py.graph.nodes import Node, Value
+from webnn_py.legalization.rewriting import Rewriter
+from webnn_py.legalization.rules.types import MOVING, data_operands
 from webnn_py.operators import activations, elementwise, movement
 from webnn_py.operators.base import Operator
 from webnn_py.operators.conversion import Cast
-from webnn_py.transforms.intervals import Intervals
-from webnn_py.transforms.rewriting import Rewriter
-from webnn_py.transforms.rules.types import MOVING, data_operands
 
 # From here float16 keeps none of the fraction of a score that is added to a constant.
 LARGE = 4096

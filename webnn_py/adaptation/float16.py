@@ -12,19 +12,19 @@ from webnn_py.adaptation.changes import Change, place_of
 from webnn_py.adaptation.constants import deciding_nodes, unscalable_nodes, with_epsilons
 from webnn_py.adaptation.evidence import Evidence, Sizes
 from webnn_py.adaptation.exponents import choose_exponents, sites_of
+from webnn_py.adaptation.halving import Edges, Halver
 from webnn_py.adaptation.islands import IslandSearch
 from webnn_py.adaptation.masks import Masking, with_masks
-from webnn_py.comparison.ranges import HEADROOM
-from webnn_py.comparison.subjects import Subject
+from webnn_py.adaptation.scaling import Site, float_inputs, float_outputs, rescaled
 from webnn_py.devices.device import Device
+from webnn_py.evaluation.ranges import HEADROOM
+from webnn_py.evaluation.subjects import Subject
 from webnn_py.graph.data_types import DATA_TYPES
 from webnn_py.graph.nodes import Graph, Node, Value, assembled
+from webnn_py.legalization.retyping import on_values, typed, with_types
 from webnn_py.operators.activations import Gelu
 from webnn_py.operators.normalization import LayerNormalization
 from webnn_py.runtime.rewrites.joining import with_patterns_joined
-from webnn_py.transforms.halving import Edges, Halver
-from webnn_py.transforms.retyping import on_values, typed, with_types
-from webnn_py.transforms.scaling import Site, float_inputs, float_outputs, rescaled
 
 _HALF = DATA_TYPES["float16"]
 _SMALLEST_SUBNORMAL = _HALF.smallest_normal * _HALF.epsilon

@@ -7,16 +7,16 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from webnn_py.adaptation.evidence import Evidence
+from webnn_py.adaptation.halving import Halver
 from webnn_py.adaptation.program import Program
+from webnn_py.adaptation.scaling import float_inputs, float_outputs
 from webnn_py.adaptation.sensitivity import sensitivities
 from webnn_py.devices.device import Device
 from webnn_py.graph.nodes import Node, Value
+from webnn_py.legalization.rules.types import MOVING
 from webnn_py.operators.activations import Relu
 from webnn_py.operators.conversion import Cast
 from webnn_py.operators.elementwise import Abs, Mul, Neg
-from webnn_py.transforms.halving import Halver
-from webnn_py.transforms.rules.types import MOVING
-from webnn_py.transforms.scaling import float_inputs, float_outputs
 
 # The search aims at this share of the bound, to leave room for inputs that it has not seen.
 _MARGIN = 0.9

@@ -9,26 +9,26 @@ from webnn_py.adaptation.changes import Change, general_reason, place_of, some_o
 from webnn_py.adaptation.checking import Interview, engine_refusal, limit_refusal
 from webnn_py.adaptation.domain import Box
 from webnn_py.adaptation.evidence import Evidence, folded
+from webnn_py.adaptation.intervals import Interval, index_values, integer_bounds
+from webnn_py.adaptation.lightening import lighter_graphs
 from webnn_py.devices.device import Device
 from webnn_py.devices.local import LocalDevice
 from webnn_py.errors import NotSupportedError, ValidationError, printable
 from webnn_py.files import command_line
 from webnn_py.graph.data_types import DATA_TYPES
 from webnn_py.graph.nodes import Graph, Node, Value, part_of
-from webnn_py.operators.conversion import QuantizeLinear
-from webnn_py.operators.validation import validate
-from webnn_py.transforms.fitting import Fitter, Rewrite
-from webnn_py.transforms.intervals import Interval, index_values, integer_bounds
-from webnn_py.transforms.lightening import lighter_graphs
-from webnn_py.transforms.retyping import (
+from webnn_py.legalization.fitting import Fitter, Rewrite
+from webnn_py.legalization.retyping import (
     cast_node,
     typed,
     with_edge_types,
     with_saturation,
     with_types,
 )
-from webnn_py.transforms.rewriting import Bounds, bounds_of
-from webnn_py.transforms.rules.types import MOVING
+from webnn_py.legalization.rewriting import Bounds, bounds_of
+from webnn_py.legalization.rules.types import MOVING
+from webnn_py.operators.conversion import QuantizeLinear
+from webnn_py.operators.validation import validate
 
 _INTEGER_CARRIERS = ("int8", "uint8", "int32", "uint32", "int64", "uint64")
 _INT32 = DATA_TYPES["int32"]

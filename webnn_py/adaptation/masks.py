@@ -11,9 +11,10 @@ from webnn_py.adaptation.changes import Change, place_of
 from webnn_py.adaptation.domain import Box
 from webnn_py.adaptation.evidence import folded
 from webnn_py.adaptation.fills import LARGE, FillBuilder, Filled, Splitter, hides, step_at
+from webnn_py.adaptation.intervals import Interval, Intervals
 from webnn_py.builder import MLOperand
-from webnn_py.comparison.ranges import HEADROOM, Ranges
-from webnn_py.comparison.words import number
+from webnn_py.evaluation.ranges import HEADROOM, Ranges
+from webnn_py.evaluation.words import number
 from webnn_py.graph.data_types import DATA_TYPES
 from webnn_py.graph.nodes import Graph, Node, Value, prune
 from webnn_py.operators.activations import Linear, Sigmoid, Softmax
@@ -21,7 +22,6 @@ from webnn_py.operators.elementwise import Exp, Mul, Relation, Sub
 from webnn_py.operators.movement import Identity
 from webnn_py.operators.pooling import MaxPool2d
 from webnn_py.operators.reductions import ArgMax, ReduceLogSumExp, ReduceMax
-from webnn_py.transforms.intervals import Interval, Intervals
 
 _HALF = DATA_TYPES["float16"]
 # What a masked score becomes. It has its headroom in float16.

@@ -8,9 +8,9 @@ import numpy as np
 
 from webnn_py.adaptation.domain import Box
 from webnn_py.adaptation.evidence import Evidence, observed
-from webnn_py.comparison.measures import largest_finite, output_error
-from webnn_py.comparison.ranges import Ranges
-from webnn_py.comparison.subjects import Subject, WideSubject
+from webnn_py.evaluation.measures import largest_finite, output_error
+from webnn_py.evaluation.ranges import Ranges
+from webnn_py.evaluation.subjects import Subject, WideSubject
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Node, Value
 

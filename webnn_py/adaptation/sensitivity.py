@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from webnn_py.comparison.measures import largest_finite
-from webnn_py.comparison.subjects import Live
+from webnn_py.adaptation.scaling import float_inputs
 from webnn_py.devices.cpu import CPU, WIDE
+from webnn_py.evaluation.measures import largest_finite
+from webnn_py.evaluation.subjects import Live
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Graph, Node, Value
+from webnn_py.legalization.retyping import with_types
+from webnn_py.legalization.rules.ranks import ELEMENT_WISE
+from webnn_py.legalization.rules.types import MOVING
 from webnn_py.operators import activations, matrices, normalization, reductions
-from webnn_py.transforms.retyping import with_types
-from webnn_py.transforms.rules.ranks import ELEMENT_WISE
-from webnn_py.transforms.rules.types import MOVING
-from webnn_py.transforms.scaling import float_inputs
 
 # The root mean square of float16's relative rounding error.
 _ROUNDING = 2**-11 / 2.4

@@ -8,9 +8,9 @@ import onnx
 from webnn_py.api.context import MLContext, build_on
 from webnn_py.api.graph import MLGraph, source_of
 from webnn_py.api.loading import target_of
+from webnn_py.decompositions.narrowing import as_fed
 from webnn_py.formats.onnx.model import OnnxFile
 from webnn_py.graph.data_types import NDArray
-from webnn_py.transforms.narrowing import as_fed
 
 
 class Baker:

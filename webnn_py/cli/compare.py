@@ -28,9 +28,7 @@ from webnn_py.cli.output import (
     stdout,
 )
 from webnn_py.comparison.comparing import DEFAULT_DEVICES, build_report, open_devices, to_bound
-from webnn_py.comparison.inputs import InputSets
 from webnn_py.comparison.originals import aligned
-from webnn_py.comparison.subjects import as_baseline
 from webnn_py.comparison.verdicts import DEFAULT_MAX_ERROR, Standard
 from webnn_py.conformance.building import build_case
 from webnn_py.conformance.cases import AnyCase, Case
@@ -38,6 +36,8 @@ from webnn_py.conformance.suite import may_be_table, read_table
 from webnn_py.devices import open_device
 from webnn_py.devices.cpu import CPU
 from webnn_py.errors import DataError, ValidationError, WebNNError, printable
+from webnn_py.evaluation.inputs import InputSets
+from webnn_py.evaluation.subjects import as_baseline
 from webnn_py.files import atomic_write, reserve
 from webnn_py.formats.target import Target
 from webnn_py.graph.data_types import NDArray

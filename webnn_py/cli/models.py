@@ -13,8 +13,9 @@ import typer
 
 from webnn_py.builder.calls import Call
 from webnn_py.cli.output import progress, stdout
-from webnn_py.comparison.inputs import InputSets, complete_inputs
+from webnn_py.decompositions.narrowing import as_fed
 from webnn_py.errors import DataError, ValidationError
+from webnn_py.evaluation.inputs import InputSets, complete_inputs
 from webnn_py.files import atomic_write, command_line
 from webnn_py.formats import open_model_file
 from webnn_py.formats.arrays import read_arrays
@@ -22,7 +23,6 @@ from webnn_py.formats.target import Target
 from webnn_py.graph.data_types import DATA_TYPES, NDArray
 from webnn_py.graph.nodes import Graph
 from webnn_py.reports.terminal import print_line
-from webnn_py.transforms.narrowing import as_fed
 
 ModelPath = Annotated[
     Path, typer.Argument(metavar="MODEL", readable=False, help="A model or a saved graph.")

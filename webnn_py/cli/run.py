@@ -21,9 +21,9 @@ from webnn_py.cli.models import (
     write_outputs,
 )
 from webnn_py.cli.output import progress, stdout
-from webnn_py.comparison.inputs import complete_inputs
-from webnn_py.comparison.timing import time_nodes
 from webnn_py.errors import ValidationError
+from webnn_py.evaluation.inputs import complete_inputs
+from webnn_py.evaluation.timing import time_nodes
 from webnn_py.files import reserve
 from webnn_py.reports.terminal import plain, print_line
 from webnn_py.reports.timing import print_timings

@@ -13,9 +13,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from webnn_py.comparison.experiments import Experiments
-from webnn_py.comparison.subjects import Live
 from webnn_py.comparison.symptoms import Symptom
-from webnn_py.comparison.words import error_text, kind_of, name_of, number
+from webnn_py.evaluation.subjects import Live
+from webnn_py.evaluation.words import error_text, kind_of, name_of, number
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Node, Value, prune
 from webnn_py.operators import indexing, movement

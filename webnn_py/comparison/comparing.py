@@ -9,15 +9,15 @@ import numpy as np
 
 from webnn_py.api.graph import MLGraph, source_of
 from webnn_py.builder.calls import Call
-from webnn_py.comparison.hazards import hazards
-from webnn_py.comparison.inputs import Feeds, InputSets
 from webnn_py.comparison.originals import aligned
-from webnn_py.comparison.subjects import Live, Subject, as_baseline
 from webnn_py.comparison.verdicts import Assessment, Standard
-from webnn_py.comparison.words import identity
 from webnn_py.devices import open_device
 from webnn_py.devices.device import Device
 from webnn_py.errors import NotSupportedError, ValidationError
+from webnn_py.evaluation.hazards import hazards
+from webnn_py.evaluation.inputs import Feeds, InputSets
+from webnn_py.evaluation.subjects import Live, Subject, as_baseline
+from webnn_py.evaluation.words import identity
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Node
 from webnn_py.operators.arguments import refuse, to_double, to_sequence, to_string

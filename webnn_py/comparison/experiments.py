@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping, Set
 from functools import partial
 from typing import Any
 
-from webnn_py.comparison.measures import is_far_worse, output_error
-from webnn_py.comparison.subjects import Live, NodeRunner, Subject
 from webnn_py.comparison.survey import Survey
 from webnn_py.comparison.symptoms import ordinary_error
 from webnn_py.errors import LimitError, NotSupportedError
+from webnn_py.evaluation.measures import is_far_worse, output_error
+from webnn_py.evaluation.subjects import Live, NodeRunner, Subject
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Node, part_of
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from webnn_py.comparison.measures import largest_finite
-from webnn_py.comparison.subjects import Live, Subject
-from webnn_py.comparison.terms import HOLDING_SUMS, terms_of
 from webnn_py.devices.cpu import REFERENCE
+from webnn_py.evaluation.measures import largest_finite
+from webnn_py.evaluation.subjects import Live, Subject
+from webnn_py.evaluation.terms import HOLDING_SUMS, terms_of
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.distance import ulp_distance
 from webnn_py.graph.nodes import Node

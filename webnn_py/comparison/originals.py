@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from webnn_py.comparison.measures import output_error
-from webnn_py.comparison.subjects import Live, Subject
 from webnn_py.comparison.symptoms import Symptom
-from webnn_py.comparison.words import error_text
 from webnn_py.errors import ValidationError
+from webnn_py.evaluation.measures import output_error
+from webnn_py.evaluation.subjects import Live, Subject
+from webnn_py.evaluation.words import error_text
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Graph, Node
 

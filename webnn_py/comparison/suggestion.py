@@ -5,15 +5,15 @@ from collections import Counter
 from collections.abc import Mapping, Sequence, Set
 from typing import Any
 
-from webnn_py.comparison.measures import output_error
-from webnn_py.comparison.ranges import Ranges
-from webnn_py.comparison.subjects import Live, Subject
 from webnn_py.comparison.verdicts import Standard
-from webnn_py.comparison.words import error_text
 from webnn_py.devices.cpu import CPU
 from webnn_py.devices.npu.arithmetic import NpuEngine
 from webnn_py.devices.npu.device import Npu, npu_with
 from webnn_py.devices.npu.profile import Profile
+from webnn_py.evaluation.measures import output_error
+from webnn_py.evaluation.ranges import Ranges
+from webnn_py.evaluation.subjects import Live, Subject
+from webnn_py.evaluation.words import error_text
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Node, Value
 

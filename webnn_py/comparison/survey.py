@@ -5,11 +5,11 @@ from typing import Any
 
 from webnn_py.comparison import symptoms
 from webnn_py.comparison.judging import Judge
-from webnn_py.comparison.measures import Difference, combine, largest_finite, measure
-from webnn_py.comparison.subjects import Live, Subject
 from webnn_py.comparison.symptoms import Misfit, Symptom
-from webnn_py.comparison.ties import Ties
-from webnn_py.comparison.words import identity, number
+from webnn_py.evaluation.measures import Difference, combine, largest_finite, measure
+from webnn_py.evaluation.subjects import Live, Subject
+from webnn_py.evaluation.ties import Ties
+from webnn_py.evaluation.words import identity, number
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Node, Value
 

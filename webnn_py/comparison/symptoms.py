@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from webnn_py.comparison.judging import Judge
-from webnn_py.comparison.measures import Difference, largest_finite, output_error
-from webnn_py.comparison.subjects import Live, Subject
-from webnn_py.comparison.words import error_text, number
+from webnn_py.evaluation.measures import Difference, largest_finite, output_error
+from webnn_py.evaluation.subjects import Live, Subject
+from webnn_py.evaluation.words import error_text, number
 from webnn_py.graph.data_types import DataType, NDArray
 from webnn_py.graph.nodes import Node, Value
 from webnn_py.operators.elementwise import Add, Div, Exp, Mul, Pow, Sub

@@ -7,16 +7,16 @@ from typing import Any
 
 from webnn_py.comparison.blame import Finding, Inquiry, grouped
 from webnn_py.comparison.experiments import Experiments
-from webnn_py.comparison.inputs import InputSets
-from webnn_py.comparison.measures import Difference, measure, output_error
 from webnn_py.comparison.originals import where_they_part
-from webnn_py.comparison.ranges import HEADROOM, Ranges
-from webnn_py.comparison.subjects import Subject, WideSubject
 from webnn_py.comparison.survey import Survey
 from webnn_py.comparison.symptoms import Symptom
-from webnn_py.comparison.ties import pinned_graph, tie_words
-from webnn_py.comparison.words import error_text, for_json, identity, number
 from webnn_py.errors import LimitError, NotSupportedError
+from webnn_py.evaluation.inputs import InputSets
+from webnn_py.evaluation.measures import Difference, measure, output_error
+from webnn_py.evaluation.ranges import HEADROOM, Ranges
+from webnn_py.evaluation.subjects import Subject, WideSubject
+from webnn_py.evaluation.ties import pinned_graph, tie_words
+from webnn_py.evaluation.words import error_text, for_json, identity, number
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Node
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from webnn_py.backends.generated import settings
+from webnn_py.backends.llvm import settings
 from webnn_py.backends.numpy import kernels as numpy_kernels
 from webnn_py.backends.numpy.primitives import NUMPY
 from webnn_py.devices.device import Device, Executable, Placement, Stepper
@@ -74,7 +74,7 @@ class LocalDevice(Device):
             graph = rewrite(graph, passes, own)
         check_memory(graph, folded=True)  # Only now is it known which weights stay quantized.
         if self.engine.generates and settings.work_of(graph.nodes) >= settings.least_work():
-            from webnn_py.backends.generated.regions import with_regions
+            from webnn_py.backends.llvm.regions import with_regions
 
             graph = with_regions(graph, lambda node: assignments[node.index].engine)
         return self.plan(graph, home, lambda n: assignments[n.index].engine.bind_from(home, n))

@@ -14,8 +14,8 @@ from webnn_py.errors import NotSupportedError, OperationError, RefusalError, pri
 from webnn_py.extras import require
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Graph, Value
+from webnn_py.legalization.retyping import with_edge_types
 from webnn_py.operators.limits import Limits
-from webnn_py.transforms.retyping import with_edge_types
 
 _SUFFIX = "ExecutionProvider"
 _CPU = f"CPU{_SUFFIX}"

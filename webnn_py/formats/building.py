@@ -9,13 +9,13 @@ import numpy as np
 
 from webnn_py.builder import MLOperand
 from webnn_py.builder.data import Data, describe
+from webnn_py.decompositions.composer import Composer, Unsupported
+from webnn_py.decompositions.narrowing import carrier_of
 from webnn_py.errors import ValidationError, printable
 from webnn_py.formats.files import NeedsValues
 from webnn_py.formats.target import Target
 from webnn_py.graph.data_types import DATA_TYPES, NDArray
 from webnn_py.graph.nodes import Graph, Value
-from webnn_py.transforms.composer import Composer, Unsupported
-from webnn_py.transforms.narrowing import carrier_of
 
 Source = TypeVar("Source")
 Made = TypeVar("Made")

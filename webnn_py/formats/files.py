@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from webnn_py.decompositions.narrowing import as_fed
 from webnn_py.errors import NotSupportedError, ValidationError
 from webnn_py.formats.target import Target
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Graph
-from webnn_py.transforms.narrowing import as_fed
 
 
 class Declared(NamedTuple):

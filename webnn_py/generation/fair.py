@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from webnn_py.comparison.hazards import hazards
+from webnn_py.evaluation.hazards import hazards
 from webnn_py.generation.drafts import Draft
 from webnn_py.graph.data_types import DATA_TYPES, NDArray
 from webnn_py.graph.descriptors import Descriptor

@@ -6,7 +6,7 @@ from typing import Any
 from rich.console import Console
 from rich.filesize import decimal
 
-from webnn_py.comparison.words import error_text
+from webnn_py.evaluation.words import error_text
 from webnn_py.reports.comparison import hardware_text
 from webnn_py.reports.refusals import print_names
 from webnn_py.reports.terminal import plain, print_line

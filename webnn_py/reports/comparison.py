@@ -7,7 +7,7 @@ from typing import Any
 
 from rich.console import Console
 
-from webnn_py.comparison.words import error_text
+from webnn_py.evaluation.words import error_text
 from webnn_py.reports.terminal import plain, print_line
 
 # More than this many lines of one kind would push the verdicts off the screen.

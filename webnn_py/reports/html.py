@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from webnn_py.comparison.ranges import HEADROOM
 from webnn_py.conformance.cases import Result
 from webnn_py.conformance.runs import Run, count_statuses
 from webnn_py.errors import printable
+from webnn_py.evaluation.ranges import HEADROOM
 from webnn_py.files import short_names
 from webnn_py.reports import comparison
 from webnn_py.reports.plots import Axes, magnitude

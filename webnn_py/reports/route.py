@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from rich.console import Console
 
-from webnn_py.comparison.words import error_text
+from webnn_py.evaluation.words import error_text
 from webnn_py.reports.refusals import print_names
 from webnn_py.reports.terminal import print_line
 

@@ -7,7 +7,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from webnn_py.comparison.timing import Timing
+from webnn_py.evaluation.timing import Timing
 from webnn_py.reports.terminal import plain
 
 SLOWEST_NODES = 15

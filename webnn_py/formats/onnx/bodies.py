@@ -6,9 +6,9 @@ from typing import Any
 
 import onnx
 
+from webnn_py.decompositions.composer import Unsupported
 from webnn_py.formats.onnx.scope import Scope
 from webnn_py.formats.onnx.tensors import OnnxTensor
-from webnn_py.transforms.composer import Unsupported
 
 
 def schema_of(proto: onnx.NodeProto, scope: Scope) -> Any:

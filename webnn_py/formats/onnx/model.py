@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import onnx
 
+from webnn_py.decompositions.composer import Unsupported
 from webnn_py.errors import DataError, NotSupportedError
 from webnn_py.formats.files import Declared, ModelFile
 from webnn_py.formats.onnx.reading import OUTPUT_NAMES_KEY, STATE_KEY, read_model, without_weights
@@ -20,7 +21,6 @@ from webnn_py.formats.target import Target
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.descriptors import MAX_DIMENSION, MAX_RANK
 from webnn_py.graph.nodes import Graph
-from webnn_py.transforms.composer import Unsupported
 
 
 class OnnxFile(ModelFile):

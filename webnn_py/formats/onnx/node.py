@@ -7,11 +7,11 @@ import numpy as np
 import onnx
 
 from webnn_py.builder import MLOperand
+from webnn_py.decompositions.composer import Unsupported
 from webnn_py.formats.building import Handlers
 from webnn_py.formats.onnx.reading import read_tensor
 from webnn_py.formats.onnx.tensors import OnnxBuilder, OnnxTensor
 from webnn_py.graph.data_types import NDArray, from_bytes
-from webnn_py.transforms.composer import Unsupported
 
 # An array is a result known while importing. None is an output that nothing reads.
 OnnxResult: TypeAlias = MLOperand | NDArray | None

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 
 import onnx
 
+from webnn_py.decompositions.composer import Unsupported, from_end
+from webnn_py.decompositions.recurrent import MAX_UNROLLED_STEPS
 from webnn_py.formats.onnx.node import OnnxNode
 from webnn_py.formats.onnx.tensors import OnnxTensor
-from webnn_py.transforms.composer import Unsupported, from_end
-from webnn_py.transforms.recurrent import MAX_UNROLLED_STEPS
 
 Tensors = Sequence[OnnxTensor | None]
 

@@ -8,11 +8,11 @@ import numpy as np
 import onnx
 
 from webnn_py.builder import MLOperand
+from webnn_py.decompositions.composer import Unsupported
+from webnn_py.decompositions.narrowing import as_fed
 from webnn_py.formats.building import ModelBuilder
 from webnn_py.formats.target import Target
 from webnn_py.graph.data_types import NDArray
-from webnn_py.transforms.composer import Unsupported
-from webnn_py.transforms.narrowing import as_fed
 
 
 @dataclass(eq=False)

@@ -7,6 +7,7 @@ from functools import partial
 import onnx
 
 from webnn_py.builder import MLOperand
+from webnn_py.decompositions.composer import Unsupported
 from webnn_py.errors import DataError, ValidationError
 from webnn_py.formats.building import MALFORMED, missing_operator
 from webnn_py.formats.onnx.bodies import bound_node, has_standard_body, standard_body
@@ -18,7 +19,6 @@ from webnn_py.formats.onnx.scanning import scanned
 from webnn_py.formats.onnx.scope import Scope
 from webnn_py.formats.onnx.tensors import OnnxBuilder, OnnxTensor
 from webnn_py.graph.data_types import NDArray
-from webnn_py.transforms.composer import Unsupported
 
 MAX_NESTING = 64
 MAX_NODES = 1_000_000

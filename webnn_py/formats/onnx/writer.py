@@ -16,7 +16,7 @@ from webnn_py.formats.onnx.emitting import FORMS, Operand
 from webnn_py.formats.onnx.reading import MAX_PROTOBUF_BYTES, OUTPUT_NAMES_KEY, STATE_KEY
 from webnn_py.graph.data_types import DATA_TYPES, DataType, NDArray, to_bytes
 from webnn_py.graph.nodes import Graph, Node, Value
-from webnn_py.transforms.fitting import Fitter
+from webnn_py.legalization.fitting import Fitter
 
 OPSET, IR_VERSION = 21, 10
 # With room for the nodes.

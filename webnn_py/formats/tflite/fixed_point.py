@@ -8,11 +8,7 @@ from typing import Any
 import numpy as np
 
 from webnn_py.builder import MLOperand
-from webnn_py.formats.building import Handlers
-from webnn_py.formats.tflite.node import TfliteNode
-from webnn_py.formats.tflite.reading import UNSCALED, Quantization
-from webnn_py.graph.data_types import DATA_TYPES
-from webnn_py.transforms.fixed_point import (
+from webnn_py.decompositions.fixed_point import (
     digit_product,
     multiplied,
     multiplied_coarsely,
@@ -20,6 +16,10 @@ from webnn_py.transforms.fixed_point import (
     rounded_once,
     split_factor,
 )
+from webnn_py.formats.building import Handlers
+from webnn_py.formats.tflite.node import TfliteNode
+from webnn_py.formats.tflite.reading import UNSCALED, Quantization
+from webnn_py.graph.data_types import DATA_TYPES
 
 # Each gives the result as int64 steps from the output's zero point, or None if it does not apply.
 _HANDLERS = Handlers[TfliteNode, MLOperand | None]()

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from webnn_py.builder import MLOperand
+from webnn_py.decompositions.composer import Unsupported
 from webnn_py.errors import DataError
 from webnn_py.formats.building import missing_operator
 from webnn_py.formats.files import Declared, ModelFile
@@ -26,7 +27,6 @@ from webnn_py.formats.tflite.variables import OPERATORS as VARIABLE_OPERATORS
 from webnn_py.formats.tflite.variables import Variables
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Graph
-from webnn_py.transforms.composer import Unsupported
 
 # Shape computations are no larger than this. Work on weights stays in the graph.
 _MAX_FOLDED = 64

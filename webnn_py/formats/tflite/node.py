@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from webnn_py.builder import MLOperand
+from webnn_py.decompositions.composer import Unsupported
 from webnn_py.errors import DataError
 from webnn_py.formats.building import Handlers
 from webnn_py.formats.tflite.reading import OperatorRecord, Quantization, TensorRecord
 from webnn_py.formats.tflite.tensors import Stored, TfliteBuilder, TfliteTensor
 from webnn_py.graph.data_types import DATA_TYPES, NDArray
 from webnn_py.graph.descriptors import Shape
-from webnn_py.transforms.composer import Unsupported
 
 # By the schema's ActivationFunctionType: NONE, RELU, RELU_N1_TO_1 and RELU6.
 _FUSED_BOUNDS = {0: (-math.inf, math.inf), 1: (0, math.inf), 2: (-1, 1), 3: (0, 6)}

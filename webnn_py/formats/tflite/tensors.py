@@ -6,12 +6,12 @@ from typing import Literal
 import numpy as np
 
 from webnn_py.builder import MLOperand
+from webnn_py.decompositions.composer import Unsupported
 from webnn_py.errors import DataError
 from webnn_py.formats.building import ModelBuilder
 from webnn_py.formats.target import Target
 from webnn_py.formats.tflite.reading import Quantization, TensorRecord
 from webnn_py.graph.data_types import DATA_TYPES, NDArray
-from webnn_py.transforms.composer import Unsupported
 
 # A tensor's stored values: an array if they are known while loading.
 Stored = MLOperand | NDArray

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from webnn_py.comparison.hazards import hazards
+from webnn_py.evaluation.hazards import hazards
 from webnn_py.generation.rich.unrounded import doubles, over_reals
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Node

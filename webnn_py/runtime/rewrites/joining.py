@@ -5,13 +5,13 @@ from dataclasses import replace
 from typing import Any
 
 from webnn_py.graph.nodes import Graph, Node, Value, prune
+from webnn_py.legalization.rewriting import Rewriter
 from webnn_py.operators.activations import Gelu
 from webnn_py.operators.elementwise import Add, Div, Mul, Pow, Reciprocal, Sqrt
 from webnn_py.operators.normalization import LayerNormalization
 from webnn_py.runtime.fused import WrittenGelu, WrittenLayerNorm, WrittenRmsNorm
 from webnn_py.runtime.rewrites import recognizing, rewrite, simplifying
 from webnn_py.runtime.rewrites.base import Replacement, Sweep, either_way, rewritten, scalar
-from webnn_py.transforms.rewriting import Rewriter
 
 
 def _rooted(sweep: Sweep, value: Value | None, power: float = 0.5) -> Value | None:

@@ -3,9 +3,7 @@
 import numpy as np
 
 from webnn_py.builder import MLOperand
-from webnn_py.formats.onnx.handlers.quantization import shaped
-from webnn_py.formats.onnx.node import OnnxNode, handles
-from webnn_py.transforms.attention import (
+from webnn_py.decompositions.attention import (
     attention_scores,
     grouped_product,
     masked,
@@ -19,7 +17,9 @@ from webnn_py.transforms.attention import (
     updated_cache,
     visible_keys,
 )
-from webnn_py.transforms.composer import Unsupported
+from webnn_py.decompositions.composer import Unsupported
+from webnn_py.formats.onnx.handlers.quantization import shaped
+from webnn_py.formats.onnx.node import OnnxNode, handles
 
 
 def _filled(node: OnnxNode, index: int) -> MLOperand | None:

@@ -5,9 +5,9 @@ from functools import reduce
 import numpy as np
 
 from webnn_py.builder import MLOperand
+from webnn_py.decompositions.composer import Composer
 from webnn_py.formats.onnx.node import OnnxNode, handles
 from webnn_py.graph.data_types import DATA_TYPES
-from webnn_py.transforms.composer import Composer
 
 
 def _unsigned(b: Composer, x: MLOperand) -> MLOperand:

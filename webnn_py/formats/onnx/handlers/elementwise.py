@@ -6,14 +6,14 @@ from functools import reduce
 import numpy as np
 
 from webnn_py.builder import MLOperand
+from webnn_py.decompositions import functions
+from webnn_py.decompositions.composer import Unsupported, from_end
+from webnn_py.decompositions.division import floored_remainder, truncated_remainder
+from webnn_py.decompositions.movement import is_hot
 from webnn_py.formats.onnx.node import OnnxNode, OnnxResult, handles
 from webnn_py.formats.onnx.tensors import type_name
 from webnn_py.graph.data_types import DATA_TYPES
 from webnn_py.graph.names import snake_case
-from webnn_py.transforms import functions
-from webnn_py.transforms.composer import Unsupported, from_end
-from webnn_py.transforms.division import floored_remainder, truncated_remainder
-from webnn_py.transforms.movement import is_hot
 
 _SAME_NAME = (
     "Add Ceil Cos Div Elu Equal Erf Exp Floor Greater GreaterOrEqual HardSigmoid HardSwish "

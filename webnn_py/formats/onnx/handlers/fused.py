@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from webnn_py.builder import MLOperand
+from webnn_py.decompositions.composer import Unsupported
+from webnn_py.decompositions.products import matrix_product
 from webnn_py.formats.onnx.handlers.windows import convolve
 from webnn_py.formats.onnx.node import OnnxNode, handles
 from webnn_py.graph.names import snake_case
-from webnn_py.transforms.composer import Unsupported
-from webnn_py.transforms.products import matrix_product
 
 # The names of the parameters that each takes.
 _ACTIVATIONS = {

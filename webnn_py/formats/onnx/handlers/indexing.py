@@ -3,9 +3,9 @@
 import numpy as np
 
 from webnn_py.builder import MLOperand
+from webnn_py.decompositions.composer import from_end
+from webnn_py.decompositions.movement import count_along, is_hot
 from webnn_py.formats.onnx.node import OnnxNode, OnnxResult, handles
-from webnn_py.transforms.composer import from_end
-from webnn_py.transforms.movement import count_along, is_hot
 
 
 def _axis(node: OnnxNode) -> int:

@@ -1,12 +1,12 @@
 """ONNX: matrix products. WebNN multiplies floats only."""
 
 from webnn_py.builder import MLOperand
+from webnn_py.decompositions.composer import Unsupported
+from webnn_py.decompositions.einsum import einsum
+from webnn_py.decompositions.narrowing import type_holding
+from webnn_py.decompositions.products import matrix_product
 from webnn_py.formats.onnx.node import OnnxNode, handles
 from webnn_py.operators.base import FLOATS
-from webnn_py.transforms.composer import Unsupported
-from webnn_py.transforms.einsum import einsum
-from webnn_py.transforms.narrowing import type_holding
-from webnn_py.transforms.products import matrix_product
 
 
 @handles("MatMul")

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
+from webnn_py.decompositions.composer import Unsupported, from_end
+from webnn_py.decompositions.movement import count_along, pad_from_input, pad_with
 from webnn_py.formats.onnx.node import OnnxNode, OnnxResult, handles
 from webnn_py.formats.onnx.tensors import type_name
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.descriptors import MAX_TENSOR_BYTES
-from webnn_py.transforms.composer import Unsupported, from_end
-from webnn_py.transforms.movement import count_along, pad_from_input, pad_with
 
 
 @handles("Constant")

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from functools import reduce
 
 from webnn_py.builder import MLOperand
-from webnn_py.formats.onnx.node import OnnxNode, OnnxResult, handles
-from webnn_py.transforms.composer import Unsupported, from_end
-from webnn_py.transforms.narrowing import type_holding
-from webnn_py.transforms.normalization import (
+from webnn_py.decompositions.composer import Unsupported, from_end
+from webnn_py.decompositions.narrowing import type_holding
+from webnn_py.decompositions.normalization import (
     affine,
     mean_square_nearby,
     moments,
     normalized_in_groups,
     root_mean_square,
 )
+from webnn_py.formats.onnx.node import OnnxNode, OnnxResult, handles
 
 # An epsilon this close moves a float16 result by two steps at the most. It admits the usual 1e-5.
 _EPSILON_SLACK = 2.0**-9

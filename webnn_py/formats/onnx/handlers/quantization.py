@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 import onnx
 
 from webnn_py.builder import MLOperand
+from webnn_py.decompositions.composer import Unsupported, along_axis, from_end
+from webnn_py.decompositions.products import in_whole_blocks
 from webnn_py.formats.onnx.node import OnnxNode, handles
 from webnn_py.formats.onnx.tensors import type_name
-from webnn_py.transforms.composer import Unsupported, along_axis, from_end
-from webnn_py.transforms.products import in_whole_blocks
 
 
 def shaped(node: OnnxNode, index: int, shape: Sequence[int]) -> MLOperand:

@@ -7,12 +7,12 @@ from functools import partial
 import numpy as np
 
 from webnn_py.builder import MLOperand
+from webnn_py.decompositions.composer import Unsupported, along_axis, from_end
+from webnn_py.decompositions.products import exact_convolution, exact_matmul, matrix_product
 from webnn_py.formats.onnx.handlers.fused import scaled_product
 from webnn_py.formats.onnx.handlers.quantization import dynamically_quantized, shaped, zero_point
 from webnn_py.formats.onnx.handlers.windows import averaged, convolve
 from webnn_py.formats.onnx.node import OnnxNode, handles
-from webnn_py.transforms.composer import Unsupported, along_axis, from_end
-from webnn_py.transforms.products import exact_convolution, exact_matmul, matrix_product
 
 
 def _parameter_shape(node: OnnxNode, index: int, axis: int, rank: int) -> Sequence[int]:

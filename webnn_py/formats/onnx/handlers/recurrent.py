@@ -3,9 +3,9 @@
 from typing import Any
 
 from webnn_py.builder import MLOperand
+from webnn_py.decompositions.composer import Unsupported
+from webnn_py.decompositions.recurrent import Recurrence, as_one_node, unrolled
 from webnn_py.formats.onnx.node import OnnxNode, handles
-from webnn_py.transforms.composer import Unsupported
-from webnn_py.transforms.recurrent import Recurrence, as_one_node, unrolled
 
 _DIRECTIONS: dict[str, Any] = {"forward": "forward", "reverse": "backward", "bidirectional": "both"}
 _ACTIVATIONS = ("sigmoid", "tanh", "relu")

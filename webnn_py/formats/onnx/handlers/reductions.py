@@ -3,11 +3,11 @@
 import math
 
 from webnn_py.builder import MLOperand
+from webnn_py.decompositions.composer import Unsupported, from_end
+from webnn_py.decompositions.movement import count_along
 from webnn_py.formats.onnx.node import OnnxNode, OnnxResult, handles
 from webnn_py.graph.data_types import DATA_TYPES
 from webnn_py.graph.names import snake_case
-from webnn_py.transforms.composer import Unsupported, from_end
-from webnn_py.transforms.movement import count_along
 
 _MAX_TOP = 1024
 _KINDS = ("L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod", "Sum", "SumSquare")

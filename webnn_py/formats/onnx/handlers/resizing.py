@@ -6,9 +6,9 @@ from fractions import Fraction
 import numpy as np
 
 from webnn_py.builder import MLOperand
+from webnn_py.decompositions.composer import Unsupported, from_end
+from webnn_py.decompositions.resizing import CROP, MAX_LENGTH, ROUNDINGS, Sampling, Stretch, resized
 from webnn_py.formats.onnx.node import OnnxNode, handles
-from webnn_py.transforms.composer import Unsupported, from_end
-from webnn_py.transforms.resizing import CROP, MAX_LENGTH, ROUNDINGS, Sampling, Stretch, resized
 
 _TRANSFORMS = (
     *("half_pixel", "half_pixel_symmetric", "pytorch_half_pixel"),

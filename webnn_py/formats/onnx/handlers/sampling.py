@@ -5,8 +5,8 @@ from functools import reduce
 from itertools import product
 
 from webnn_py.builder import MLOperand
+from webnn_py.decompositions.composer import Composer
 from webnn_py.formats.onnx.node import OnnxNode, handles
-from webnn_py.transforms.composer import Composer
 
 
 def _reflected(b: Composer, x: MLOperand, low: float, span: float) -> MLOperand:

@@ -3,10 +3,10 @@
 import numpy as np
 
 from webnn_py.builder import MLOperand
+from webnn_py.decompositions.composer import Unsupported, from_end
+from webnn_py.decompositions.fourier import MAX_LENGTH, fourier
+from webnn_py.decompositions.movement import count_along
 from webnn_py.formats.onnx.node import OnnxNode, handles
-from webnn_py.transforms.composer import Unsupported, from_end
-from webnn_py.transforms.fourier import MAX_LENGTH, fourier
-from webnn_py.transforms.movement import count_along
 
 
 @handles("DFT")

@@ -4,9 +4,8 @@ import math
 from collections.abc import Sequence
 
 from webnn_py.builder import MLOperand
-from webnn_py.formats.onnx.node import OnnxNode, handles
-from webnn_py.transforms.composer import Unsupported
-from webnn_py.transforms.windows import (
+from webnn_py.decompositions.composer import Unsupported
+from webnn_py.decompositions.windows import (
     Slide,
     has_empty_window,
     pooled,
@@ -14,6 +13,7 @@ from webnn_py.transforms.windows import (
     window_options,
     with_zeros,
 )
+from webnn_py.formats.onnx.node import OnnxNode, handles
 
 
 def _per_axis(node: OnnxNode, name: str, default: Sequence[int], least: int) -> list[int]:

@@ -3,9 +3,9 @@
 from functools import reduce
 
 from webnn_py.builder import MLOperand
+from webnn_py.decompositions.division import floored_quotient, floored_remainder
 from webnn_py.formats.tflite.node import TfliteNode, handles
 from webnn_py.graph.data_types import NDArray
-from webnn_py.transforms.division import floored_quotient, floored_remainder
 
 _SAME_NAME = (
     *("ABS", "CEIL", "COS", "ELU", "EXP", "FLOOR", "HARD_SWISH", "LOG", "NEG", "RELU", "SIGN"),

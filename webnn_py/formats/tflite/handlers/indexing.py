@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from webnn_py.builder import MLOperand
+from webnn_py.decompositions.movement import count_along, is_hot
 from webnn_py.formats.tflite.node import TfliteNode, handles
-from webnn_py.transforms.movement import count_along, is_hot
 
 
 @handles("GATHER")

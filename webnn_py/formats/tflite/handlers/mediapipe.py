@@ -3,12 +3,12 @@
 import struct
 
 from webnn_py.builder import MLOperand
+from webnn_py.decompositions.composer import Unsupported
+from webnn_py.decompositions.movement import is_hot
+from webnn_py.decompositions.windows import Slide
 from webnn_py.errors import DataError
 from webnn_py.formats.tflite.handlers.layers import transposed_method
 from webnn_py.formats.tflite.node import TfliteNode, handles
-from webnn_py.transforms.composer import Unsupported
-from webnn_py.transforms.movement import is_hot
-from webnn_py.transforms.windows import Slide
 
 _SAME, _VALID = 1, 2
 

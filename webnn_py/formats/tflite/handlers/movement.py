@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from webnn_py.builder import MLOperand
+from webnn_py.decompositions.composer import Unsupported
+from webnn_py.decompositions.movement import pad_from_input, pad_with
 from webnn_py.errors import DataError
 from webnn_py.formats.tflite.node import TfliteNode, TfliteResult, handles
-from webnn_py.transforms.composer import Unsupported
-from webnn_py.transforms.movement import pad_from_input, pad_with
 
 _MAX_RANGE = 2**22
 

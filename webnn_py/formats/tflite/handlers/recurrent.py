@@ -6,12 +6,12 @@ from collections.abc import Callable
 import numpy as np
 
 from webnn_py.builder import MLOperand
+from webnn_py.decompositions.composer import Unsupported
+from webnn_py.decompositions.fixed_point import rescaled
+from webnn_py.decompositions.recurrent import MAX_UNROLLED_STEPS, item
 from webnn_py.formats.tflite.fixed_point import centred, is_exact, scale_of, stored
 from webnn_py.formats.tflite.node import TfliteNode, handles
 from webnn_py.graph.data_types import DATA_TYPES
-from webnn_py.transforms.composer import Unsupported
-from webnn_py.transforms.fixed_point import rescaled
-from webnn_py.transforms.recurrent import MAX_UNROLLED_STEPS, item
 
 _HIDDEN, _CELL = 18, 19
 

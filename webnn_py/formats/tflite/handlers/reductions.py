@@ -3,8 +3,8 @@
 import math
 
 from webnn_py.builder import MLOperand
+from webnn_py.decompositions.normalization import mean_square_nearby
 from webnn_py.formats.tflite.node import TfliteNode, handles
-from webnn_py.transforms.normalization import mean_square_nearby
 
 _METHODS = {
     "MEAN": "reduce_mean",

@@ -3,11 +3,11 @@
 import numpy as np
 
 from webnn_py.builder import MLOperand
+from webnn_py.decompositions.composer import Unsupported
+from webnn_py.decompositions.resizing import MAX_LENGTH
 from webnn_py.formats.tflite.node import TfliteNode, handles
 from webnn_py.formats.tflite.reading import UNSCALED
 from webnn_py.graph.data_types import NDArray
-from webnn_py.transforms.composer import Unsupported
-from webnn_py.transforms.resizing import MAX_LENGTH
 
 _AXES = (1, 2)
 

@@ -1,0 +1,228 @@
+"""Matrix products and convolutions. A tile of a few rows by one panel of columns, which is two
+vectors wide, stays in registers for the whole sum."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from webnn_py.backends.llvm.code import Index, Item, Pointer
+from webnn_py.backends.llvm.functions import FUNCTIONS
+from webnn_py.backends.llvm.kernels import Frame, Store, is_light, offset_of, store_work
+from webnn_py.backends.llvm.settings import Vectors
+from webnn_py.backends.llvm.views import View, merged
+
+# From a place in the sum, and the number of its block, to the panel's two vectors there.
+Fetch = Callable[[Index, Index], list[Item]]
+
+_TILES_A_TASK = 2
+# After a sum this short, the store is worth writing out for every row.
+_SHORT = 256
+# So many weights stay in a core's own cache, so its thread may as well keep to its own rows.
+_CACHED = 1 << 16
+
+
+class Panels(NamedTuple):
+    """Constant weights as [group, panel, depth, column]. Quantized ones have parameters with a
+    row for each block of the depth. In 4 bits, a byte holds a column of each vector."""
+
+    values: View
+    scale: View | None = None
+    zero_point: View | None = None
+    is_half: bool = False
+
+    @property
+    def is_plain(self) -> bool:
+        return self.values.data_type == "float32"
+
+    def fetching(self, frame: Frame, group: Index, panel: Index) -> Fetch:
+        lanes, values = frame.lanes, self.values
+        starts = {view: _panel_start(frame, view, group, panel) for view in self[:3] if view}
+
+        def pair(view: View, row: Index) -> list[Item]:
+            place = starts[view].at(row * view.shape[3])
+            if view.shape[3] == 2 * lanes:
+                return [frame.read(view, place.at(at), lanes) for at in (0, lanes)]
+            both = place.load(lanes).to("i32", "zext")
+            return [both.apply(*how).to("float") for how in (("and", 15), ("lshr", 4))]
+
+        def fetch(depth: Index, block: Index) -> list[Item]:
+            if not self.scale or not self.zero_point:
+                return pair(values, depth)
+            parts = pair(values, depth), pair(self.zero_point, block), pair(self.scale, block)
+            real = [(q - zero) * scale for q, zero, scale in zip(*parts, strict=True)]
+            return list(map(FUNCTIONS["to half"], real)) if self.is_half else real
+
+        return fetch
+
+
+def _panel_start(frame: Frame, view: View, group: Index, panel: Index) -> Pointer:
+    return frame.start(view).at(group * view.strides[0] + panel * view.strides[1])
+
+
+class Product(NamedTuple):
+    """`a` has `axes[0]` axes of groups, `axes[1]` of rows, and then those of the sum. If `b` is
+    not packed, it is [groups..., depth, column]. Each thread lays a panel out as floats in its
+    row of `scratch`, if there is one."""
+
+    a: View
+    axes: tuple[int, int]
+    b: Panels | View
+    scratch: View | None
+    store: Store
+    vectors: Vectors
+
+    @property
+    def _sizes(self) -> tuple[int, int, int, int]:
+        """The groups, the rows of a group, the depth and the columns."""
+        shape, first, second = self.a.shape, self.axes[0], sum(self.axes)
+        groups, rows, depth = map(math.prod, (shape[:first], shape[first:second], shape[second:]))
+        return groups, rows, depth, self.store.target.shape[-1]
+
+    @property
+    def _tiling(self) -> tuple[int, int, int, int]:
+        """The rows of a tile, the tiles of a task, such bands of tiles, and the panels."""
+        _, rows, depth, columns = self._sizes
+        most = self.vectors.rows
+        sizes = range(min(rows, most), min(rows, most * 5 // 6) - 1, -1)
+        height = min(sizes, key=lambda size: -(-rows // size) * (size + 0.5))
+        tiles, panels = -(-rows // height), -(-columns // (2 * self.vectors.lanes))
+        # What is larger is read once, and split between the threads.
+        is_whole = columns * depth >= max(rows * self.a.shape[-1], _CACHED) or self.scratch
+        bands = 1 if is_whole and panels > 1 else -(-tiles // _TILES_A_TASK)
+        if is_whole and panels * self._sizes[0] < 8:
+            bands = min(tiles, 2)
+        return height, -(-tiles // bands), -(-tiles // -(-tiles // bands)), panels
+
+    @property
+    def tasks(self) -> int:
+        return self._sizes[0] * math.prod(self._tiling[2:])
+
+    @property
+    def work(self) -> int:
+        groups, rows, depth, columns = self._sizes
+        return groups * (rows + 16) * depth * columns + store_work(self.store)
+
+    def _fetching(self, frame: Frame, group: Item, panel: Item) -> Fetch:
+        b, lanes, columns = self.b, frame.lanes, self._sizes[3]
+        if isinstance(b, Panels):
+            return b.fetching(frame, group, panel)
+        start, (down, across) = frame.start(b), b.strides[-2:]
+        start = start.at(offset_of(group, b.shape[:-2], b.strides[:-2]))
+        if columns % (2 * lanes) == 0:
+            start = start.at(panel * (2 * lanes * across))
+            places = [start.at(at * across) for at in (0, lanes)]
+            return lambda depth, _: [p.at(depth * down).load(lanes, across) for p in places]
+        # Past the last column, that one is read again.
+        places = [
+            start.at((panel * (2 * lanes) + lane).call("umin", columns - 1) * across)
+            for lane in range(2 * lanes)
+        ]
+        row = frame.local(2 * lanes)
+
+        def fetch(depth: Index, _: Index) -> list[Item]:
+            for lane, place in enumerate(places):
+                row.at(lane).store(place.at(depth * down).load())
+            return [row.at(at).load(lanes) for at in (0, lanes)]
+
+        return fetch
+
+    def write(self, frame: Frame, task: Item) -> None:
+        (_, rows, depth, _), (height, each, bands, panels) = self._sizes, self._tiling
+        panel, band, group = task % panels, task // panels % bands, task // (panels * bands)
+        fetch, tiles = self._fetching(frame, group, panel), -(-rows // height)
+        scale = self.b.scale if isinstance(self.b, Panels) else None
+        blocks = scale.shape[2] if scale else 1
+        if self.scratch:
+            start = frame.row(self.scratch, frame.share)
+            fetch, blocks = _laid_out(frame, start, fetch, depth, blocks), 1
+        ahead = None
+        if isinstance(self.b, Panels) and bands == 1 and tiles > 1:
+            ahead = _panel_start(frame, self.b.values, group, panel + 1)
+
+        def tile(number: Item) -> None:
+            # The last tile moves up to fit, and so repeats some rows.
+            first = group * rows + (number * height).call("umin", rows - height)
+
+            def fetch_ahead(place: Index) -> None:
+                """The next panel comes from memory bit by bit, while this one is in use."""
+                if ahead and isinstance(self.b, Panels):
+                    ahead.at((number * depth + place) * self.b.values.shape[3] // tiles).prefetch()
+
+            self._finish(frame, first, panel, self._sums(frame, first, fetch, blocks, fetch_ahead))
+
+        frame.loop(band * each, (band * each + each).call("umin", tiles), tile)
+
+    def _sums(
+        self, frame: Frame, first: Item, fetch: Fetch, blocks: int, fetch_ahead: Callable[..., None]
+    ) -> list[Item]:
+        a, outer, height = self.a, sum(self.axes), self._tiling[0]
+        starts = [
+            frame.start(a).at(offset_of(first + row, a.shape[:outer], a.strides[:outer]))
+            for row in range(height)
+        ]
+        *levels, (size, stride) = merged(a.shape[outer:], a.strides[outer:]) or [(1, 0)]
+        if blocks > 1:
+            levels, size = [(blocks, size // blocks * stride)], size // blocks
+        unrolled = next(count for count in (4, 3, 2, 1) if size % count == 0)
+        levels.append((size // unrolled, stride * unrolled))
+
+        def within(level: int, place: Any, offset: Any, block: Index, sums: list[Item]) -> Any:
+            if level < len(levels):
+                count, step = levels[level]
+
+                def each(at: Item, sums: list[Item]) -> Any:
+                    own = at if blocks > 1 and not level else block
+                    return within(level + 1, at + place * count, at * step + offset, own, sums)
+
+                return frame.fold(0, count, sums, each)
+            for extra in range(unrolled):
+                if extra % 2 == 0:
+                    fetch_ahead(place * unrolled + extra)
+                weights = fetch(place * unrolled + extra, block)
+                factors = (p.at(offset).at(extra * stride).load(frame.lanes, 0) for p in starts)
+                terms = ((x, weight) for x in factors for weight in weights)
+                sums = [x.fma(w, total) for (x, w), total in zip(terms, sums, strict=True)]
+            return sums
+
+        return list(within(0, 0, 0, 0, [frame.number(0, "float", frame.lanes)] * (2 * height)))
+
+    def _finish(self, frame: Frame, first: Item, panel: Item, sums: list[Item]) -> None:
+        """Mostly in a loop over the rows, so that the expression's code stays short."""
+        lanes, width, tile = frame.lanes, 2 * frame.lanes, frame.local(len(sums) * frame.lanes)
+        whole, rest = divmod(self._sizes[3], width)
+
+        def some_columns(count: int) -> None:
+            if count == width and self._sizes[2] <= _SHORT and is_light(self.store.expression):
+                for row in range(len(sums) // 2):
+                    finish = frame.storing(self.store, first + row)
+                    for half in (0, 1):
+                        finish(panel * width + half * lanes, lanes, sums[2 * row + half])
+                return
+            for place, total in enumerate(sums):
+                tile.at(place * lanes).store(total)
+
+            def one_row(row: Item) -> None:
+                finish, start = frame.storing(self.store, first + row), tile.at(row * width)
+                for at in range(0, count, lanes):
+                    n = min(lanes, count - at)
+                    finish(panel * width + at, n, start.at(at).load(n))
+
+            frame.loop(0, len(sums) // 2, one_row)
+
+        for count, sign in ((width * bool(whole), "<"), (rest, "==")):
+            if count:
+                with frame.when(panel.compare(sign, whole)):
+                    some_columns(count)
+
+
+def _laid_out(frame: Frame, start: Pointer, fetch: Fetch, depth: int, blocks: int) -> Fetch:
+    lanes, size = frame.lanes, depth // blocks
+
+    def copy(place: Item, block: Item) -> None:
+        for at, vector in zip((0, lanes), fetch(place, block), strict=True):
+            start.at(place * (2 * lanes) + at).store(vector)
+
+    frame.loop(
+        0, blocks, lambda block: frame.loop(0, size, lambda k: copy(block * size + k, block))
+    )
+    return lambda place, _: [start.at(place * (2 * lanes) + at).load(lanes) for at in (0, lanes)]

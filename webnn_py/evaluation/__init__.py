@@ -1,0 +1,1 @@
+"""Running a model on sets of inputs, and judging what it gives."""

@@ -1,0 +1,73 @@
+"""The range of each value on the baseline, and which nodes are close to overflowing."""
+
+from typing import Any
+
+import numpy as np
+
+from webnn_py.evaluation.subjects import Subject
+from webnn_py.graph.data_types import NDArray
+from webnn_py.graph.nodes import Node, Value
+
+# The next input is likely to come this many times closer to a limit.
+HEADROOM = 4
+
+
+def finite_range(x: NDArray) -> tuple[float, float] | None:
+    x = x.real if x.dtype.kind in "fiuc" else x.astype(np.float64)
+    if x.size and np.isfinite(ends := (float(x.min()), float(x.max()))).all():
+        return ends
+    x = x[np.isfinite(x)]
+    return (float(x.min()), float(x.max())) if x.size else None
+
+
+class Ranges(dict[Value, tuple[float, float]]):
+    """The smallest and the largest finite element of each value, over all that it has seen."""
+
+    def note(self, value: Value, x: NDArray) -> None:
+        if found := finite_range(x):
+            low, high = self.get(value, found)
+            self[value] = min(low, found[0]), max(high, found[1])
+
+    def note_node(self, node: Node[Any], results: list[NDArray]) -> None:
+        for value in node.given_inputs:
+            if value.data is not None and value not in self:
+                self.note(value, value.data)
+        for value, x in zip(node.outputs, results, strict=True):
+            self.note(value, x)
+
+    def magnitude(self, value: Value) -> float:
+        return max(map(abs, self.get(value, (0.0,))))
+
+    def of_node(self, node: Node[Any]) -> list[float] | None:
+        ends = [end for value in node.outputs for end in self.get(value, ())]
+        return [min(ends), max(ends)] if ends else None
+
+    def crowded(self, subject: Subject) -> tuple[set[Value], set[Value]]:
+        """The results that are near or past the largest number that the device holds. First those
+        that the data put there; then those that only carry a huge constant, as a mask's do."""
+        by_data: set[Value] = set()
+        by_constant: set[Value] = set()
+
+        def is_crowded(node: Node[Any], value: Value) -> bool:
+            info = subject.precision(node, value)
+            return info.is_float and self.magnitude(value) * HEADROOM > info.largest
+
+        for node in subject.graph.nodes:
+            constants = [value for value in node.given_inputs if value.data is not None]
+            by_constant.update(value for value in constants if is_crowded(node, value))
+            inherited = [self.magnitude(v) for v in node.given_inputs if v in by_constant]
+            for value in node.outputs:
+                if is_crowded(node, value):
+                    is_mask = self.magnitude(value) <= 2 * max(inherited, default=0)
+                    (by_constant if is_mask else by_data).add(value)
+        return by_data, by_constant
+
+    def short_of_headroom(self, subject: Subject) -> list[Node[Any]]:
+        """The nodes whose results fit the device now, but only just."""
+        by_data, _ = self.crowded(subject)
+        return [
+            node
+            for node in subject.graph.nodes
+            if not by_data.isdisjoint(node.outputs)
+            and max(map(self.magnitude, node.outputs)) <= subject.precision(node).largest
+        ]

@@ -1,0 +1,128 @@
+"""Values next to a step, which may rightly go either way: quantizing, rounding, comparing."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from webnn_py.devices.cpu import WIDE
+from webnn_py.evaluation.subjects import Live, Subject
+from webnn_py.graph.data_types import NDArray
+from webnn_py.graph.nodes import Graph, Node, Value
+from webnn_py.operators.conversion import Cast, QuantizeLinear
+from webnn_py.operators.elementwise import Ceil, Floor, Relation, RoundEven, Sign
+from webnn_py.operators.reductions import ArgExtreme, ArgMax
+
+# "Near" is within this many epsilons of the tensor's largest magnitude, which covers the rounding
+# of a deep model, but never more than these shares of that magnitude or of one step.
+_EPSILONS, _MAX_SHARE, _MAX_STEPS = 256, 0.01, 0.25
+
+
+class _Steps(NamedTuple):
+    expected: NDArray
+    # From a device's result to which of its elements a near tie can explain.
+    excuses: Callable[[NDArray], NDArray]
+
+
+def has_steps(node: Node[Any]) -> bool:
+    kinds = ArgExtreme | Ceil | Floor | QuantizeLinear | Relation | RoundEven | Sign
+    is_step = isinstance(node.op, kinds) or (
+        isinstance(node.op, Cast) and node.output.type.is_integer
+    )
+    return is_step and node.input.type.is_float and node.output.size > 0
+
+
+def tie_words(node: Node[Any]) -> str:
+    if isinstance(node.op, ArgExtreme | Relation):
+        return "a near tie"
+    kind = "quantization" if isinstance(node.op, QuantizeLinear) else "rounding"
+    return f"a value next to a {kind} step"
+
+
+class Ties:
+    """What the baseline gave at each node with steps, for one set of inputs."""
+
+    def __init__(self, subject: Subject) -> None:
+        self._subject = subject
+        self._steps: dict[Node[Any], _Steps] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._steps)
+
+    def note(self, node: Node[Any], live: Live, expected: list[NDArray]) -> None:
+        if has_steps(node):
+            self._steps[node] = _Steps(expected[0], self._excuses(node, node.arrays(live)))
+
+    def _excuses(self, node: Node[Any], arrays: list[Any]) -> Callable[[NDArray], NDArray]:
+        op, info = node.op, self._subject.precision(node, node.given_inputs[0])
+        x = arrays[0].astype(np.float64)
+
+        def reach(y: NDArray, axis: int | None = None) -> NDArray:
+            is_data = np.abs(y) < info.largest / 4  # A mask says nothing of the others' rounding.
+            largest = np.abs(y).max(axis, keepdims=axis is not None, initial=0, where=is_data)
+            return np.asarray(min(_EPSILONS * info.epsilon, _MAX_SHARE) * largest)
+
+        if isinstance(op, ArgExtreme):
+            x = x if isinstance(op, ArgMax) else -x
+            is_near = x >= x.max(op.axis, keepdims=True) - reach(x, op.axis)
+            shape, last = reach(x, op.axis).shape, is_near.shape[op.axis] - 1
+            return lambda y: np.take_along_axis(
+                is_near, y.astype(np.int64).reshape(shape).clip(0, last), op.axis
+            ).reshape(y.shape)
+        if isinstance(op, Relation):
+            other = arrays[1].astype(np.float64)
+            is_close = np.asarray(np.abs(x - other) <= max(reach(x), reach(other)))
+            return lambda y: is_close
+        unit = float(arrays[1].max()) if isinstance(op, QuantizeLinear) else 1
+        margin = min(float(reach(x)), np.inf if isinstance(op, Sign) else _MAX_STEPS * unit)
+        # Where the device's own numbers are further apart than that, digits are lost for good.
+        is_resolved = (
+            np.abs(self._subject.stepper.hold(node, node.given_inputs[0], arrays[0]) - x) <= margin
+        )
+        low, high = (
+            WIDE.engine.compute(node, [np.asarray(x + d), *arrays[1:]])[0]
+            for d in (-margin, margin)
+        )
+        return lambda y: np.asarray(is_resolved & ((y == low) | (y == high)))
+
+    def settle(self, node: Node[Any], results: list[NDArray]) -> list[NDArray]:
+        """The results, with each near tie decided as on the baseline."""
+        if (steps := self._steps.get(node)) is None:
+            return results
+        return [np.where(steps.excuses(results[0]), steps.expected, results[0])]
+
+    def run_pinned(
+        self, pinned: Subject, inputs: Mapping[str, NDArray]
+    ) -> tuple[list[NDArray], dict[Node[Any], int]] | None:
+        """Run `pinned_graph`. Gives the outputs that the device has when near ties are decided as
+        on the baseline, and how many went the other way at each node; or None if a step differs
+        that was not near."""
+        graph = self._subject.graph
+        fed = [*inputs.values(), *(steps.expected for steps in self._steps.values())]
+        names = (f"x{place}" for place in range(len(fed)))
+        results = pinned.outputs(dict(zip(names, fed, strict=True)))
+        own = dict(zip(pinned.graph.outputs, results, strict=True))
+        outputs, flips = {}, {}
+        for node, (expected, excuses) in self._steps.items():
+            actual, outputs[node.outputs[0]] = own[f"step{node.index}"], expected
+            differs = (actual != expected) & (expected == expected)
+            if (differs & ~excuses(actual)).any():
+                return None
+            if count := int(np.count_nonzero(differs)):
+                flips[node] = count
+        places = enumerate(graph.outputs.values())
+        return [outputs[v] if v in outputs else own[f"y{place}"] for place, v in places], flips
+
+
+def pinned_graph(graph: Graph) -> Graph:
+    """The graph cut after each node with steps: that node's result is an output, and its readers
+    read an input instead. One value that goes the other way then moves no later one."""
+    stepping = [node for node in graph.nodes if has_steps(node)]
+    fed: dict[Value | None, Value] = {node.outputs[0]: Value(node.output) for node in stepping}
+    nodes = tuple(replace(n, inputs=tuple(fed.get(v, v) for v in n.inputs)) for n in graph.nodes)
+    read = {value for node in nodes for value in node.inputs}
+    inputs = enumerate([*graph.inputs.values(), *fed.values()])
+    outputs = {f"y{i}": v for i, v in enumerate(graph.outputs.values()) if v not in fed}
+    outputs |= {f"step{node.index}": node.outputs[0] for node in stepping}
+    return Graph({f"x{i}": value for i, value in inputs if value in read}, outputs, nodes)

@@ -1,0 +1,1 @@
+"""Rules that write a node with what a target has, and the search over them."""
