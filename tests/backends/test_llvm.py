@@ -142,7 +142,7 @@ def test_the_threads_follow_the_affinity(monkeypatch):
 
 
 def in_script(name, **environment):
-    script = f"from tests.backends import test_generated as t; t.{name}()"
+    script = f"from tests.backends import test_llvm as t; t.{name}()"
     command, environment = [sys.executable, "-c", script], os.environ | environment
     return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
 

@@ -9,7 +9,6 @@ from webnn_py.api.context import MLContext, device_of, is_extended
 from webnn_py.api.graph import MLGraph, source_of
 from webnn_py.builder.calls import Call
 from webnn_py.devices.device import Device
-from webnn_py.devices.local import LocalDevice
 from webnn_py.errors import LimitError, OperationError, RefusalError
 from webnn_py.formats.calls import is_extended_node
 from webnn_py.graph.data_types import EXTENDED_ONLY
@@ -43,7 +42,7 @@ def check(graph: MLGraph, context: MLContext) -> list[Refusal]:
 
 def refusals(graph: Graph, device: Device, extended: bool) -> list[Refusal]:
     reasons = {node: limit_refusal(node, device.limits, extended) for node in graph.nodes}
-    if not isinstance(device, LocalDevice):  # Only there are the limits known to tell all.
+    if not device.limits_tell_all:
         reasons |= Interview(graph, device).refused([n for n in graph.nodes if not reasons[n]])
     return [*_refused_tensors(graph, device.limits), *_listed(reasons)]
 

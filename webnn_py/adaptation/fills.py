@@ -18,10 +18,10 @@ from webnn_py.builder import MLOperand
 from webnn_py.evaluation.ranges import HEADROOM, Ranges
 from webnn_py.graph.nodes import Node, Value
 from webnn_py.legalization.rewriting import Rewriter
-from webnn_py.legalization.rules.types import MOVING, data_operands
 from webnn_py.operators import activations, elementwise, movement
 from webnn_py.operators.base import Operator
 from webnn_py.operators.conversion import Cast
+from webnn_py.operators.validation import data_operands
 
 # From here float16 keeps none of the fraction of a score that is added to a constant.
 LARGE = 4096
@@ -170,8 +170,8 @@ class Splitter:
         op, values = node.op, data_operands(node)
         if isinstance(op, activations.Linear) and not self.of(values[0]):
             return self._switched(node)
-        followed = (*MOVING, *(elementwise.Binary, elementwise.Neg, Cast), activations.Linear)
-        if not isinstance(op, (*followed, activations.Clamp)):
+        followed = elementwise.Binary, elementwise.Neg, Cast, activations.Linear, activations.Clamp
+        if not (op.moves or isinstance(op, followed)):
             return []
         pads = isinstance(op, movement.Pad) and op.mode == "constant" and abs(op.value) >= LARGE
         padding = float(node.op.value) if pads else 0.0
@@ -180,7 +180,7 @@ class Splitter:
         parts = list(map(self._or_plain, values))
         if isinstance(op, Cast | movement.Identity | movement.Expand):
             return parts
-        if isinstance(op, MOVING):
+        if op.moves:
             return self._moved(node, parts, padding)
         is_choice = isinstance(op, elementwise.Min | elementwise.Max)
         has_scores = any(part.scores for part in parts)

@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 
 from webnn_py.adaptation.changes import Change, place_of
-from webnn_py.adaptation.constants import deciding_nodes, unscalable_nodes, with_epsilons
+from webnn_py.adaptation.constants import deciding_nodes, unscalable_nodes
+from webnn_py.adaptation.epsilons import with_epsilons
 from webnn_py.adaptation.evidence import Evidence, Sizes
 from webnn_py.adaptation.exponents import choose_exponents, sites_of
 from webnn_py.adaptation.halving import Edges, Halver
 from webnn_py.adaptation.islands import IslandSearch
 from webnn_py.adaptation.masks import Masking, with_masks
-from webnn_py.adaptation.scaling import Site, float_inputs, float_outputs, rescaled
+from webnn_py.adaptation.rescaling import rescaled
+from webnn_py.adaptation.scaling import Site, float_inputs, float_outputs
 from webnn_py.devices.device import Device
 from webnn_py.evaluation.ranges import HEADROOM
 from webnn_py.evaluation.subjects import Subject

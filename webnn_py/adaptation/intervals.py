@@ -11,9 +11,10 @@ import numpy as np
 from webnn_py.graph.data_types import DataType, NDArray
 from webnn_py.graph.nodes import Graph, Node, Value
 from webnn_py.legalization.rewriting import Bounds, Folding
-from webnn_py.legalization.rules.types import INDEXED, MODULAR, MOVING, data_operands
+from webnn_py.legalization.rules.types import INDEXED, MODULAR, MOVING
 from webnn_py.operators import activations, elementwise, movement, pooling, reductions
 from webnn_py.operators.conversion import Cast
+from webnn_py.operators.validation import data_operands
 
 # Results of constants alone are worked out, up to this many elements.
 _MAX_FOLDED = 1 << 20

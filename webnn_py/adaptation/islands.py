@@ -13,7 +13,6 @@ from webnn_py.adaptation.scaling import float_inputs, float_outputs
 from webnn_py.adaptation.sensitivity import sensitivities
 from webnn_py.devices.device import Device
 from webnn_py.graph.nodes import Node, Value
-from webnn_py.legalization.rules.types import MOVING
 from webnn_py.operators.activations import Relu
 from webnn_py.operators.conversion import Cast
 from webnn_py.operators.elementwise import Abs, Mul, Neg
@@ -36,7 +35,7 @@ def _is_exact(node: Node[Any]) -> bool:
     if isinstance(node.op, Mul):
         factors = (v.data for v in node.given_inputs if v.data is not None and v.data.size == 1)
         return any(abs(math.frexp(x.item())[0]) == 0.5 for x in factors)
-    return isinstance(node.op, (*MOVING, Abs, Cast, Neg, Relu))
+    return node.op.moves or isinstance(node.op, Abs | Cast | Neg | Relu)
 
 
 class IslandSearch:

@@ -12,7 +12,6 @@ from webnn_py.adaptation.evidence import Evidence, folded
 from webnn_py.adaptation.intervals import Interval, index_values, integer_bounds
 from webnn_py.adaptation.lightening import lighter_graphs
 from webnn_py.devices.device import Device
-from webnn_py.devices.local import LocalDevice
 from webnn_py.errors import NotSupportedError, ValidationError, printable
 from webnn_py.files import command_line
 from webnn_py.graph.data_types import DATA_TYPES
@@ -26,7 +25,6 @@ from webnn_py.legalization.retyping import (
     with_types,
 )
 from webnn_py.legalization.rewriting import Bounds, bounds_of
-from webnn_py.legalization.rules.types import MOVING
 from webnn_py.operators.conversion import QuantizeLinear
 from webnn_py.operators.validation import validate
 
@@ -61,7 +59,7 @@ class LimitFitting:
         """Raises NotSupportedError if something is left that the target refuses."""
         self._fit_limits()
         for rounds_left in range(_MAX_ROUNDS, -1, -1):
-            if isinstance(self._device, LocalDevice):  # Its limits tell all.
+            if self._device.limits_tell_all:
                 return
             self._evidence.progress(f"asking {self._device.name}")
             interview = Interview(self.graph, self._device)
@@ -102,7 +100,7 @@ class LimitFitting:
         )
 
     def _any_refusal(self, node: Node[Any]) -> str | None:
-        if (reason := self._refusal(node)) or isinstance(self._device, LocalDevice):
+        if (reason := self._refusal(node)) or self._device.limits_tell_all:
             return reason
         alone = part_of([node], node.outputs)
         return None if any(self._refused_edges(alone)) else engine_refusal(self._device, alone)
@@ -211,7 +209,8 @@ class LimitFitting:
         computed = set()
         for node in graph.nodes:
             values[node.output.data_type] += node.outputs
-            if not isinstance(node.op, (*MOVING, QuantizeLinear)) and node.outputs[0] not in known:
+            keeps_values = node.op.moves or isinstance(node.op, QuantizeLinear)
+            if not keeps_values and node.outputs[0] not in known:
                 computed.add(node.output.data_type)
         types: dict[str, str] = {}
         for name in sorted({_type(value) for value in troubled if value}):

@@ -1,14 +1,11 @@
 """Carrying values at other scales. A value with the exponent e is held as itself times 2^e."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from functools import cache
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from webnn_py.graph.descriptors import Descriptor
-from webnn_py.graph.nodes import Graph, Node, Value
+from webnn_py.graph.nodes import Node, Value
 from webnn_py.legalization.rules.types import MOVING
 from webnn_py.operators import activations, elementwise, normalization, pooling, reductions
 from webnn_py.operators.conversion import Cast, DequantizeLinear, QuantizeLinear
@@ -34,8 +31,6 @@ _POWERS: dict[type, float] = {
     activations.Prelu: 1,
     elementwise.Sign: 0,
 }
-# The largest exponent of a factor that is a normal number in float16.
-_MAX_STEP = 14
 
 
 def float_inputs(node: Node[Any]) -> list[Value]:
@@ -86,50 +81,3 @@ def equations_of(node: Node[Any]) -> list[Equation]:
             found += [*equal(x[0], moments[0]), [(x[0], 2), (moments[1], -1)]]
         return found
     return [[(site, 1)] for site in floats]
-
-
-def _with_scaled_options(op: Any, exponent: int) -> Any:
-    """`exponent` is that of the first operand."""
-    powers = {"min_value": 1, "max_value": 1, "value": 1, "epsilon": 2}
-    powers |= {"beta": 1} if isinstance(op, activations.Linear) else {}
-    given = ((k, getattr(op, k)) for k in powers if getattr(op, k, None) is not None)
-    changed = {key: number * 2.0 ** (powers[key] * exponent) for key, number in given}
-    return replace(op, **changed) if changed else op
-
-
-def rescaled(graph: Graph, exponents: Mapping[Site, int]) -> Graph:
-    """The exponents must meet the equations of every node, and those that are absent are 0.
-    Constants take their factors in. Elsewhere a `mul` goes before a reader that wants another
-    scale; it has that reader's label and index, or -1 before an output."""
-    nodes: list[Node[Any]] = []
-    made: dict[tuple[Value, int], Value] = {}
-
-    @cache
-    def constant(value: Value, exponent: int) -> Value:
-        assert value.data is not None
-        with np.errstate(over="ignore"):
-            return Value(value.descriptor, np.asarray(np.ldexp(value.data, exponent)))
-
-    def read(reader: Node[Any] | None, value: Value, label: str) -> Value:
-        wanted, now, x = exponents.get((reader, value), 0), exponents.get(value, 0), value
-        if value.data is not None:
-            return constant(value, wanted) if wanted else value
-        while now != wanted:
-            step = max(-_MAX_STEP, min(_MAX_STEP, wanted - now))
-            if (value, now := now + step) not in made:
-                scalar = Descriptor(value.descriptor.data_type, ())
-                factor = Value(scalar, np.array(2.0**step, scalar.type.dtype))
-                y = made[value, now] = Value(value.descriptor)
-                index = reader.index if reader else -1
-                nodes.append(Node(elementwise.Mul(), (x, factor), (y,), label, index))
-            x = made[value, now]
-        return x
-
-    for node in graph.nodes:
-        label = node.label and f"{node.label}/rescale"
-        inputs = tuple(value and read(node, value, label) for value in node.inputs)
-        exponent = exponents.get((node, node.given_inputs[0]), 0)
-        op = _with_scaled_options(node.op, exponent).resolve(node.input) if exponent else node.op
-        nodes.append(replace(node, op=op, inputs=inputs))
-    outputs = {name: read(None, value, f"{name}/rescale") for name, value in graph.outputs.items()}
-    return Graph(graph.inputs, outputs, tuple(nodes))

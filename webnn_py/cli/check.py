@@ -20,7 +20,7 @@ from webnn_py.cli.models import (
 from webnn_py.cli.output import FAILURE_FOUND, progress, stdout
 from webnn_py.devices import open_device
 from webnn_py.devices.cpu import CPU
-from webnn_py.devices.npu.device import Npu, npu_with
+from webnn_py.devices.npu.device import npu_with
 from webnn_py.devices.npu.profile import read_profile
 from webnn_py.errors import ValidationError
 from webnn_py.extras import require
@@ -58,8 +58,8 @@ def check_model(
         )
         with progress(None, f"asking {device_name}"):
             found, target = refusals(source, device, False), device.description
-        if isinstance(device, Npu) and not found:
-            print_refusals(stdout, "falls back:", "cyan", past_limits(source, device.hardware))
+        if not found:
+            print_refusals(stdout, "falls back:", "cyan", past_limits(source, device.native_limits))
     else:
         raise ValidationError("name one target, with --device D or with --limits F.json")
     print_refusals(stdout, "REFUSED", "red", found)

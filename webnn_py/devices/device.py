@@ -1,9 +1,9 @@
 """What a device is: limits, storage for tensors, and a way to compile a whole graph."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Graph, Node, Value, part_of
@@ -40,6 +40,10 @@ class Device(ABC):
     limits: Limits = field(default_factory=Limits, kw_only=True)
     # Whether it is held to this project's answers where the specification gives none.
     is_ours: ClassVar[bool] = False
+    # Whether it takes every graph within its limits, so that it need not be asked.
+    limits_tell_all: ClassVar[bool] = False
+    # Whether a search can afford to compile a whole model on it again and again.
+    compiles_quickly: ClassVar[bool] = False
 
     @property
     def storage(self) -> Storage:
@@ -50,6 +54,15 @@ class Device(ABC):
 
     def placement(self, graph: Graph, executable: Executable) -> tuple[Placement, ...]:
         return tuple(Placement(n.label, n.op.name, self.name, None) for n in graph.nodes)
+
+    @property
+    def native_limits(self) -> Limits:
+        """What runs without falling back, as far as that is known beforehand."""
+        return self.limits
+
+    def keeping_float32(self, graph: Graph, places: Set[int]) -> "Kept | None":
+        """The same device with these nodes of the graph in float32, if it has such a setting."""
+        return None
 
     def kinds(self, graph: Graph, executable: Executable) -> list[str]:
         """WebNN's names for what runs the graph. An emulated device counts as what it emulates."""
@@ -87,6 +100,12 @@ class Device(ABC):
             name: storage.download(x, value.descriptor.data_type)
             for (name, value), x in zip(graph.outputs.items(), executable.run(arrays), strict=True)
         }
+
+
+class Kept(NamedTuple):
+    device: Device
+    # The profile that describes it.
+    profile: dict[str, Any]
 
 
 class Stepper:

@@ -37,7 +37,7 @@ class Assignment(NamedTuple):
 class LocalDevice(Device):
     engine: Engine
     plan: type[Plan] = field(default=Plan, kw_only=True)
-    is_ours = True
+    is_ours = limits_tell_all = compiles_quickly = True
 
     @property
     def storage(self) -> Backend:

@@ -32,6 +32,11 @@ class Slot:
     optional: bool = False
     variadic: bool = False
 
+    @property
+    def steers(self) -> bool:
+        """Whether it only says which elements are taken."""
+        return self.name in ("indices", "condition")
+
     def offered_types(self, extended: bool = False) -> list[str]:
         """Its types on an ordinary context, or on an extended one."""
         return [name for name in self.types if extended or name in WEBNN_TYPES]
@@ -74,6 +79,8 @@ class Operator(_Options):
     absolute_tolerances: ClassVar[tuple[float, float] | None] = None
     # Whether each result is one sum, so that terms can cancel and an accumulator matters.
     sums: ClassVar[bool] = False
+    # Whether each result is an element of an operand, or a number among the options.
+    moves: ClassVar[bool] = False
     # Whether a result with elements can come from an operand without any.
     takes_empty: ClassVar[bool] = False
 

@@ -158,6 +158,7 @@ class Sqrt(FloatUnary):
 
 
 class Where(Operator):
+    moves = True
     _true_value = Slot("true_value", STORABLE)
     operands = (
         Slot("condition", (*MASKS, "bool")),

@@ -11,6 +11,7 @@ _ANY_RANK_OUTPUT = Slot("output", STORABLE, same_type_as="input")
 
 
 class Gather(Operator):
+    moves = True
     operands = (_INPUT, Slot("indices", INDICES))
     results = (_ANY_RANK_OUTPUT,)
     axis: int
@@ -22,6 +23,7 @@ class Gather(Operator):
 
 
 class GatherElements(Operator):
+    moves = True
     operands = (_INPUT, _INDICES)
     axis: int
 
@@ -31,6 +33,7 @@ class GatherElements(Operator):
 
 
 class GatherND(Operator):
+    moves = True
     operands = (_INPUT, _INDICES)
     results = (_ANY_RANK_OUTPUT,)
 
@@ -39,6 +42,7 @@ class GatherND(Operator):
 
 
 class ScatterElements(Operator):
+    moves = True
     takes_empty = True
     operands = (_INPUT, _INDICES, _INPUT.partner("updates"))
     axis: int
@@ -50,6 +54,7 @@ class ScatterElements(Operator):
 
 
 class ScatterND(Operator):
+    moves = True
     takes_empty = True
     operands = (_INPUT, _INDICES, Slot("updates", STORABLE, same_type_as="input"))
 

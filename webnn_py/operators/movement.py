@@ -28,6 +28,7 @@ def check_tensor_count(name: str, count: int) -> None:
 
 
 class Movement(Operator):
+    moves = True
     operands = (Slot("input", STORABLE),)
 
 

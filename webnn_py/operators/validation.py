@@ -2,10 +2,12 @@
 
 import reprlib
 from collections.abc import Sequence
+from typing import Any
 
 from webnn_py.errors import OperandError, ValidationError
 from webnn_py.graph.data_types import EXTENDED_ONLY
 from webnn_py.graph.descriptors import Descriptor, check_dimensions
+from webnn_py.graph.nodes import Node, Value
 from webnn_py.operators.arguments import option_converters
 from webnn_py.operators.base import Operator, Slot
 
@@ -74,3 +76,9 @@ def _check_operands(slots: Sequence[Slot], inputs: Sequence[Descriptor | None]) 
             )
         if rule := violation(slot, descriptor):
             raise OperandError(rule)
+
+
+def data_operands(node: Node[Any]) -> list[Value]:
+    """Without indices and conditions."""
+    slots = zip(fill_slots(node.op.operands, len(node.inputs)), node.inputs, strict=True)
+    return [value for slot, value in slots if value and not slot.steers]

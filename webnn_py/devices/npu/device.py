@@ -1,10 +1,13 @@
 """Which nodes the npu takes, and on which engine."""
 
+from collections import Counter
+from collections.abc import Set
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 from webnn_py.backends.numpy.primitives import NUMPY
+from webnn_py.devices.device import Kept
 from webnn_py.devices.local import CPU_KERNELS, Assignment, LocalDevice
 from webnn_py.devices.npu import integers
 from webnn_py.devices.npu.arithmetic import Arithmetic, NpuEngine
@@ -30,6 +33,19 @@ class Npu(LocalDevice):
     hardware: Limits
     # Labels and indices of nodes.
     kept: frozenset[str | int]
+
+    @property
+    def native_limits(self) -> Limits:
+        return self.hardware
+
+    def keeping_float32(self, graph: Graph, places: Set[int]) -> Kept | None:
+        if self.engine is _EXACT_ENGINE:
+            return None
+        labels = Counter(node.label for node in graph.nodes)
+        chosen = (graph.nodes[place] for place in sorted(places))
+        names = [n.label if n.label and labels[n.label] == 1 else n.index for n in chosen]
+        profile = self.profile | {"keepFloat32": [*self.profile.get("keepFloat32", ()), *names]}
+        return Kept(npu_with("trial", profile), profile)
 
     def _is_kept(self, node: Node[Any]) -> bool:
         return node.label in self.kept or node.index in self.kept

@@ -12,7 +12,7 @@ from webnn_py.legalization.rewriting import Rewriter, Rules
 from webnn_py.operators import activations, conversion, elementwise, indexing, pooling, reductions
 from webnn_py.operators.base import INDICES, Operator
 from webnn_py.operators.movement import Movement, Pad
-from webnn_py.operators.validation import fill_slots
+from webnn_py.operators.validation import data_operands, fill_slots
 
 RULES = Rules("type")
 INDEXED = (
@@ -32,14 +32,7 @@ MODULAR = (
     *(elementwise.NotEqual, reductions.ReduceSum, reductions.ReduceProduct),
     *(reductions.ReduceSumSquare, reductions.CumulativeSum),
 )
-_STEERING = "indices", "condition"
 _CARRIERS = ("int32", "float32", "int64", "int8", "uint8", "float16", "uint32", "uint64")
-
-
-def data_operands(node: Node[Any]) -> list[Value]:
-    """Without indices and conditions."""
-    slots = zip(fill_slots(node.op.operands, len(node.inputs)), node.inputs, strict=True)
-    return [value for slot, value in slots if value and slot.name not in _STEERING]
 
 
 def _holds(b: Rewriter, carrier: DataType, value: Value) -> bool:
@@ -75,7 +68,7 @@ def _carried_in(
 ) -> list[MLOperand] | None:
     op, carrier = node.op, DATA_TYPES[data_type]
     slots = fill_slots(op.operands, len(operands))
-    carries = [slot.name not in _STEERING for slot in slots]
+    carries = [not slot.steers for slot in slots]
     values = data_operands(node)
     source = values[0].descriptor.type
     if source is carrier or isinstance(op, conversion.QuantizeLinear | conversion.DequantizeLinear):
