@@ -19,6 +19,8 @@ class Change(NamedTuple):
     words: str
     reason: str
     place: str
+    # Set on a change of another kind that rests on measured ranges all the same.
+    is_measured: bool = False
 
 
 def place_of(node: Node[Any]) -> str:
@@ -44,7 +46,7 @@ def some_of(names: Sequence[str]) -> str:
 
 def grouped_changes(changes: Iterable[Change]) -> list[dict[str, Any]]:
     places = defaultdict(list)
-    for *cause, place in changes:
+    for *cause, place, _ in changes:
         places[tuple(cause)].append(place)
     kinds = list(dict.fromkeys(kind for kind, *_ in places))
     return [
