@@ -13,7 +13,8 @@ from webnn_py.operators.elementwise import FloatUnary, SignedUnary
 from webnn_py.operators.rules import broadcast, check_axis
 
 
-class Relu(SignedUnary): ...
+class Relu(SignedUnary):
+    selects = True
 
 
 class Gelu(FloatUnary):
@@ -25,6 +26,7 @@ class HardSwish(FloatUnary):
 
 
 class Sigmoid(FloatUnary):
+    result_range = (0, 1)
     ulps = (34, 10)
 
 
@@ -33,10 +35,12 @@ class Softplus(FloatUnary):
 
 
 class Softsign(FloatUnary):
+    result_range = (-1, 1)
     ulps = (3, 3)
 
 
 class Tanh(FloatUnary):
+    result_range = (-1, 1)
     ulps = (16, 16)
     absolute_tolerances = (2**-10, 2**-9)
 
@@ -47,6 +51,7 @@ class Elu(FloatUnary):
 
 
 class LeakyRelu(FloatUnary):
+    degree = 1
     ulps = (1, 2)
     alpha: float
 
@@ -57,13 +62,17 @@ class Affine(FloatUnary):
     beta: float
 
 
-class HardSigmoid(Affine): ...
+class HardSigmoid(Affine):
+    result_range = (0, 1)
 
 
-class Linear(Affine): ...
+class Linear(Affine):
+    degree = 1
 
 
 class Clamp(Operator):
+    is_element_wise = True
+    selects = True
     operands = (Slot("input", NUMBERS),)
     min_value: Number | None
     max_value: Number | None
@@ -85,6 +94,7 @@ class Clamp(Operator):
 
 
 class Prelu(Operator):
+    is_element_wise = True
     _input = Slot("input", SIGNED)
     operands = (_input, _input.partner("slope"))
     ulps = (1, 1)
@@ -94,6 +104,7 @@ class Prelu(Operator):
 
 
 class Softmax(Operator):
+    result_range = (0, 1)
     operands = (Slot("input", FLOATS, min_rank=1),)
     axis: int
 

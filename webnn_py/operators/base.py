@@ -81,12 +81,31 @@ class Operator(_Options):
     sums: ClassVar[bool] = False
     # Whether each result is an element of an operand, or a number among the options.
     moves: ClassVar[bool] = False
+    # Whether it moves, or chooses by size among such elements and numbers.
+    selects: ClassVar[bool] = False
+    # Whether each result depends only on the elements at its own place, after broadcasting.
+    is_element_wise: ClassVar[bool] = False
+    # Whether it gives integers the same bits with a sign and without, as all that move do.
+    is_modular: ClassVar[bool] = False
+    # Whether its result jumps where a float operand passes a threshold.
+    has_steps: ClassVar[bool] = False
+    # Whether it is linear in each of two operands, to whose product a third may be added.
+    multiplies: ClassVar[bool] = False
+    # With all float operands and all bounds, fills and offsets among its options times k > 0, the
+    # results are times k to this power. None if there is no such power.
+    degree: ClassVar[float | None] = None
+    # The least and the greatest result, where no operand can change those.
+    result_range: ClassVar[tuple[int, int] | None] = None
     # Whether a result with elements can come from an operand without any.
     takes_empty: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         cls.name = cls.__name__[0].lower() + cls.__name__[1:]
+        if cls.moves:
+            cls.selects = cls.is_modular = True
+        if cls.selects:
+            cls.degree = 1
         DECLARED.append(cls)
 
     @classmethod

@@ -16,17 +16,24 @@ QuantizeConvention: TypeAlias = Literal["webnn", "tflite", "shlo"]
 
 
 class Cast(Operator):
+    is_element_wise = True
     operands = (Slot("input", STORABLE),)
     results = (Slot("output", STORABLE),)
     ulps = (1, 1)
     data_type: DataTypeName
     convention: CastConvention = "webnn"
 
+    @property
+    def has_steps(self) -> bool:  # type: ignore[override]
+        return DATA_TYPES[self.data_type].is_integer
+
     def infer(self, input: Descriptor) -> Descriptor:
         return Descriptor(self.data_type, input.shape)
 
 
 class QuantizeLinear(Operator):
+    has_steps = True
+    degree = 0
     _input = Slot("input", FLOATS)
     _zero_point = Slot("zero_point", QUANTIZED)
     operands = (
@@ -46,6 +53,7 @@ class QuantizeLinear(Operator):
 
 
 class DequantizeLinear(Operator):
+    degree = 1
     _input = Slot("input", QUANTIZED)
     _scale = Slot("scale", FLOATS)
     operands = (

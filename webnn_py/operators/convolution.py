@@ -14,6 +14,7 @@ TransposedFilterLayout: TypeAlias = Literal["iohw", "hwoi", "ohwi"]
 
 
 class Convolution(Windowed):
+    multiplies = True
     _input = Slot("input", FLOATS, 4, 4)
     operands = (
         _input,

@@ -8,6 +8,7 @@ _COARSE = (2**-10, 2**-9)
 
 
 class Binary(Operator):
+    is_element_wise = True
     _a = Slot("a", NUMBERS)
     operands = (_a, _a.partner("b"))
 
@@ -16,14 +17,20 @@ class Binary(Operator):
 
 
 class Add(Binary):
+    is_modular = True
+    degree = 1
     ulps = (1, 1)
 
 
 class Sub(Binary):
+    is_modular = True
+    degree = 1
     ulps = (1, 1)
 
 
 class Mul(Binary):
+    is_modular = True
+    multiplies = True
     ulps = (1, 1)
 
 
@@ -35,13 +42,19 @@ class Pow(Binary):
     ulps = (32, 2)
 
 
-class Max(Binary): ...
+class Max(Binary):
+    selects = True
 
 
-class Min(Binary): ...
+class Min(Binary):
+    selects = True
 
 
 class Relation(Operator):
+    is_element_wise = True
+    has_steps = True
+    degree = 0
+    result_range = (0, 1)
     operands = Binary.operands
     results = (Slot("output", MASKS),)
 
@@ -49,10 +62,12 @@ class Relation(Operator):
         return Descriptor("uint8", broadcast(a=a.shape, b=b.shape))
 
 
-class Equal(Relation): ...
+class Equal(Relation):
+    is_modular = True
 
 
-class NotEqual(Relation): ...
+class NotEqual(Relation):
+    is_modular = True
 
 
 class Greater(Relation): ...
@@ -68,6 +83,7 @@ class LesserOrEqual(Relation): ...
 
 
 class Logical(Binary):
+    result_range = (0, 1)
     _a = Slot("a", MASKS)
     operands = (_a, _a.partner("b"))
 
@@ -82,10 +98,15 @@ class LogicalXor(Logical): ...
 
 
 class LogicalNot(Operator):
+    is_element_wise = True
+    result_range = (0, 1)
     operands = (Slot("a", MASKS),)
 
 
 class FloatTest(Operator):
+    is_element_wise = True
+    degree = 0
+    result_range = (0, 1)
     operands = (Slot("a", FLOATS),)
     results = (Slot("output", MASKS),)
 
@@ -100,36 +121,49 @@ class IsInfinite(FloatTest): ...
 
 
 class SignedUnary(Operator):
+    is_element_wise = True
     operands = (Slot("input", SIGNED),)
 
 
-class Abs(SignedUnary): ...
+class Abs(SignedUnary):
+    degree = 1
 
 
-class Neg(SignedUnary): ...
+class Neg(SignedUnary):
+    degree = 1
 
 
-class Sign(SignedUnary): ...
+class Sign(SignedUnary):
+    has_steps = True
+    degree = 0
+    result_range = (-1, 1)
 
 
 class FloatUnary(Operator):
+    is_element_wise = True
     operands = (Slot("input", FLOATS),)
 
 
-class Ceil(FloatUnary): ...
+class ToWhole(FloatUnary):
+    has_steps = True
 
 
-class Floor(FloatUnary): ...
+class Ceil(ToWhole): ...
 
 
-class RoundEven(FloatUnary): ...
+class Floor(ToWhole): ...
+
+
+class RoundEven(ToWhole): ...
 
 
 class Cos(FloatUnary):
+    result_range = (-1, 1)
     absolute_tolerances = _COARSE
 
 
 class Sin(FloatUnary):
+    result_range = (-1, 1)
     absolute_tolerances = _COARSE
 
 
@@ -138,6 +172,7 @@ class Tan(FloatUnary):
 
 
 class Erf(FloatUnary):
+    result_range = (-1, 1)
     absolute_tolerances = _COARSE
 
 
@@ -150,14 +185,17 @@ class Exp(FloatUnary):
 
 
 class Reciprocal(FloatUnary):
+    degree = -1
     ulps = (2, 2)
 
 
 class Sqrt(FloatUnary):
+    degree = 0.5
     ulps = (1, 1)
 
 
 class Where(Operator):
+    is_element_wise = True
     moves = True
     _true_value = Slot("true_value", STORABLE)
     operands = (

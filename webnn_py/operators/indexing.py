@@ -10,8 +10,13 @@ _INDICES = Slot("indices", INDICES, min_rank=1)
 _ANY_RANK_OUTPUT = Slot("output", STORABLE, same_type_as="input")
 
 
-class Gather(Operator):
+class Indexed(Operator):
+    """Its second operand is the indices."""
+
     moves = True
+
+
+class Gather(Indexed):
     operands = (_INPUT, Slot("indices", INDICES))
     results = (_ANY_RANK_OUTPUT,)
     axis: int
@@ -22,8 +27,7 @@ class Gather(Operator):
         return input.with_shape(before + indices.shape + after)
 
 
-class GatherElements(Operator):
-    moves = True
+class GatherElements(Indexed):
     operands = (_INPUT, _INDICES)
     axis: int
 
@@ -32,8 +36,7 @@ class GatherElements(Operator):
         return input.with_shape(indices.shape)
 
 
-class GatherND(Operator):
-    moves = True
+class GatherND(Indexed):
     operands = (_INPUT, _INDICES)
     results = (_ANY_RANK_OUTPUT,)
 
@@ -41,8 +44,7 @@ class GatherND(Operator):
         return input.with_shape(_slices_shape(input, indices))
 
 
-class ScatterElements(Operator):
-    moves = True
+class ScatterElements(Indexed):
     takes_empty = True
     operands = (_INPUT, _INDICES, _INPUT.partner("updates"))
     axis: int
@@ -53,8 +55,7 @@ class ScatterElements(Operator):
         return input
 
 
-class ScatterND(Operator):
-    moves = True
+class ScatterND(Indexed):
     takes_empty = True
     operands = (_INPUT, _INDICES, Slot("updates", STORABLE, same_type_as="input"))
 

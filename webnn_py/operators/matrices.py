@@ -9,6 +9,7 @@ from webnn_py.operators.rules import broadcast, check_stretches_to
 
 
 class Matmul(Operator):
+    multiplies = True
     takes_empty = True
     _a = Slot("a", FLOATS, min_rank=2)
     operands = (_a, _a.partner("b"))
@@ -24,6 +25,7 @@ class Matmul(Operator):
 
 
 class Gemm(Operator):
+    multiplies = True
     takes_empty = True
     _a = Slot("a", FLOATS, 2, 2)
     operands = (

@@ -32,7 +32,8 @@ class Movement(Operator):
     operands = (Slot("input", STORABLE),)
 
 
-class Identity(Movement): ...
+class Identity(Movement):
+    is_element_wise = True
 
 
 class Concat(Movement):

@@ -48,6 +48,7 @@ class Pool2d(Windowed):
 
 
 class SummingPool2d(Pool2d):
+    degree = 1
     def ulp(self, data_type: str, inputs: Sequence[Descriptor]) -> int:
         return math.prod(self.window(inputs[0])) + 2
 
@@ -59,10 +60,12 @@ class L2Pool2d(SummingPool2d): ...
 
 
 class MaxPool2d(Pool2d):
+    selects = True
     operands = (Slot("input", NUMBERS, 4, 4),)
 
 
 class Resample2d(Operator):
+    degree = 1
     operands = (Slot("input", (*FLOATS, "int8", "uint8"), 4, 4),)
     ulps = (84, 10)
     mode: InterpolationMode

@@ -36,11 +36,13 @@ class Reduction(Operator):
 
 
 class ReduceL1(Reduction):
+    degree = 1
     sums = True
     operands = (Slot("input", SUMMABLE),)
 
 
 class ReduceL2(Reduction):
+    degree = 1
     sums = True
     ulp_per_element = 2
     ulp_extra = 2
@@ -56,36 +58,46 @@ class ReduceLogSumExp(Reduction):
 
 
 class ReduceMax(Reduction):
+    selects = True
     operands = (Slot("input", NUMBERS),)
     ulp_per_element = 0
 
 
 class ReduceMean(Reduction):
+    degree = 1
     sums = True
     ulp_extra = 2
 
 
 class ReduceMin(Reduction):
+    selects = True
     operands = (Slot("input", NUMBERS),)
     ulp_per_element = 0
 
 
 class ReduceProduct(Reduction):
+    is_modular = True
     operands = (Slot("input", SUMMABLE),)
 
 
 class ReduceSum(Reduction):
+    is_modular = True
+    degree = 1
     sums = True
     operands = (Slot("input", SUMMABLE),)
 
 
 class ReduceSumSquare(Reduction):
+    is_modular = True
+    degree = 2
     sums = True
     operands = (Slot("input", SUMMABLE),)
     ulp_per_element = 2
 
 
 class ArgExtreme(Operator):
+    has_steps = True
+    degree = 0
     operands = (Slot("input", NUMBERS, min_rank=1),)
     results = (Slot("output", ("int32", "int64")),)
     axis: int
@@ -105,6 +117,8 @@ class ArgMax(ArgExtreme): ...
 
 
 class CumulativeSum(Operator):
+    is_modular = True
+    degree = 1
     sums = True
     operands = (Slot("input", SUMMABLE, min_rank=1),)
     axis: int
