@@ -7,9 +7,8 @@ from webnn_py.adaptation.evidence import Sizes
 from webnn_py.adaptation.scaling import float_inputs
 from webnn_py.graph.data_types import DATA_TYPES
 from webnn_py.graph.nodes import Graph, Value
-from webnn_py.legalization.rules.ranks import ELEMENT_WISE
-from webnn_py.legalization.rules.types import MOVING
 from webnn_py.operators import elementwise, movement, reductions
+from webnn_py.operators.base import Operator
 from webnn_py.operators.conversion import Cast
 
 _HALF = DATA_TYPES["float16"]
@@ -17,13 +16,14 @@ _HALF = DATA_TYPES["float16"]
 _WHOLE = 2 / _HALF.epsilon
 # No scale brings two numbers that are this far apart into float16's normal range, with headroom.
 _SPAN = 2**26
-_PLAIN = *ELEMENT_WISE, *MOVING
-_LEADING = *_PLAIN, reductions.Reduction, reductions.CumulativeSum
-# Their operands must have one scale.
-_JOINING = (
-    *(*MOVING, elementwise.Add, elementwise.Sub, elementwise.Max, elementwise.Min),
-    elementwise.Relation,
-)
+
+
+def _is_plain(op: Operator) -> bool:
+    return op.is_element_wise or op.moves
+
+
+def _needs_one_scale(op: Operator) -> bool:
+    return op.moves or (op.degree is not None and len(op.operands) == 2)
 
 
 def deciding_nodes(graph: Graph, sizes: Sizes) -> set[int]:
@@ -35,7 +35,8 @@ def deciding_nodes(graph: Graph, sizes: Sizes) -> set[int]:
         decides = (
             is_cast or isinstance(node.op, elementwise.Relation | reductions.ArgExtreme)
         ) and any(sizes.probed.magnitude(value) * 2 > _WHOLE for value in float_inputs(node))
-        leads = isinstance(node.op, _LEADING) and needed.intersection(node.outputs)
+        reduces = isinstance(node.op, reductions.Reduction | reductions.CumulativeSum)
+        leads = (reduces or _is_plain(node.op)) and needed.intersection(node.outputs)
         if decides or leads:
             found.add(node.index)
             needed.update(float_inputs(node))
@@ -60,10 +61,10 @@ def unscalable_nodes(
             peaks.append(abs(node.op.value))
         data = (v for v in operands if v.data is None or v.data.size > 1)
         least = min((sizes.typical.get(v, math.inf) for v in data), default=math.inf)
-        meets = isinstance(node.op, _JOINING) and max(peaks, default=0) > least * _SPAN
+        meets = _needs_one_scale(node.op) and max(peaks, default=0) > least * _SPAN
         huge = [v for v in node.outputs if sizes.probed.magnitude(v) > _HALF.largest]
         if meets or not spoilt.isdisjoint(operands):
             found.add(node.index)
             spoilt.update(huge)
-        large.update(huge if carriers and isinstance(node.op, _PLAIN) else ())
+        large.update(huge if carriers and _is_plain(node.op) else ())
     return found

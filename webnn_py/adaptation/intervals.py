@@ -11,8 +11,8 @@ import numpy as np
 from webnn_py.graph.data_types import DataType, NDArray
 from webnn_py.graph.nodes import Graph, Node, Value
 from webnn_py.legalization.rewriting import Bounds, Folding
-from webnn_py.legalization.rules.types import INDEXED, MODULAR, MOVING
-from webnn_py.operators import activations, elementwise, movement, pooling, reductions
+from webnn_py.operators import activations, elementwise, indexing, movement, pooling, reductions
+from webnn_py.operators.base import Operator
 from webnn_py.operators.conversion import Cast
 from webnn_py.operators.validation import data_operands
 
@@ -25,18 +25,11 @@ _CORNERS: dict[type, Any] = {
     elementwise.Max: max,
     elementwise.Min: min,
 }
-_TRUTHS = elementwise.Relation, elementwise.Logical, elementwise.LogicalNot, elementwise.FloatTest
-_SHARES = activations.Sigmoid, activations.HardSigmoid, activations.Softmax
-_SIGNED_SHARES = (
-    *(activations.Tanh, activations.Softsign, elementwise.Sin, elementwise.Cos, elementwise.Erf),
-)
-_ROUNDING = elementwise.Floor, elementwise.Ceil, elementwise.RoundEven
-_CHOOSING = *MOVING, Cast, reductions.ReduceMax, reductions.ReduceMin
 _SUMS = reductions.ReduceSum, reductions.ReduceL1, reductions.ReduceSumSquare
-# Their results are whole numbers if their operands are.
+# Besides those that select, `_from_operands` follows these. They keep numbers whole.
 _WHOLE = (
-    *(*_CORNERS, *_CHOOSING, *_SUMS, *_ROUNDING, elementwise.SignedUnary, activations.Clamp),
-    *(activations.Linear, reductions.CumulativeSum, reductions.ReduceProduct, pooling.MaxPool2d),
+    *(*_CORNERS, *_SUMS, Cast, elementwise.ToWhole, elementwise.SignedUnary, activations.Linear),
+    *(reductions.CumulativeSum, reductions.ReduceProduct),
 )
 _RISING: dict[type, Any] = {
     elementwise.Log: np.log,
@@ -85,7 +78,7 @@ class Intervals(dict[Value, Interval]):
                 arrays.update(zip(node.outputs, fold(node, arrays), strict=True))
                 self.update((value, interval_of(arrays[value], info)) for value in node.outputs)
             elif ends := self._ends(node):
-                is_whole = isinstance(node.op, _WHOLE) and all(
+                is_whole = (node.op.selects or isinstance(node.op, _WHOLE)) and all(
                     self.of(value).is_whole for value in data_operands(node)
                 )
                 options = (x for x in vars(node.op).values() if isinstance(x, float))
@@ -101,13 +94,11 @@ class Intervals(dict[Value, Interval]):
     def _ends(self, node: Node[Any]) -> Sequence[Any] | None:
         """Numbers between the least and the greatest of which all results lie."""
         op = node.op
-        if isinstance(op, (*_TRUTHS, *_SHARES)):
-            return 0, 1
-        if isinstance(op, (*_SIGNED_SHARES, elementwise.Sign)):
-            return -1, 1
+        if op.result_range:
+            return op.result_range
         if isinstance(op, reductions.ArgExtreme):
             return 0, node.input.shape[op.axis] - 1
-        if not isinstance(op, _FOLLOWED):
+        if not _is_followed(op):
             return None
         if divisor := self._divisor_of_remainder(node):
             (low, high, _), most = self.of(node.given_inputs[0]), max(map(abs, divisor[:2])) - 1
@@ -135,6 +126,10 @@ class Intervals(dict[Value, Interval]):
         return None
 
 
+def _is_followed(op: Operator) -> bool:
+    return op.selects or isinstance(op, _FOLLOWED)
+
+
 def _excludes_zero(span: Sequence[Any]) -> bool:
     return bool(span[0] > 0 or span[1] < 0)
 
@@ -159,15 +154,15 @@ def _from_operands(node: Node[Any], spans: list[tuple[Any, Any]]) -> Sequence[An
     if type(op) in _RISING:
         with np.errstate(all="ignore"):
             return [float(_RISING[type(op)](end)) for end in ends]
-    if isinstance(op, (*_CHOOSING, reductions.ReduceMean)):
-        return ends if node.input.size else None
     if isinstance(op, activations.Clamp | activations.Relu):
         least, most = op.bounds if isinstance(op, activations.Clamp) else (0, None)
         ends = ends if least is None else [max(end, least) for end in ends]
         return ends if most is None else [min(end, most) for end in ends]
+    if op.selects or isinstance(op, Cast | reductions.ReduceMean):
+        return ends if node.input.size else None
     if isinstance(op, activations.Linear):
         return [op.alpha * end + op.beta for end in ends]
-    if isinstance(op, _ROUNDING):
+    if isinstance(op, elementwise.ToWhole):
         return float(np.floor(low)), float(np.ceil(high))
     if isinstance(op, elementwise.Abs | elementwise.Neg):
         return (0, size) if isinstance(op, elementwise.Abs) else (-high, -low)
@@ -212,7 +207,7 @@ def _worth_folding(graph: Graph) -> set[Node[Any]]:
         is_wide = node.output.type.is_integer and node.output.type.bits >= 32
         if node in small and (is_wide or not wanted.isdisjoint(node.outputs)):
             found.add(node)
-        if node in found or (node not in small and isinstance(node.op, _FOLLOWED)):
+        if node in found or (node not in small and _is_followed(node.op)):
             wanted.update(node.given_inputs)
     return found
 
@@ -233,7 +228,7 @@ def index_values(graph: Graph) -> set[Value]:
     casts = (node for node in graph.nodes if isinstance(node.op, Cast))
     saturated = {node.outputs[0] for node in casts if node.input.type.is_float}
     for node in reversed(graph.nodes):
-        keeps_bits = isinstance(node.op, (*MODULAR, Cast, elementwise.Neg))
+        keeps_bits = node.op.is_modular or isinstance(node.op, Cast | elementwise.Neg)
         is_wide = node.output.type.is_integer and node.output.type.bits >= 32
         is_passing = keeps_bits and is_wide and otherwise.isdisjoint(node.outputs)
         found.update(node.outputs if is_passing else ())
@@ -242,7 +237,7 @@ def index_values(graph: Graph) -> set[Value]:
             is_within = all(end is not None and abs(end) < 2**31 for end in node.op.bounds)
             passed = node.given_inputs if is_within else []
         for place, value in enumerate(node.given_inputs):
-            if value not in passed and not (place == 1 and isinstance(node.op, INDEXED)):
+            if value not in passed and not (place == 1 and isinstance(node.op, indexing.Indexed)):
                 otherwise.add(value)
     inputs = (value for value in graph.inputs.values() if value.descriptor.type.is_integer)
     return found | (set(inputs) - otherwise)

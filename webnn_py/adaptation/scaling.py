@@ -6,31 +6,13 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from webnn_py.graph.nodes import Node, Value
-from webnn_py.legalization.rules.types import MOVING
-from webnn_py.operators import activations, elementwise, normalization, pooling, reductions
-from webnn_py.operators.conversion import Cast, DequantizeLinear, QuantizeLinear
-from webnn_py.operators.convolution import Convolution
-from webnn_py.operators.matrices import Gemm, Matmul
+from webnn_py.operators import activations, elementwise, normalization
+from webnn_py.operators.conversion import Cast
 
 # A value as it is made; or as it is read, by a node or, with None, as an output of the graph.
 Site: TypeAlias = Value | tuple[Node[Any] | None, Value]
 # The exponents of these sites, each times its number, add up to zero.
 Equation: TypeAlias = Sequence[tuple[Site, float]]
-
-_HOMOGENEOUS = (
-    *(*MOVING, elementwise.Add, elementwise.Sub, elementwise.Max, elementwise.Min),
-    *(elementwise.Abs, elementwise.Neg, activations.Relu, activations.LeakyRelu),
-    *(activations.Clamp, activations.Linear, pooling.Pool2d, pooling.Resample2d),
-    *(reductions.ReduceSum, reductions.ReduceMean, reductions.ReduceMax, reductions.ReduceMin),
-    *(reductions.ReduceL1, reductions.ReduceL2, reductions.CumulativeSum),
-)
-_POWERS: dict[type, float] = {
-    elementwise.Sqrt: 0.5,
-    elementwise.Reciprocal: -1,
-    reductions.ReduceSumSquare: 2,
-    activations.Prelu: 1,
-    elementwise.Sign: 0,
-}
 
 
 def float_inputs(node: Node[Any]) -> list[Value]:
@@ -44,7 +26,7 @@ def float_outputs(node: Node[Any]) -> list[Value]:
 def _power(node: Node[Any]) -> float | None:
     """The result's exponent over the first operand's, if the operator is a power."""
     if not isinstance(node.op, elementwise.Pow):
-        return _POWERS.get(type(node.op))
+        return 1 if isinstance(node.op, activations.Prelu) else node.op.degree
     known = node.given_inputs[1].data
     is_plain = known is not None and known.size and (known == known.flat[0]).all()
     power = float(known.flat[0]) if known is not None and is_plain else np.nan
@@ -61,14 +43,12 @@ def equations_of(node: Node[Any]) -> list[Equation]:
         first, *others = filter(None, sites)
         return [[(first, 1), (other, -1)] for other in others]
 
-    if not floats or isinstance(op, reductions.ArgExtreme | elementwise.FloatTest):
+    if not floats:
         return []
     is_plain_cast = isinstance(op, Cast) and len(floats) == 2
-    if is_plain_cast or isinstance(
-        op, (*_HOMOGENEOUS, elementwise.Relation, QuantizeLinear, DequantizeLinear)
-    ):
+    if is_plain_cast or op.degree == 1 or (op.degree == 0 and not float_outputs(node)):
         return equal(*floats)
-    if isinstance(op, elementwise.Mul | Matmul | Gemm | Convolution):
+    if op.multiplies:
         return [[(x[0], 1), (x[1], 1), (y, -1)], *equal(y, *x[2:])]
     if isinstance(op, elementwise.Div):
         return [[(x[0], 1), (x[1], -1), (y, -1)]]

@@ -14,8 +14,6 @@ from webnn_py.evaluation.subjects import Live
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Graph, Node, Value
 from webnn_py.legalization.retyping import with_types
-from webnn_py.legalization.rules.ranks import ELEMENT_WISE
-from webnn_py.legalization.rules.types import MOVING
 from webnn_py.operators import activations, matrices, normalization, reductions
 
 # The root mean square of float16's relative rounding error.
@@ -73,9 +71,9 @@ def _gradient(
 ) -> NDArray:
     op, arrays, y, g = node.op, list[Any](node.arrays(live)), live[node.outputs[0]], later[0]
     x = arrays[place]
-    if isinstance(op, ELEMENT_WISE):
+    if op.is_element_wise:
         return _summed_to(x.shape, g * _slope(node, place, arrays))
-    if isinstance(op, MOVING):
+    if op.moves:
         return _moved_back(node, place, arrays, later)
     if isinstance(op, matrices.Matmul):
         a, b = (matrix.swapaxes(-1, -2) for matrix in arrays)

@@ -2,37 +2,12 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from webnn_py.builder import MLOperand
 from webnn_py.decompositions.composer import Composer
-
-
-@dataclass(frozen=True)
-class Slide:
-    """A window moving along one axis. The defaults leave an axis of size 1 as it is."""
-
-    size: int = 1
-    kernel: int = 1
-    stride: int = 1
-    dilation: int = 1
-    before: int = 0
-    after: int = 0
-
-    @property
-    def span(self) -> int:
-        return (self.kernel - 1) * self.dilation + 1
-
-    def padded(self, total: int, odd_last: bool) -> "Slide":
-        """Share the padding between both ends."""
-        total = max(total, 0)
-        before = total // 2 if odd_last else total - total // 2
-        return replace(self, before=before, after=total - before)
-
-    def same(self, odd_last: bool = True) -> "Slide":
-        """With the padding that gives one output for each stride of the input."""
-        return self.padded(self.span - 1 - (self.size - 1) % self.stride, odd_last)
+from webnn_py.operators.layouts import Slide
 
 
 def window_options(plane: Sequence[Slide]) -> dict[str, Any]:
@@ -52,20 +27,6 @@ def rounded_up(slide: Slide) -> Slide:
     if last_start < 0:
         return slide
     return replace(slide, after=max(last_start + slide.span - end, 0))
-
-
-def has_empty_window(slide: Slide) -> bool:
-    if max(slide.before, slide.after) >= slide.span + slide.stride:
-        return True
-    starts = range(-slide.before, slide.size + slide.after - slide.span + 1, slide.stride)
-    if not starts:
-        return False
-    if starts[0] + slide.span <= 0 or starts[-1] >= slide.size:
-        return True
-    # A dilated window can also step over a small input.
-    return slide.dilation > slide.size and any(
-        start < 0 and start % slide.dilation >= slide.size for start in starts
-    )
 
 
 def with_zeros(

@@ -1,6 +1,7 @@
 """Layouts such as "nchw", which name each axis with a letter, and windows that slide over them."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Literal, TypeAlias
 
@@ -19,6 +20,46 @@ def permutation(source: str, target: str) -> tuple[int, ...]:
 
 def reorder(shape: Shape, source: str, target: str) -> Shape:
     return tuple(shape[axis] for axis in permutation(source, target))
+
+
+@dataclass(frozen=True)
+class Slide:
+    """A window moving along one axis. The defaults leave an axis of size 1 as it is."""
+
+    size: int = 1
+    kernel: int = 1
+    stride: int = 1
+    dilation: int = 1
+    before: int = 0
+    after: int = 0
+
+    @property
+    def span(self) -> int:
+        return (self.kernel - 1) * self.dilation + 1
+
+    def padded(self, total: int, odd_last: bool) -> "Slide":
+        """Share the padding between both ends."""
+        total = max(total, 0)
+        before = total // 2 if odd_last else total - total // 2
+        return replace(self, before=before, after=total - before)
+
+    def same(self, odd_last: bool = True) -> "Slide":
+        """With the padding that gives one output for each stride of the input."""
+        return self.padded(self.span - 1 - (self.size - 1) % self.stride, odd_last)
+
+
+def has_empty_window(slide: Slide) -> bool:
+    if max(slide.before, slide.after) >= slide.span + slide.stride:
+        return True
+    starts = range(-slide.before, slide.size + slide.after - slide.span + 1, slide.stride)
+    if not starts:
+        return False
+    if starts[0] + slide.span <= 0 or starts[-1] >= slide.size:
+        return True
+    # A dilated window can also step over a small input.
+    return slide.dilation > slide.size and any(
+        start < 0 and start % slide.dilation >= slide.size for start in starts
+    )
 
 
 class Windowed(Operator):

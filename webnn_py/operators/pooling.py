@@ -8,9 +8,10 @@ from typing import Literal, Self, TypeAlias
 from webnn_py.errors import ValidationError
 from webnn_py.graph.data_types import cast_number
 from webnn_py.graph.descriptors import Descriptor
+from webnn_py.graph.nodes import Node
 from webnn_py.operators.arguments import to_double
 from webnn_py.operators.base import FLOATS, NUMBERS, Operator, Slot
-from webnn_py.operators.layouts import InputLayout, Windowed, reorder
+from webnn_py.operators.layouts import InputLayout, Slide, Windowed, reorder
 from webnn_py.operators.rules import check_axes, check_length, check_positive
 
 Rounding: TypeAlias = Literal["floor", "ceil"]
@@ -47,8 +48,20 @@ class Pool2d(Windowed):
         return input.with_shape(reorder((batch, channels, *counts), "nchw", self.layout))
 
 
+def slides_of(node: Node[Pool2d]) -> list[Slide]:
+    """A pool's windows, with rounding up as more padding."""
+    op, slides = node.op, []
+    sizes, counts = (reorder(d.shape, op.layout, "hw") for d in (node.input, node.output))
+    for axis, (size, kernel) in enumerate(zip(sizes, op.window(node.input), strict=True)):
+        before, stride = op.padding[2 * axis], op.strides[axis]
+        after = max(0, (counts[axis] - 1) * stride + op.span(axis, kernel) - before - size)
+        slides.append(Slide(size, kernel, stride, op.dilations[axis], before, after))
+    return slides
+
+
 class SummingPool2d(Pool2d):
     degree = 1
+
     def ulp(self, data_type: str, inputs: Sequence[Descriptor]) -> int:
         return math.prod(self.window(inputs[0])) + 2
 

@@ -16,16 +16,15 @@ from webnn_py.backends.llvm.schedule import Facts, Head, Pending, Schedule
 from webnn_py.backends.llvm.views import View, new_view
 from webnn_py.backends.llvm.windows import Border, Windows
 from webnn_py.backends.numpy.kernels import is_depthwise
-from webnn_py.decompositions.windows import Slide, has_empty_window
 from webnn_py.graph.nodes import Node, Value
 from webnn_py.kernels.base import shared_partial
 from webnn_py.kernels.convolution import is_mostly_padding
-from webnn_py.legalization.rules.windows import slides_of
 from webnn_py.operators import pooling
 from webnn_py.operators.conversion import DequantizeLinear
 from webnn_py.operators.convolution import Conv2d
-from webnn_py.operators.layouts import permutation, reorder
+from webnn_py.operators.layouts import Slide, has_empty_window, permutation, reorder
 from webnn_py.operators.matrices import Gemm, Matmul
+from webnn_py.operators.pooling import slides_of
 from webnn_py.operators.reductions import ReduceMean
 from webnn_py.runtime.fused import QuantizedProduct
 

@@ -15,6 +15,7 @@ from webnn_py.backends.llvm.views import View, new_view
 from webnn_py.graph.nodes import Node
 from webnn_py.operators import movement, reductions
 from webnn_py.operators.activations import Softmax
+from webnn_py.operators.elementwise import Abs, Neg
 from webnn_py.operators.normalization import LayerNormalization
 from webnn_py.runtime import fused
 
@@ -31,8 +32,6 @@ _REDUCTIONS = (
     reductions.ReduceMax,
     reductions.ReduceMin,
 )
-# These cannot give a number that float16 lacks, unless they are given one.
-_EXACT = ("relu", "clamp", "neg", "abs", "max", "min", "where")
 
 
 def lowering_of(node: Node[Any], facts: Facts) -> Lowering | None:
@@ -70,7 +69,8 @@ def _element_wise(schedule: Schedule, node: Node[Any]) -> list[Pending]:
     formula, operands = formula_of(node), [schedule.operand(node, v) for v in node.given_inputs]
     assert formula
     y = schedule.applied(formula, operands, node.output.shape, carrier(node.outputs[0]), node)
-    is_exact = isinstance(node.op, fused.Chain) or node.op.name in _EXACT
+    # These cannot give a number that float16 lacks, unless they are given one.
+    is_exact = node.op.selects or isinstance(node.op, fused.Chain | Abs | Neg)
     is_clamp_of_singles = node.op.name == "clamp" and node.output.data_type == "float32"
     return [y if is_exact and not is_clamp_of_singles else schedule.rounded(node, y)]
 

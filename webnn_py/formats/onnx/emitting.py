@@ -7,10 +7,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from webnn_py.decompositions.windows import has_empty_window
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Node, Value
-from webnn_py.legalization.rules.windows import slides_of
+from webnn_py.operators.layouts import has_empty_window
+from webnn_py.operators.pooling import slides_of
 
 # A value of the graph, the name of an ONNX tensor, a new constant, or an absent input.
 Operand = Value | str | NDArray | None

@@ -9,18 +9,14 @@ from webnn_py.builder import MLOperand
 from webnn_py.graph.descriptors import Shape
 from webnn_py.graph.nodes import Node
 from webnn_py.legalization.rewriting import Rewriter, Rules
-from webnn_py.operators import activations, elementwise, indexing, movement, reductions
-from webnn_py.operators.conversion import Cast, DequantizeLinear, QuantizeLinear
+from webnn_py.operators import OPERATORS, activations, indexing, movement, reductions
+from webnn_py.operators.conversion import DequantizeLinear, QuantizeLinear
 from webnn_py.operators.matrices import Matmul
 from webnn_py.operators.normalization import BatchNormalization, LayerNormalization
 
 RULES = Rules("rank")
 _JOINED = "its axes were joined"
-ELEMENT_WISE = (
-    *(elementwise.Binary, elementwise.Relation, elementwise.LogicalNot, elementwise.FloatTest),
-    *(elementwise.SignedUnary, elementwise.FloatUnary, elementwise.Where, activations.Clamp),
-    *(activations.Prelu, Cast, movement.Identity),
-)
+_ELEMENT_WISE = [kind for kind in OPERATORS.values() if kind.is_element_wise]
 
 
 def around(shape: Shape, axis: int) -> Shape:
@@ -46,7 +42,7 @@ def expanded(b: Rewriter, x: MLOperand, shape: Shape) -> MLOperand:
     return b.reshaped(x, shape) if math.prod(x.shape) == math.prod(shape) else b.expand(x, shape)
 
 
-@RULES.add(_JOINED, *ELEMENT_WISE, QuantizeLinear, DequantizeLinear)
+@RULES.add(_JOINED, *_ELEMENT_WISE, QuantizeLinear, DequantizeLinear)
 def _alike_joined(b: Rewriter, node: Node[Any], *operands: MLOperand) -> list[MLOperand]:
     whole = node.output.shape
     shapes = [_padded(x.shape, len(whole)) for x in operands]
@@ -60,7 +56,7 @@ def _alike_joined(b: Rewriter, node: Node[Any], *operands: MLOperand) -> list[ML
     return b.apply(node.op, *(b.reshaped(x, _joined(shape, runs)) for x, shape in pairs))
 
 
-@RULES.add("its operands were broadcast and flattened", *ELEMENT_WISE)
+@RULES.add("its operands were broadcast and flattened", *_ELEMENT_WISE)
 def _flattened(b: Rewriter, node: Node[Any], *operands: MLOperand) -> list[MLOperand] | None:
     if len({x.shape for x in operands}) == 1:
         return None

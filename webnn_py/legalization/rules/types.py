@@ -9,29 +9,12 @@ from webnn_py.builder import MLOperand
 from webnn_py.graph.data_types import DATA_TYPES, DataType
 from webnn_py.graph.nodes import Node, Value
 from webnn_py.legalization.rewriting import Rewriter, Rules
-from webnn_py.operators import activations, conversion, elementwise, indexing, pooling, reductions
+from webnn_py.operators import activations, conversion, indexing, pooling, reductions
 from webnn_py.operators.base import INDICES, Operator
-from webnn_py.operators.movement import Movement, Pad
+from webnn_py.operators.movement import Pad
 from webnn_py.operators.validation import data_operands, fill_slots
 
 RULES = Rules("type")
-INDEXED = (
-    *(indexing.Gather, indexing.GatherElements, indexing.GatherND),
-    *(indexing.ScatterElements, indexing.ScatterND),
-)
-MOVING = (Movement, elementwise.Where, *INDEXED)
-# They choose among their elements, so any type that holds those will do.
-_SELECTING = (
-    *(*MOVING, elementwise.Max, elementwise.Min, elementwise.Relation, elementwise.Sign),
-    *(activations.Relu, activations.Clamp, pooling.MaxPool2d),
-    *(reductions.ReduceMax, reductions.ReduceMin, reductions.ArgExtreme),
-)
-# The same bits come out whether or not the type has a sign.
-MODULAR = (
-    *(*MOVING, elementwise.Add, elementwise.Sub, elementwise.Mul, elementwise.Equal),
-    *(elementwise.NotEqual, reductions.ReduceSum, reductions.ReduceProduct),
-    *(reductions.ReduceSumSquare, reductions.CumulativeSum),
-)
 _CARRIERS = ("int32", "float32", "int64", "int8", "uint8", "float16", "uint32", "uint64")
 
 
@@ -73,14 +56,16 @@ def _carried_in(
     source = values[0].descriptor.type
     if source is carrier or isinstance(op, conversion.QuantizeLinear | conversion.DequantizeLinear):
         return None
+    # Any type that holds the elements will do to compare them and to choose among them.
+    only_compares = op.selects or op.degree == 0
     is_nearest = isinstance(op, pooling.Resample2d) and op.mode != "linear"
-    if carrier.is_float and not (source.is_float or is_nearest or isinstance(op, _SELECTING)):
+    if carrier.is_float and not (source.is_float or is_nearest or only_compares):
         return None
     # A carrier that is as wide wraps as the source would have, once it is cast back.
     wraps = carrier.is_integer and source.is_integer and carrier.bits >= source.bits
-    if isinstance(op, Pad | activations.Clamp) or not (wraps or isinstance(op, _SELECTING)):
+    if isinstance(op, Pad | activations.Clamp) or not (wraps or only_compares):
         values += node.outputs
-    is_modular = wraps and isinstance(op, MODULAR) and not getattr(op, "value", 0)
+    is_modular = wraps and op.is_modular and not getattr(op, "value", 0)
     if not is_modular and not all(_holds(b, carrier, value) for value in values):
         return None
     pairs = zip(operands, carries, strict=True)
@@ -105,7 +90,7 @@ def _cast_through(data_type: str, b: Rewriter, node: Node[Any], x: MLOperand) ->
 
 
 for _type in ("int32", *(name for name in INDICES if name != "int32")):
-    RULES.add(f"its indices became {_type}", *INDEXED)(partial(_with_indices_in, _type))
+    RULES.add(f"its indices became {_type}", indexing.Indexed)(partial(_with_indices_in, _type))
 for _type in _CARRIERS:
     RULES.add(f"goes through {_type}", conversion.Cast)(partial(_cast_through, _type))
     RULES.add(

@@ -10,29 +10,18 @@ import numpy as np
 
 from webnn_py.builder import MLOperand
 from webnn_py.decompositions.resizing import Sampling, Stretch, resample_axis
-from webnn_py.decompositions.windows import Slide
 from webnn_py.graph.nodes import Node
 from webnn_py.legalization.rewriting import Rewriter, Rules
 from webnn_py.legalization.rules.layouts import relaid
 from webnn_py.legalization.rules.ranks import around
 from webnn_py.operators import pooling
 from webnn_py.operators.convolution import Conv2d, Convolution, ConvTranspose2d
-from webnn_py.operators.layouts import reorder
+from webnn_py.operators.layouts import Slide, reorder
+from webnn_py.operators.pooling import slides_of
 
 RULES = Rules("operator")
 _MAX_TAPS = 256
 _MAX_GROUPS = 64
-
-
-def slides_of(node: Node[Any]) -> list[Slide]:
-    """A pool's windows, with rounding up as more padding."""
-    op, slides = node.op, []
-    sizes, counts = (reorder(d.shape, op.layout, "hw") for d in (node.input, node.output))
-    for axis, (size, kernel) in enumerate(zip(sizes, op.window(node.input), strict=True)):
-        before, stride = op.padding[2 * axis], op.strides[axis]
-        after = max(0, (counts[axis] - 1) * stride + op.span(axis, kernel) - before - size)
-        slides.append(Slide(size, kernel, stride, op.dilations[axis], before, after))
-    return slides
 
 
 def _padded(

@@ -5,15 +5,9 @@ from collections.abc import Sequence
 
 from webnn_py.builder import MLOperand
 from webnn_py.decompositions.composer import Unsupported
-from webnn_py.decompositions.windows import (
-    Slide,
-    has_empty_window,
-    pooled,
-    rounded_up,
-    window_options,
-    with_zeros,
-)
+from webnn_py.decompositions.windows import pooled, rounded_up, window_options, with_zeros
 from webnn_py.formats.onnx.node import OnnxNode, handles
+from webnn_py.operators.layouts import Slide, has_empty_window
 
 
 def _per_axis(node: OnnxNode, name: str, default: Sequence[int], least: int) -> list[int]:

@@ -9,11 +9,12 @@ from ai_edge_litert.schema_py_generated import Padding
 
 from webnn_py.builder import MLOperand
 from webnn_py.decompositions.composer import Unsupported
-from webnn_py.decompositions.windows import Slide, window_options
+from webnn_py.decompositions.windows import window_options
 from webnn_py.errors import DataError
 from webnn_py.formats.tflite.fixed_point import accumulated, centred, exact_matmul, is_exact
 from webnn_py.formats.tflite.node import TfliteNode, handles
 from webnn_py.formats.tflite.reading import UNSCALED
+from webnn_py.operators.layouts import Slide
 
 
 def _slides(

@@ -5,10 +5,10 @@ import struct
 from webnn_py.builder import MLOperand
 from webnn_py.decompositions.composer import Unsupported
 from webnn_py.decompositions.movement import is_hot
-from webnn_py.decompositions.windows import Slide
 from webnn_py.errors import DataError
 from webnn_py.formats.tflite.handlers.layers import transposed_method
 from webnn_py.formats.tflite.node import TfliteNode, handles
+from webnn_py.operators.layouts import Slide
 
 _SAME, _VALID = 1, 2
 
