@@ -21,6 +21,7 @@ from webnn_py.decompositions.narrowing import as_fed, carrier_of
 from webnn_py.decompositions.resizing import Sampling, Stretch, resized
 from webnn_py.devices.cpu import CPU
 from webnn_py.errors import ValidationError
+from webnn_py.operators.layouts import Slide
 from webnn_py.operators.limits import Limits
 
 
@@ -182,7 +183,7 @@ def test_linear_resizing(transform, places):
 
 @pytest.mark.parametrize(("odd_last", "padding"), [(True, (0, 1)), (False, (1, 0))])
 def test_pooling_a_signal_with_same_padding(odd_last, padding):
-    x, slide = floats(6), windows.Slide(6, kernel=3, stride=2).same(odd_last)
+    x, slide = floats(6), Slide(6, kernel=3, stride=2).same(odd_last)
     padded = np.pad(x, padding, constant_values=-np.inf)
     expected = np.array([[[padded[start : start + 3].max() for start in (0, 2, 4)]]])
     check(expected, lambda b, x: windows.pooled(b, b.max_pool2d, x, [slide]), x[None, None])
@@ -197,10 +198,11 @@ def test_a_gru_step_by_step():
         new = np.tanh(step @ weight[0, 4:].T + (reset * hidden) @ feedback[0, 4:].T)
         hidden = (1 - update) * new + update * hidden
 
-    def make(b, *operands):
-        plain = [None, None], [None], "forward", [["sigmoid", "tanh"]], None, None, None
-        network = recurrent.Recurrence(*operands, *plain, reset_after=False, input_forget=False)
-        return recurrent.unrolled(b, network, False)[1][0]
+    def make(b, x, *weights):
+        def cell_of(_, *own):
+            return recurrent.Cell(b, "zrn", ["sigmoid", "tanh"], *own, None, None).advance
+
+        return recurrent.unrolled(b, cell_of, x, weights, [None], "forward", False)[0]
 
     check(hidden[None], make, x, weight, feedback)
 

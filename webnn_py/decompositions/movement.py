@@ -1,6 +1,6 @@
 """Padding, and operations that count places."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,14 @@ import numpy as np
 from webnn_py.builder import MLOperand
 from webnn_py.decompositions.composer import Composer
 from webnn_py.graph.descriptors import Descriptor, check_dimensions
+from webnn_py.operators.reductions import CumulativeSum
+from webnn_py.operators.rules import with_size
+
+
+def gathered(builder: Composer, x: MLOperand, axis: int, places: Any) -> MLOperand:
+    if np.array_equal(places, range(x.shape[axis])):
+        return x
+    return builder.gather(x, builder.constant(np.asarray(places, np.int32)), axis=axis)
 
 
 def pad_from_input(
@@ -21,7 +29,7 @@ def pad_from_input(
     for axis, (start, size, end) in enumerate(edges):
         if start or end:
             places = np.pad(np.arange(size, dtype=np.int32), (start, end), mode)
-            x = builder.gather(x, builder.constant(places), axis=axis)
+            x = gathered(builder, x, axis, places)
     return x
 
 
@@ -32,6 +40,28 @@ def pad_with(
     ones = builder.expand(builder.constant(1, data_type="uint8"), x.shape)
     inside = builder.pad(ones, before, after)
     return builder.where(inside, builder.pad(x, before, after), builder.reshaped(value, []))
+
+
+def running_total(
+    builder: Composer,
+    combine: Callable[[MLOperand, MLOperand], MLOperand],
+    neutral: int,
+    x: MLOperand,
+    along: CumulativeSum,
+) -> MLOperand:
+    """The cumulative sum with `combine` for its addition, in steps that double."""
+    axis, size = along.axis, x.shape[along.axis]
+
+    def shifted(y: MLOperand, step: int) -> MLOperand:
+        none = [0] * len(y.shape)
+        some = with_size(tuple(none), axis, step)
+        padded = builder.pad(y, *((none, some) if along.reversed else (some, none)), value=neutral)
+        return builder.section(padded, axis, step * along.reversed, size)
+
+    x = shifted(x, 1) if along.exclusive else x
+    for power in range((size - 1).bit_length()):
+        x = combine(x, shifted(x, 2**power))
+    return x
 
 
 def count_along(builder: Composer, like: MLOperand, length: int, trailing: int) -> MLOperand:

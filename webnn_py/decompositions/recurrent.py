@@ -1,175 +1,130 @@
-"""Recurrent networks: one WebNN node where that is the same network, otherwise step by step."""
+"""Recurrent networks step by step, and each step as arithmetic."""
 
-from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
 
 from webnn_py.builder import MLOperand
 from webnn_py.decompositions.composer import Composer, Unsupported
 
 MAX_UNROLLED_STEPS = 2048
+# From one step's input and the states before it to the states after it. The hidden one is first.
+Advance: TypeAlias = Callable[..., list[MLOperand]]
 
 
 @dataclass
-class Recurrence:
-    """A network's operands in WebNN's layout. The states are the hidden one, then the cell's."""
+class Cell:
+    """One direction of a network. `layout` has a letter for each gate, as WebNN names them."""
 
-    x: MLOperand
+    b: Composer
+    layout: str
+    activations: Sequence[str]
     weight: MLOperand
     recurrent_weight: MLOperand
-    biases: list[MLOperand | None]
-    states: list[MLOperand | None]
-    direction: Any
-    activations: list[list[Any]]
-    clip: float | None
-    lengths: MLOperand | None
-    peepholes: MLOperand | None
-    reset_after: bool
-    input_forget: bool
+    bias: MLOperand | None
+    recurrent_bias: MLOperand | None
+    peepholes: MLOperand | None = None
+    _: KW_ONLY
+    reset_after: bool = False
+    clip: float | None = None
+    input_forget: bool = False
+    # Whether the output gate's peephole sees the new cell state, as in ONNX. WebNN's sees the old.
+    peeps_at_new_state: bool = False
 
-    @property
-    def is_lstm(self) -> bool:
-        return len(self.states) == 2
+    def advance(self, x: MLOperand, hidden: MLOperand, *cell: MLOperand) -> list[MLOperand]:
+        fresh = self.b.gemm(x, self.weight, c=self.bias, b_transpose=True)
+        fed = self.b.gemm(hidden, self.recurrent_weight, c=self.recurrent_bias, b_transpose=True)
+        if "z" in self.layout:
+            return self._gru(self._gates(fresh, self.layout), self._gates(fed, self.layout), hidden)
+        total = self.b.add(fresh, fed)
+        return self._lstm(self._gates(total, self.layout), *cell) if cell else [self._gate(total)]
 
-    @property
-    def is_simple(self) -> bool:
-        """Whether it has no gates."""
-        return len(self.activations[0]) == 1
+    def _gates(self, x: MLOperand, layout: str) -> dict[str, MLOperand]:
+        return dict(zip(layout, self.b.split(x, len(layout), axis=len(x.shape) - 1), strict=True))
 
-    @property
-    def fits_webnn(self) -> bool:
-        # The peephole of the output gate sees the new cell state in ONNX, and the old in WebNN.
-        return (
-            all(part is None for part in (self.clip, self.lengths, self.peepholes))
-            and not (self.input_forget or self.is_simple)
-            and self.activations[0] == self.activations[-1]
-        )
-
-
-def as_one_node(
-    builder: Composer, net: Recurrence, with_sequence: bool
-) -> tuple[MLOperand | None, list[MLOperand]]:
-    steps, size = net.x.shape[0], net.recurrent_weight.shape[-1]
-    required = net.x, net.weight, net.recurrent_weight, steps, size
-    options: dict[str, Any] = {
-        "bias": net.biases[0],
-        "recurrent_bias": net.biases[1],
-        "initial_hidden_state": net.states[0],
-        "return_sequence": with_sequence,
-        "direction": net.direction,
-        "activations": net.activations[0],
-    }
-    if net.is_lstm:
-        results = builder.lstm(
-            *required, initial_cell_state=net.states[1], peephole_weight=net.peepholes, **options
-        )
-    else:
-        results = builder.gru(*required, reset_after=net.reset_after, **options)
-    return results.pop() if with_sequence else None, results
-
-
-def item(builder: Composer, x: MLOperand, index: int) -> MLOperand:
-    rest = x.shape[1:]
-    return builder.reshape(builder.slice(x, [index] + [0] * len(rest), [1, *rest]), rest)
-
-
-class Cell:
-    """One direction of a network."""
-
-    def __init__(self, builder: Composer, net: Recurrence, index: int) -> None:
-        self._builder, self._net, self._activations = builder, net, net.activations[index]
-        gates = 4 if net.is_lstm else 1 if net.is_simple else 3
-
-        def by_gate(x: MLOperand | None, count: int = gates) -> list[Any]:
-            return [None] * count if x is None else builder.split(item(builder, x, index), count)
-
-        self._of_input = list(zip(by_gate(net.weight), by_gate(net.biases[0]), strict=True))
-        self._of_hidden = list(
-            zip(by_gate(net.recurrent_weight), by_gate(net.biases[1]), strict=True)
-        )
-        self._peepholes = by_gate(net.peepholes, 3)
-
-    def _project(self, x: MLOperand, weight: MLOperand, bias: MLOperand | None) -> MLOperand:
-        return self._builder.gemm(x, weight, c=bias, b_transpose=True)
-
-    def _activate(self, which: int, x: MLOperand) -> MLOperand:
-        y: MLOperand = getattr(self._builder, self._activations[which])(x)
-        return y
-
-    def _gate(self, gate: int, x: MLOperand, feedback: MLOperand) -> MLOperand:
-        """The last gate, the candidate state, takes the second activation."""
-        total = self._builder.add(self._project(x, *self._of_input[gate]), feedback)
-        if (clip := self._net.clip) is not None:
-            total = self._builder.clamp(total, min_value=-clip, max_value=clip)
-        return self._activate(int(0 < gate == len(self._of_input) - 1), total)
+    def _gate(self, total: MLOperand, activation: int = 0) -> Any:
+        if self.clip is not None:
+            total = self.b.clamp(total, min_value=-self.clip, max_value=self.clip)
+        return getattr(self.b, self.activations[activation])(total)
 
     def _complement(self, x: MLOperand) -> MLOperand:
-        return self._builder.linear(x, alpha=-1, beta=1)
+        return self.b.sub(self.b.scalar(1, x), x)
 
-    def simple(self, x: MLOperand, hidden: MLOperand) -> list[MLOperand]:
-        return [self._gate(0, x, self._project(hidden, *self._of_hidden[0]))]
+    @cached_property
+    def _of_candidate(self) -> list[Any]:
+        """The last gate's share of a GRU's recurrent weight and bias."""
+        size, whole = self.recurrent_weight.shape[1], (self.recurrent_weight, self.recurrent_bias)
+        return [part and self.b.section(part, 0, 2 * size, size) for part in whole]
 
-    def gru(self, x: MLOperand, hidden: MLOperand) -> list[MLOperand]:
-        add, mul = self._builder.add, self._builder.mul
-        update, reset = (
-            self._gate(g, x, self._project(hidden, *self._of_hidden[g])) for g in (0, 1)
-        )
-        if self._net.reset_after:
-            feedback = mul(reset, self._project(hidden, *self._of_hidden[2]))
+    @cached_property
+    def _peephole_of(self) -> dict[str, MLOperand]:
+        return self._gates(self.peepholes, "iof") if self.peepholes else {}
+
+    def _gru(
+        self, fresh: dict[str, MLOperand], fed: dict[str, MLOperand], hidden: MLOperand
+    ) -> list[MLOperand]:
+        b = self.b
+        update, reset = (self._gate(b.add(fresh[name], fed[name])) for name in "zr")
+        if self.reset_after:
+            carried = b.mul(reset, fed["n"])
         else:
-            feedback = self._project(mul(reset, hidden), *self._of_hidden[2])
-        return [add(mul(self._complement(update), self._gate(2, x, feedback)), mul(update, hidden))]
+            rows, offset = self._of_candidate
+            carried = b.gemm(b.mul(reset, hidden), rows, c=offset, b_transpose=True)
+        candidate = self._gate(b.add(fresh["n"], carried), 1)
+        return [b.add(b.mul(update, hidden), b.mul(self._complement(update), candidate))]
 
-    def lstm(self, x: MLOperand, hidden: MLOperand, cell: MLOperand) -> list[MLOperand]:
-        add, mul = self._builder.add, self._builder.mul
+    def _lstm(self, sums: dict[str, MLOperand], cell: MLOperand) -> list[MLOperand]:
+        b = self.b
 
-        def gate(index: int, seen: MLOperand) -> MLOperand:
-            feedback = self._project(hidden, *self._of_hidden[index])
-            if index < 3 and self._peepholes[index] is not None:
-                feedback = add(feedback, mul(self._peepholes[index], seen))
-            return self._gate(index, x, feedback)
+        def gate(name: str, seen: MLOperand) -> Any:
+            peephole = self._peephole_of.get(name)
+            return self._gate(b.plus(sums[name], peephole and b.mul(peephole, seen)))
 
-        admit = gate(0, cell)
-        forget = self._complement(admit) if self._net.input_forget else gate(2, cell)
-        cell = add(mul(forget, cell), mul(admit, gate(3, cell)))
-        return [mul(gate(1, cell), self._activate(2, cell)), cell]
+        admit = gate("i", cell)
+        forget = self._complement(admit) if self.input_forget else gate("f", cell)
+        new = b.add(b.mul(forget, cell), b.mul(admit, self._gate(sums["g"], 1)))
+        shown = gate("o", new if self.peeps_at_new_state else cell)
+        return [b.mul(shown, getattr(b, self.activations[2])(new)), new]
+
+
+def item(b: Composer, x: MLOperand, index: int) -> MLOperand:
+    rest = x.shape[1:]
+    return b.reshape(b.slice(x, [index] + [0] * len(rest), [1, *rest]), rest)
 
 
 def unrolled(
-    builder: Composer, net: Recurrence, with_sequence: bool
-) -> tuple[MLOperand | None, list[MLOperand]]:
-    if net.x.shape[0] > MAX_UNROLLED_STEPS:
+    b: Composer,
+    cell_of: Callable[..., Advance],
+    x: MLOperand,
+    parameters: Sequence[Any],
+    initial: Sequence[MLOperand | None],
+    direction: str,
+    with_sequence: bool,
+    lengths: MLOperand | None = None,
+) -> list[MLOperand]:
+    """The operands and results are in the order of WebNN's networks. `cell_of` takes the number of
+    a direction and its share of the parameters. Past its length, a row gives zeros."""
+    (steps, batch, _), size = x.shape, parameters[1].shape[-1]
+    if steps > MAX_UNROLLED_STEPS:
         raise Unsupported(
             "RNN, clip, input_forget, peepholes, sequence_lens and activations by direction need "
             f"nodes for each step, and are supported up to {MAX_UNROLLED_STEPS} steps"
         )
-    runs = [_run(builder, net, index) for index in range(net.weight.shape[0])]
-    states = [builder.stack([run[1][i] for run in runs], 0) for i in range(len(net.states))]
-    if not with_sequence:
-        return None, states
-    return builder.stack([builder.stack(run[0], 0) for run in runs], 1), states
-
-
-def _run(builder: Composer, net: Recurrence, index: int) -> tuple[list[MLOperand], list[MLOperand]]:
-    """The hidden state of each step, and the last states, of one direction."""
-    cell, (steps, batch, _) = Cell(builder, net, index), net.x.shape
-    zeros = builder.constant(np.zeros((batch, net.recurrent_weight.shape[-1]), net.x.data_type))
-    lengths = None if net.lengths is None else builder.reshape(net.lengths, [batch, 1])
+    zeros, runs = b.constant(0, [batch, size], x.data_type), []
+    ends = lengths and b.reshape(lengths, [batch, 1])
 
     def while_running(step: int, new: MLOperand, otherwise: MLOperand) -> MLOperand:
-        if lengths is None:
-            return new
-        return builder.where(
-            builder.greater(lengths, builder.scalar(step, lengths)), new, otherwise
-        )
+        return b.where(b.greater(ends, b.scalar(step, ends)), new, otherwise) if ends else new
 
-    states = [zeros if state is None else item(builder, state, index) for state in net.states]
-    sequence = [zeros] * steps
-    advance: Any = cell.lstm if net.is_lstm else cell.simple if net.is_simple else cell.gru
-    for step in range(steps)[:: -1 if index or net.direction == "backward" else 1]:
-        x = item(builder, net.x, step)
-        new = advance(x, *states)
-        sequence[step] = while_running(step, new[0], zeros)
-        states = [while_running(step, *pair) for pair in zip(new, states, strict=True)]
-    return sequence, [while_running(0, state, zeros) for state in states]
+    for index in range(parameters[0].shape[0]):
+        advance = cell_of(index, *(part and item(b, part, index) for part in parameters))
+        states = [item(b, state, index) if state else zeros for state in initial]
+        sequence = [zeros] * steps
+        for step in range(steps)[:: -1 if index or direction == "backward" else 1]:
+            new = advance(item(b, x, step), *states)
+            sequence[step] = while_running(step, new[0], zeros)
+            states = [while_running(step, *pair) for pair in zip(new, states, strict=True)]
+        last = [while_running(0, state, zeros) for state in states]
+        runs.append([*last, b.stack(sequence, 0)] if with_sequence else last)
+    return [b.stack(parts, len(parts[0].shape) - 2) for parts in zip(*runs, strict=True)]

@@ -92,7 +92,7 @@ class Operator(_Options):
     # Whether it is linear in each of two operands, to whose product a third may be added.
     multiplies: ClassVar[bool] = False
     # With all float operands and all bounds, fills and offsets among its options times k > 0, the
-    # results are times k to this power. None if there is no such power.
+    # results are times k to this power. Products say `multiplies` instead.
     degree: ClassVar[float | None] = None
     # The least and the greatest result, where no operand can change those.
     result_range: ClassVar[tuple[int, int] | None] = None

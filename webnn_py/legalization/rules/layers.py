@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from webnn_py.builder import MLOperand
+from webnn_py.decompositions.movement import running_total
 from webnn_py.decompositions.normalization import affine
 from webnn_py.graph.nodes import Node
 from webnn_py.legalization.rewriting import Rewriter, Rules
@@ -77,18 +78,7 @@ def _opposite(b: Rewriter, node: Node[Any], x: MLOperand) -> MLOperand:
 
 @RULES.add("written with shifted sums", reductions.CumulativeSum, rounds=True)
 def _shifted_sums(b: Rewriter, node: Node[Any], x: MLOperand) -> MLOperand:
-    op, size = node.op, x.shape[node.op.axis]
-
-    def shifted(y: MLOperand, step: int) -> MLOperand:
-        none = [0] * len(y.shape)
-        some = [step * (axis == op.axis) for axis in range(len(y.shape))]
-        padded = b.pad(y, none, some) if op.reversed else b.pad(y, some, none)
-        return b.section(padded, op.axis, step * op.reversed, size)
-
-    x = shifted(x, 1) if op.exclusive else x
-    for power in range((size - 1).bit_length()):
-        x = b.add(x, shifted(x, 2**power))
-    return x
+    return running_total(b, b.add, 0, x, node.op)
 
 
 @RULES.add("written with matmul", Gemm, rounds=True)

@@ -6,18 +6,13 @@ from typing import Any
 import numpy as np
 
 from webnn_py.builder import MLOperand
+from webnn_py.decompositions.movement import gathered
 from webnn_py.graph.nodes import Node
 from webnn_py.legalization.rewriting import Rewriter, Rules
 from webnn_py.operators import movement as ops
 from webnn_py.operators.rules import with_size
 
 RULES = Rules("operator")
-
-
-def gathered(b: Rewriter, x: MLOperand, axis: int, places: Any) -> MLOperand:
-    if np.array_equal(places, range(x.shape[axis])):
-        return x
-    return b.gather(x, b.constant(np.asarray(places, np.int32)), axis=axis)
 
 
 @RULES.add("written with reshape", ops.Identity)

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from webnn_py.builder import MLOperand
+from webnn_py.decompositions.movement import gathered
 from webnn_py.graph.data_types import DATA_TYPES
 from webnn_py.graph.descriptors import Shape
 from webnn_py.graph.nodes import Node
 from webnn_py.legalization.rewriting import Rewriter, Rules
-from webnn_py.legalization.rules.movement import gathered
 from webnn_py.operators.conversion import Cast, DequantizeLinear, QuantizeLinear
 
 TYPE_RULES = Rules("type")

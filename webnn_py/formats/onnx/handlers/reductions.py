@@ -4,10 +4,11 @@ import math
 
 from webnn_py.builder import MLOperand
 from webnn_py.decompositions.composer import Unsupported, from_end
-from webnn_py.decompositions.movement import count_along
+from webnn_py.decompositions.movement import count_along, running_total
 from webnn_py.formats.onnx.node import OnnxNode, OnnxResult, handles
 from webnn_py.graph.data_types import DATA_TYPES
 from webnn_py.graph.names import snake_case
+from webnn_py.operators.reductions import CumulativeSum
 
 _MAX_TOP = 1024
 _KINDS = ("L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod", "Sum", "SumSquare")
@@ -54,34 +55,15 @@ def arg_extreme(node: OnnxNode) -> OnnxResult:
     return b.sub(b.scalar(x.shape[axis] - 1, y), y) if is_last else y
 
 
-@handles("CumSum")
-def cumulative_sum(node: OnnxNode) -> OnnxResult:
-    x = node.input(0)
-    return node.builder.cumulative_sum(
-        x,
-        from_end(node.constant(1).item(), len(x.shape)),
-        exclusive=bool(node.attribute("exclusive", 0)),
-        reversed=bool(node.attribute("reverse", 0)),
-    )
-
-
-@handles("CumProd")
-def cumulative_product(node: OnnxNode) -> OnnxResult:
-    b, x = node.builder, node.builder.widened(node.input(0))
-    axis, is_reversed = (
-        from_end(node.constant(1).item(), len(x.shape)),
-        node.attribute("reverse", 0),
-    )
-
-    def shifted(y: MLOperand, step: int) -> MLOperand:
-        some, none = ([n * (other == axis) for other in range(len(x.shape))] for n in (step, 0))
-        padded = b.pad(y, *((none, some) if is_reversed else (some, none)), value=1)
-        return b.section(padded, axis, step if is_reversed else 0, x.shape[axis])
-
-    y = shifted(x, 1) if node.attribute("exclusive", 0) else x
-    for power in range((x.shape[axis] - 1).bit_length()):
-        y = b.mul(y, shifted(y, 2**power))
-    return b.converted(y, node.input(0).data_type)
+@handles("CumSum", "CumProd")
+def cumulative(node: OnnxNode) -> OnnxResult:
+    b, x = node.builder, node.input(0)
+    axis = from_end(node.constant(1).item(), len(x.shape))
+    exclusive, is_reversed = (bool(node.attribute(name, 0)) for name in ("exclusive", "reverse"))
+    if node.op_type == "CumSum":
+        return b.cumulative_sum(x, axis, exclusive=exclusive, reversed=is_reversed)
+    along = CumulativeSum(axis, exclusive, is_reversed)
+    return b.converted(running_total(b, b.mul, 1, b.widened(x), along), x.data_type)
 
 
 @handles("TopK")
