@@ -20,8 +20,6 @@ PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.S | re.M)
 MODEL = """<ir_version: 10, opset_import: ["": 21]>
 g (float[batch_size, 2] x) => (float[batch_size, 2] y) { y = Relu(x) }"""
-# Files that only the reader has.
-ELSEWHERE = ("~/wpt", "trilu.json", "my_cases.json")
 
 pages = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
@@ -57,7 +55,7 @@ def test_examples(page, cli):
     Path("chromium.json").write_text(json.dumps(ml.create_context().op_support_limits()))
     Path("square.mjs").write_text("".join(blocks(page, "js")[:1]))
     for line in "".join(blocks(page, "sh")).splitlines():
-        if line.startswith("webnn-py") and not any(name in line for name in ELSEWHERE):
+        if line.startswith("webnn-py") and "~/wpt" not in line:
             _, command, *arguments = shlex.split(line, comments=True)
             status, _, errors = cli(command, *arguments)
             assert status == 0 or (status, command) == (1, "compare"), errors
@@ -66,9 +64,9 @@ def test_examples(page, cli):
 @pytest.mark.parametrize(
     ("page", "place", "arguments"),
     [
-        ("harness.md", 0, ["test", "example.json"]),
+        ("formats.md", 0, ["test", "example.json"]),
         (
-            "harness.md",
+            "formats.md",
             1,
             ["test", ROOT / "wpt_cases", "-k", "relu", "--expectations=example.json"],
         ),
@@ -77,7 +75,7 @@ def test_examples(page, cli):
             0,
             ["test", ROOT / "wpt_cases", "-k", "logical", "--device=npu:example.json"],
         ),
-        ("manifests.md", 0, ["test", "example.json", "--operator", "Trilu"]),
+        ("formats.md", 2, ["test", "example.json", "--operator", "Trilu"]),
     ],
 )
 def test_json_examples(page, place, arguments, cli):

@@ -1,4 +1,4 @@
-"""`python -m tests.helpers.operator_table` rewrites docs/operators.md."""
+"""`python -m tests.helpers.operator_table` rewrites the tables that end docs/operators.md."""
 
 import inspect
 from itertools import groupby
@@ -10,12 +10,6 @@ from webnn_py.graph.names import snake_case
 from webnn_py.operators import OPERATORS
 
 PAGE = Path(__file__).parents[2] / "docs/operators.md"
-HEAD = """# Operators
-
-The methods of `MLGraphBuilder`, with the types and ranks that an ordinary context takes. Each
-also takes `label=`. Operands listed together have one type. `f32` is float32, `i8` int8, `u4` uint4
-and so on. `python -m tests.helpers.operator_table` writes this page from the declarations.
-"""
 
 
 def call(name):
@@ -27,8 +21,10 @@ def call(name):
 
 def types(slot):
     names = slot.offered_types()
-    short = " ".join(name[0] + name.lstrip("floatuin") for name in names)
-    return "any type" if len(names) == len(WEBNN_TYPES) else short
+    missing = set(WEBNN_TYPES) - set(names)
+    if missing == {"int4", "uint4"}:
+        return "any but 4-bit"
+    return " ".join(name[0] + name.lstrip("floatuin") for name in names) if missing else "any type"
 
 
 def operands(operator):
@@ -43,9 +39,9 @@ def operands(operator):
 
 
 def page(operators):
-    lines = [HEAD]
+    lines = [PAGE.read_text(encoding="utf-8").partition("\n### ")[0]]
     for module, family in groupby(operators, lambda operator: operator.__module__):
-        lines += [f"## {module.rpartition('.')[2].title()}\n", "| Method | Operands |", "|---|---|"]
+        lines += [f"### {module.rpartition('.')[2].title()}\n", "| Method | Operands |\n|---|---|"]
         lines += [*sorted(f"| {call(op.name)} | {operands(op)} |" for op in family), ""]
     return "\n".join(lines)
 

@@ -2,6 +2,6 @@
 
 A judge sees floats as float64 and integers as Python's own, and takes the arguments and options
 under their snake_case names. The code here is glue: layouts, padding, spelling, and the answers
-that docs/specification.md gives where the specification leaves a result open. Each operator's
+that docs/operators.md gives where the specification leaves a result open. Each operator's
 record in tests/records names its judge, or spells it out if one line is enough.
 """

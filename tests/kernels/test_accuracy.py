@@ -1,4 +1,4 @@
-"""The sweep of docs/accuracy.md: every float16, and a thinner sample of float32."""
+"""The sweep of docs/measurements.md: every float16, and a thinner sample of float32."""
 
 import numpy as np
 import pytest

@@ -1,4 +1,4 @@
-"""What the writer and the reader of saved graphs agree on. docs/saving.md describes it."""
+"""What the writer and the reader of saved graphs agree on. docs/formats.md describes it."""
 
 import hashlib
 import json
