@@ -130,3 +130,16 @@ def test_importing_the_package_loads_no_heavy_library():
     }
     code = f"import sys, webnn_py; print(sorted({heavy} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+def test_only_legalization_imports_its_rules():
+    imports = {
+        (path.as_posix(), alias.name)
+        for path, tree in trees()
+        for node in ast.walk(tree)
+        if path.parts[0] != "legalization" and isinstance(node, ast.Import | ast.ImportFrom)
+        for alias in node.names
+        if "legalization.rules" in f"{getattr(node, 'module', '')}.{alias.name}"
+    }
+    others = {(path, name) for path, name in imports if name != "RULES"}
+    assert others <= {("adaptation/lightening.py", "LAYOUT_RULES")}
