@@ -11,6 +11,7 @@ import onnx
 import pytest
 
 from tests.helpers import operator_table
+from tests.test_layers import LAYERS
 from webnn_py import ml
 from webnn_py.graph.names import snake_case
 from webnn_py.operators import OPERATORS
@@ -88,3 +89,10 @@ def test_the_operator_table_is_right_about_what_it_lists():
     listed = [op for name, op in OPERATORS.items() if f"| `{snake_case(name)}(" in written]
     assert listed
     assert written == operator_table.page(listed), "run `python -m tests.helpers.operator_table`"
+
+
+def test_the_architecture_shows_the_layers_that_are_enforced():
+    written = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    section = written.partition("## Layers")[2].partition("\n## ")[0]
+    rows = [re.findall(r"`(\w+)`", cell) for cell in re.findall(r"^\| (`.*?) \|", section, re.M)]
+    assert [*reversed(rows), ["__init__", "__main__"]] == LAYERS
