@@ -191,3 +191,22 @@ def test_a_target_without_float32_gets_float16_at_its_edges(tmp_path):
 def test_float16_cannot_be_asked_of_a_target_without_it(tmp_path):
     with pytest.raises(NotSupportedError, match="takes no float16"):
         adapted(residual_network("div", 1), limited_to(["float32"], tmp_path), float16=True)
+
+
+def test_a_near_tie_excuses_only_the_set_that_it_explains():
+    def make(b, x):
+        drifting = b.floor(x)
+        for _ in range(200):
+            drifting = b.linear(drifting, beta=2**-12)
+        return b.concat([b.linear(b.round_even(x), alpha=0.25), drifting], 0)
+
+    tied, lost = {"x": np.float32([0.50001, 0])}, {"x": np.float32([1, 1.25])}
+    graph, npu = build("cpu", make, **tied)[1], ml.create_context(device_type="npu:float16")
+    near = build("cpu", lambda b, x: b.round_even(x), **tied)[1]
+    assert adapt(near, npu, tied).to_dict()["excused_by_ties"]
+    with pytest.raises(NotSupportedError, match="a value next to a rounding step"):
+        adapt(near, npu, tied, max_error=0.01)
+    assert adapt(graph, npu, tied).to_dict()["excused_by_ties"]
+    for sets in ([tied, lost], [lost, tied]):
+        with pytest.raises(NotSupportedError, match="slow drift"):
+            adapt(graph, npu, sets)

@@ -16,12 +16,12 @@ import numpy as np
 from webnn_py.backends.numpy.primitives import NUMPY
 from webnn_py.cli.models import open_model
 from webnn_py.comparison.comparing import build_report
-from webnn_py.comparison.verdicts import Standard
 from webnn_py.devices import open_device
 from webnn_py.devices.cpu import CPU
 from webnn_py.devices.local import CPU_ENGINE, Assignment, LocalDevice
 from webnn_py.devices.npu.arithmetic import Arithmetic, NpuEngine
 from webnn_py.devices.npu.device import npu_with
+from webnn_py.evaluation.evidence import Evidence
 from webnn_py.evaluation.inputs import InputSets
 from webnn_py.evaluation.measures import output_error
 from webnn_py.evaluation.subjects import WideSubject
@@ -136,8 +136,10 @@ def trials(graph, inputs, seed):
                     continue
                 spoiled, device, label, bound = plant(kind, graph, node, sizes[node])
                 if error(device, spoiled) > 2 * bound:
-                    standard = Standard(WideSubject(spoiled), InputSets.of(spoiled, inputs), bound)
-                    causes = build_report(standard, {"it": device}, None)["devices"]["it"]["causes"]
+                    evidence = Evidence(spoiled, InputSets.of(spoiled, inputs), bound)
+                    causes = build_report(spoiled, evidence, {"it": device})["devices"]["it"][
+                        "causes"
+                    ]
                     yield kind, label, node.label, [(c["label"], c["cause"]) for c in causes]
                     break
 

@@ -318,9 +318,28 @@ def test_a_remedy_is_proved_on_a_set_that_the_search_did_not_use():
     proved = remedy(400, 4, 700)
     assert proved["proved_on"] == "inputs[2]" and proved["error"] < 0.01
     assert proved["profile"]["keepFloat32"] == ["square", "mean", "root"]
-    missed = remedy(4, 5, 700)
-    assert missed["proved_on"] is None and missed["error"] == 1
-    assert "does NOT hold on inputs[2]" in missed["message"]
+    learnt = remedy(4, 5, 700)
+    assert learnt["proved_on"] is None and learnt["profile"] == proved["profile"]
+    assert "rests on sets that the search needed" in learnt["message"]
+
+
+def test_a_remedy_for_rounding_keeps_only_the_sensitive_nodes():
+    def make(b, x):
+        for index in range(8):
+            x = b.linear(b.tanh(x), alpha=1.5, label=f"stretch{index}")
+        return b.sub(b.add(x, number(b, x, 4096), label="up"), number(b, x, 4096), label="down")
+
+    found = judge(make, np.float32([0.1, 0.5, 0.9, 0.3]), suggest_within=0.01)["suggestion"]
+    assert found["error"] < 0.01 and found["profile"]["keepFloat32"] == ["up", "down"]
+
+
+def test_a_remedy_for_a_mask_keeps_only_the_node_that_makes_it():
+    def make(b, x):
+        mask = b.mul(b.floor(x), number(b, x, -3.4e38), label="mask")
+        return b.softmax(b.add(x, mask), 0)
+
+    found = judge(make, np.float32([0.2, 0.5, 1]), suggest_within=0.01)["suggestion"]
+    assert found["error"] < 0.01 and found["profile"]["keepFloat32"] == ["mask"]
 
 
 def test_a_long_sum_that_cancels_may_be_added_up_in_order(whole, monkeypatch):

@@ -3,7 +3,7 @@
 import copy
 import math
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,22 +11,20 @@ import numpy as np
 
 from webnn_py.adaptation.changes import Change, grouped_changes, title_of
 from webnn_py.adaptation.checking import past_limits
-from webnn_py.adaptation.domain import Box
-from webnn_py.adaptation.evidence import Evidence
 from webnn_py.adaptation.float16 import HalfFitting
 from webnn_py.adaptation.limits import LimitFitting, UnfitError
 from webnn_py.adaptation.overflows import OverflowSearch
 from webnn_py.api.context import MLContext, build_on, device_of, is_extended
 from webnn_py.api.graph import MLGraph, source_of
 from webnn_py.builder.calls import Call
-from webnn_py.comparison.comparing import to_bound
-from webnn_py.comparison.verdicts import DEFAULT_MAX_ERROR, Assessment, Standard
+from webnn_py.comparison import Assessment, Finding
 from webnn_py.devices.cpu import CPU
 from webnn_py.devices.device import Device
-from webnn_py.devices.local import LocalDevice
 from webnn_py.errors import LimitError, NotSupportedError, OperationError, RefusalError, printable
+from webnn_py.evaluation.domain import Box
+from webnn_py.evaluation.evidence import Evidence, to_bound
 from webnn_py.evaluation.inputs import Feeds, InputSets
-from webnn_py.evaluation.subjects import Subject, WideSubject
+from webnn_py.evaluation.subjects import Subject
 from webnn_py.evaluation.words import error_text, for_json, name_of
 from webnn_py.graph.nodes import Graph, Node
 from webnn_py.legalization.retyping import with_edge_types
@@ -69,13 +67,9 @@ def adapt(
         source = source_of(graph)
         if not isinstance(context, MLContext):
             raise refuse("context", "an MLContext", context)
-        job = Job(
-            Evidence(source, InputSets.of(source, inputs), ranges, lambda doing: None),
-            device_of(context),
-            is_extended(context),
-            to_bool("float16", float16),
-            to_bound("max_error", max_error),
-        )
+        sets, bound = InputSets.of(source, inputs), to_bound("max_error", max_error)
+        evidence = Evidence(source, sets, bound, stated_ranges=ranges)
+        job = Job(evidence, device_of(context), is_extended(context), to_bool("float16", float16))
     adapted, report = job.run()
     for warning in report["warnings"]:
         warnings.warn(warning, stacklevel=2)
@@ -91,8 +85,8 @@ class _Proof:
     errors: list[float]
     # The ranges of integer inputs that its types rest on.
     box: Box
-    # The report of a comparison, if the error is past the bound.
-    diagnosis: dict[str, Any] | None = None
+    # Why the error is past the bound, if it is.
+    causes: Sequence[Finding] = ()
     is_excused: bool = False
 
 
@@ -102,13 +96,11 @@ class Job:
     device: Device
     extended: bool
     float16: bool
-    # The bound that the user set, if any.
-    max_error: float | None
     _cautions: list[str] = field(default_factory=list)
 
-    @property
-    def _bound(self) -> float:
-        return DEFAULT_MAX_ERROR if self.max_error is None else self.max_error
+    def __post_init__(self) -> None:
+        self._bound = self.evidence.bound
+        self.evidence.domain.check_stated()
 
     def run(self) -> tuple[Graph, dict[str, Any]]:
         """Raises UnfitError if no change is enough."""
@@ -141,7 +133,7 @@ class Job:
 
     def _search(self, proof: _Proof) -> OverflowSearch:
         subject = Subject(self.device.name, self.device, proof.graph)
-        return OverflowSearch(subject, self.evidence, self._bound)
+        return OverflowSearch(subject, self.evidence)
 
     def _need_real_inputs(self) -> None:
         if random := self.evidence.sets.random:
@@ -178,7 +170,7 @@ class Job:
 
     def _errors(self, graph: Graph) -> list[float]:
         self.evidence.progress(f"running on {self.device.name}")
-        return list(self.evidence.errors(self.device, graph, range(len(self.evidence.sets))))
+        return list(self.evidence.errors(self.device, graph))
 
     def _errors_before(self) -> list[float] | None:
         """None if the target does not run the original."""
@@ -189,22 +181,18 @@ class Job:
             return None
 
     def _in_float16(self, halving: HalfFitting) -> _Proof:
-        """A set that the proof fails on is learnt from, and the rest remain for the proof."""
-        evidence = self.evidence
-        # A search builds many graphs, for which a real engine would take too long.
-        trials = self.device if isinstance(self.device, LocalDevice) else CPU
+        trials = self.device if self.device.compiles_quickly else CPU
         if halving.must_convert:
             self._need_real_inputs()
-        while True:
+
+        def choose() -> tuple[_Proof, list[float]]:
             graph = halving.fitted(self._bound, trials)
-            if graph is not evidence.original:
+            if graph is not self.evidence.original:
                 self._need_real_inputs()
             proof = self._proved(graph, halving.changes)
-            failed = [place for place in evidence.unseen if proof.errors[place] > self._bound]
-            is_hopeless = any(proof.errors[place] > self._bound for place in evidence.seen)
-            if self._holds(proof) or is_hopeless:
-                return proof
-            evidence.seen.append(max(failed, key=proof.errors.__getitem__))
+            return proof, [0.0] * len(proof.errors) if proof.is_excused else proof.errors
+
+        return self.evidence.learn(choose, self._bound)[0]
 
     def _proved(
         self, graph: Graph, changes: list[Change], errors_before: list[float] | None = None
@@ -227,37 +215,21 @@ class Job:
 
     def _diagnose(self, proof: _Proof) -> dict[Node[Any], str]:
         """Gives the nodes that the engine is at fault for."""
-        graph, sets = proof.graph, self.evidence.sets
+        graph = proof.graph
         original = with_edge_types(
             self.evidence.original,
             lambda role, name, _: getattr(graph, f"{role}s")[name].descriptor.data_type,
         )
-
-        def reader(place: int) -> Callable[[], Feeds]:
-            types = graph.input_descriptors
-            return lambda: {k: x.astype(types[k].type.dtype) for k, x in sets[place].items()}
-
         failed = [place for place, error in enumerate(proof.errors) if error > self._bound]
-        standard = Standard(
-            WideSubject(graph),
-            InputSets(graph, {sets.names[place]: reader(place) for place in failed}),
-            self.max_error,
-            None if graph is self.evidence.original else WideSubject(original),
-            lambda count, doing: self.evidence.progress(doing),
-        )
-        report = Assessment(Subject(self.device.name, self.device, graph), standard).report()
-        has_ties = any(note["cause"] == "tie" for note in report["notes"])
-        has_ties &= math.isfinite(max(proof.errors))  # No near tie makes an infinity.
-        proof.diagnosis, proof.is_excused = report, report["verdict"] == "pass" and has_ties
-        return {
-            graph.nodes[index]: "the target computes it wrongly"
-            for cause in report["causes"]
-            if cause["cause"] in _ENGINE_FAULTS
-            for index in cause["nodes"]
-        }
+        subject = Subject(self.device.name, self.device, graph)
+        found = Assessment(subject, replace(self.evidence, original=original), failed)
+        proof.causes = found.causes
+        # No near tie makes an infinity.
+        proof.is_excused = found.is_excused and math.isfinite(max(proof.errors))
+        faults = (cause for cause in found.causes if cause.symptom.cause in _ENGINE_FAULTS)
+        return {node: "the target computes it wrongly" for cause in faults for node in cause.nodes}
 
     def _failure(self, proof: _Proof) -> UnfitError:
-        assert proof.diagnosis
         (error, name), *others = sorted(zip(proof.errors, self.evidence.sets.names, strict=True))[
             ::-1
         ]
@@ -266,10 +238,11 @@ class Job:
             f"no change brings the error on {title_of(self.device)} within {self._bound:g}; "
             f"the best reached is {error_text(error, 3)}{printable(place)}, because of:"
         ]
-        for cause in proof.diagnosis["causes"][:_MAX_CAUSES]:
-            more = f" and {len(cause['nodes']) - 1:,} more" * (len(cause["nodes"]) > 1)
-            node = name_of(proof.graph.nodes[cause["index"]])
-            lines.append(printable(f"  {node}{more}: {cause['message']}"))
+        for cause in proof.causes[:_MAX_CAUSES]:
+            more = f" and {len(set(cause.nodes)) - 1:,} more" * (len(set(cause.nodes)) > 1)
+            lines.append(
+                printable(f"  {name_of(cause.symptom.node)}{more}: {cause.symptom.message}")
+            )
         return UnfitError("\n".join(lines))
 
     def _report(
@@ -279,8 +252,6 @@ class Job:
         unseen = evidence.unseen
         subject, nodes = Subject(self.device.name, self.device, graph), graph.nodes
         wide = sum(subject.precision(node).name == "float32" for node in nodes)
-        is_local = isinstance(self.device, LocalDevice)
-        placement = self.device.placement(graph, None if is_local else subject.executable)  # type: ignore[arg-type]
         cautions = list(self._cautions)
         if has_halves and sets.random:
             cautions.append(
@@ -290,7 +261,7 @@ class Job:
         floats = (name for name in box if graph.inputs[name].descriptor.type.is_float)
         return {
             "device": self.device.description,
-            "hardware_note": None if is_local else subject.hardware_note,
+            "hardware_note": subject.hardware_note,
             "changes": grouped_changes(proof.changes),
             "max_error": self._bound,
             "error": for_json(max(proof.errors)),
@@ -306,7 +277,7 @@ class Job:
             "nodes": len(nodes),
             "nodes_before": len(evidence.original.nodes),
             "float32_nodes": wide,
-            "fallback_nodes": sum(bool(place.reason) for place in placement),
+            "fallback_nodes": sum(bool(place.reason) for place in subject.placement),
             "weight_bytes": _weight_bytes(graph),
             "weight_bytes_before": _weight_bytes(evidence.original),
             "warnings": cautions,
@@ -314,7 +285,7 @@ class Job:
 
 
 def _rests_on_ranges(changes: list[Change]) -> bool:
-    return any(c.kind in _MEASURED_KINDS or c.words == "became float16" for c in changes)
+    return any(c.kind in _MEASURED_KINDS or c.is_measured for c in changes)
 
 
 def _weight_bytes(graph: Graph) -> int:

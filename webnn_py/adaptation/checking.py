@@ -1,6 +1,5 @@
 """`check`: what a device would refuse, by its limits and by asking its engine."""
 
-from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +9,7 @@ from webnn_py.api.graph import MLGraph, source_of
 from webnn_py.builder.calls import Call
 from webnn_py.devices.device import Device
 from webnn_py.errors import LimitError, OperationError, RefusalError
+from webnn_py.evaluation.searches import shortest_run
 from webnn_py.formats.calls import is_extended_node
 from webnn_py.graph.data_types import EXTENDED_ONLY
 from webnn_py.graph.nodes import Graph, Node, part_of
@@ -82,7 +82,7 @@ class Interview:
     def refused(self, nodes: Nodes) -> dict[Node[Any], str]:
         found: dict[Node[Any], str] = {}
         while self._ask(nodes):
-            run = self._shortest_refused_run(nodes)
+            run = shortest_run(nodes, self._ask)
             found[run[-1]] = reason = self._ask(run) or "the engine refuses it at times"
             if len(run) > _MAX_FUSED:  # No node is at fault, but this kind tips the balance.
                 reason += ", but only in a large part of the graph, so it may lack memory"
@@ -98,19 +98,6 @@ class Interview:
                     found[twin] = words
             nodes = [node for node in nodes if node not in found]
         return found
-
-    def _shortest_refused_run(self, nodes: Nodes) -> Nodes:
-        while len(nodes) > 1:
-            middle = len(nodes) // 2
-            half = next(filter(self._ask, (nodes[:middle], nodes[middle:])), None)
-            if half is None:  # It takes nodes of both halves, which the engine fuses.
-                ends, starts = range(middle + 1, len(nodes)), range(1, middle)
-                end = middle + 1 + bisect_left(ends, True, key=lambda k: bool(self._ask(nodes[:k])))
-                return nodes[
-                    bisect_left(starts, True, key=lambda j: not self._ask(nodes[j:end])) : end
-                ]
-            nodes = half
-        return nodes
 
     def _ask(self, nodes: Nodes) -> str | None:
         """The engine's words, if it refuses these nodes as a graph."""

@@ -3,10 +3,9 @@
 import math
 from collections.abc import Iterable, Set
 
-from webnn_py.adaptation.evidence import Sizes
-from webnn_py.adaptation.scaling import float_inputs
+from webnn_py.evaluation.ranges import Sizes
 from webnn_py.graph.data_types import DATA_TYPES
-from webnn_py.graph.nodes import Graph, Value
+from webnn_py.graph.nodes import Graph, Value, float_inputs
 from webnn_py.operators import elementwise, movement, reductions
 from webnn_py.operators.base import Operator
 from webnn_py.operators.conversion import Cast
@@ -50,7 +49,7 @@ def unscalable_nodes(
     size then reaches. On a `forced` node the constant becomes an infinity, which only a constant
     that is itself the operand is left to do: a product may be data, which a scale does help.
     No scale helps the inputs that are `rounded` before any node can scale them, either."""
-    size, large, found = sizes.ranges.magnitude, set[Value](), set[int]()
+    size, large, found = sizes.magnitude, set[Value](), set[int]()
     spoilt = {value for value in rounded if size(value) > _HALF.largest}
     for node in graph.nodes:
         operands = float_inputs(node)

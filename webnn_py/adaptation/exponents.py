@@ -4,12 +4,11 @@ import math
 from collections.abc import Iterator, Mapping, Set
 from typing import Any
 
-from webnn_py.adaptation.evidence import Sizes
-from webnn_py.adaptation.program import Program
-from webnn_py.adaptation.scaling import Site, equations_of, float_inputs, float_outputs
-from webnn_py.evaluation.ranges import HEADROOM
+from webnn_py.adaptation.scaling import Site, equations_of
+from webnn_py.evaluation.program import Program
+from webnn_py.evaluation.ranges import HEADROOM, Sizes
 from webnn_py.graph.data_types import DATA_TYPES
-from webnn_py.graph.nodes import Graph, Node, Value
+from webnn_py.graph.nodes import Graph, Node, Value, float_inputs, float_outputs
 from webnn_py.operators import elementwise, movement, normalization, reductions
 
 _HALF = DATA_TYPES["float16"]
@@ -92,7 +91,7 @@ def _floors(graph: Graph, sizes: Sizes) -> dict[Value, float]:
         for value in float_inputs(node):
             need = floor if isinstance(node.op, _ADDING) else 0
             needs[value] = min(needs.get(value, math.inf), need)
-            is_positive = sizes.ranges.get(value, (0,))[0] >= 0
+            is_positive = sizes.get(value, (0,))[0] >= 0
             if is_positive and (_divides_by(node, value) or node.outputs[0] in dividing):
                 dividing.add(value)
     for value in (*graph.inputs.values(), *graph.constants):

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from webnn_py.adaptation.evidence import folded
 from webnn_py.adaptation.intervals import Intervals
 from webnn_py.builder import MLOperand
 from webnn_py.evaluation.ranges import HEADROOM, Ranges
+from webnn_py.evaluation.subjects import folded
 from webnn_py.graph.nodes import Node, Value
 from webnn_py.legalization.rewriting import Rewriter
 from webnn_py.operators import activations, elementwise, movement

@@ -1,7 +1,7 @@
 """Making a graph accurate in float16: masks first, then scales, then islands of float32."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -11,18 +11,18 @@ import numpy as np
 from webnn_py.adaptation.changes import Change, place_of
 from webnn_py.adaptation.constants import deciding_nodes, unscalable_nodes
 from webnn_py.adaptation.epsilons import with_epsilons
-from webnn_py.adaptation.evidence import Evidence, Sizes
 from webnn_py.adaptation.exponents import choose_exponents, sites_of
 from webnn_py.adaptation.halving import Edges, Halver
-from webnn_py.adaptation.islands import IslandSearch
 from webnn_py.adaptation.masks import Masking, with_masks
 from webnn_py.adaptation.rescaling import rescaled
-from webnn_py.adaptation.scaling import Site, float_inputs, float_outputs
+from webnn_py.adaptation.scaling import Site
 from webnn_py.devices.device import Device
-from webnn_py.evaluation.ranges import HEADROOM
+from webnn_py.evaluation.evidence import Evidence
+from webnn_py.evaluation.islands import IslandSearch
+from webnn_py.evaluation.ranges import HEADROOM, Sizes
 from webnn_py.evaluation.subjects import Subject
 from webnn_py.graph.data_types import DATA_TYPES
-from webnn_py.graph.nodes import Graph, Node, Value, assembled
+from webnn_py.graph.nodes import Graph, Node, Value, assembled, float_inputs, float_outputs
 from webnn_py.legalization.retyping import on_values, typed, with_types
 from webnn_py.operators.activations import Gelu
 from webnn_py.operators.normalization import LayerNormalization
@@ -154,7 +154,7 @@ class HalfFitting:
         peaks = {
             value: min(sizes.probed.magnitude(value), _MAX_STRETCH * (size or math.inf))
             for value in sizes.probed
-            for size in [sizes.ranges.magnitude(value)]
+            for size in [sizes.magnitude(value)]
         }
         self._evidence.progress("choosing scales")
         exponents = choose_exponents(graph, narrow, peaks, sizes, self._least * _DIGITS)
@@ -178,7 +178,11 @@ class HalfFitting:
             for place in places & (half - forced)
         }
         halver = Halver(scaled, edges)
-        search = IslandSearch(halver, half, half - forced, device, self._evidence)
+
+        def trial(wide: Set[int]) -> tuple[Device, Graph]:
+            return device, halver.halved(half - wide)
+
+        search = IslandSearch(scaled, trial, half, half - forced, self._evidence)
         changes = [*_scale_changes(graph, exponents), *guards]
         return _Draft(halver, half, unsafe, search, changes, search.error(set(unsafe)))
 

@@ -4,10 +4,11 @@ import math
 from collections.abc import Mapping, Sequence
 from itertools import product
 from operator import add, mul, sub
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from webnn_py.evaluation.intervals import Interval, any_of, interval_of
 from webnn_py.graph.data_types import DataType, NDArray
 from webnn_py.graph.nodes import Graph, Node, Value
 from webnn_py.legalization.rewriting import Bounds, Folding
@@ -39,32 +40,6 @@ _RISING: dict[type, Any] = {
 _FOLLOWED = *_WHOLE, *_RISING, elementwise.Div, elementwise.Pow, reductions.ReduceMean
 
 
-class Interval(NamedTuple):
-    """The ends of integers are exact. Floats may also be NaN, unless they are whole numbers."""
-
-    low: Any
-    high: Any
-    is_whole: bool
-
-
-def interval_of(x: NDArray, info: DataType) -> Interval:
-    if not x.size:
-        return Interval(0, 0, True)
-    if not info.is_float:
-        return Interval(int(x.min()), int(x.max()), True) if info.is_integer else _any(info)
-    low, high = float(x.min()), float(x.max())
-    if math.isnan(low):
-        return _any(info)
-    is_small = x.size <= _MAX_FOLDED and math.isfinite(high - low)
-    return Interval(low, high, is_small and bool((x == np.floor(x)).all()))
-
-
-def _any(info: DataType) -> Interval:
-    if info.is_integer:
-        return Interval(info.min, info.max, True)
-    return Interval(0, 1, True) if info.name == "bool" else Interval(-math.inf, math.inf, False)
-
-
 class Intervals(dict[Value, Interval]):
     """It holds only the results that cannot wrap. Any other may be all that its type holds."""
 
@@ -89,7 +64,7 @@ class Intervals(dict[Value, Interval]):
     def of(self, value: Value) -> Interval:
         if value not in self and value.data is not None:
             self[value] = interval_of(value.data, value.descriptor.type)
-        return self.get(value) or _any(value.descriptor.type)
+        return self.get(value) or any_of(value.descriptor.type)
 
     def _ends(self, node: Node[Any]) -> Sequence[Any] | None:
         """Numbers between the least and the greatest of which all results lie."""

@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 
 from webnn_py.adaptation.changes import Change, general_reason, place_of, some_of, title_of
 from webnn_py.adaptation.checking import Interview, engine_refusal, limit_refusal
-from webnn_py.adaptation.domain import Box
-from webnn_py.adaptation.evidence import Evidence, folded
-from webnn_py.adaptation.intervals import Interval, index_values, integer_bounds
+from webnn_py.adaptation.intervals import index_values, integer_bounds
 from webnn_py.adaptation.lightening import lighter_graphs
 from webnn_py.devices.device import Device
 from webnn_py.errors import NotSupportedError, ValidationError, printable
+from webnn_py.evaluation.domain import Box
+from webnn_py.evaluation.evidence import Evidence
+from webnn_py.evaluation.intervals import Interval
+from webnn_py.evaluation.subjects import folded
 from webnn_py.files import command_line
 from webnn_py.graph.data_types import DATA_TYPES
 from webnn_py.graph.nodes import Graph, Node, Value, part_of

@@ -8,12 +8,13 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from webnn_py.adaptation.changes import Change, place_of
-from webnn_py.adaptation.domain import Box
-from webnn_py.adaptation.evidence import folded
 from webnn_py.adaptation.fills import LARGE, FillBuilder, Filled, Splitter, hides, step_at
-from webnn_py.adaptation.intervals import Interval, Intervals
+from webnn_py.adaptation.intervals import Intervals
 from webnn_py.builder import MLOperand
+from webnn_py.evaluation.domain import Box
+from webnn_py.evaluation.intervals import Interval
 from webnn_py.evaluation.ranges import HEADROOM, Ranges
+from webnn_py.evaluation.subjects import folded
 from webnn_py.evaluation.words import number
 from webnn_py.graph.data_types import DATA_TYPES
 from webnn_py.graph.nodes import Graph, Node, Value, prune

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from webnn_py.adaptation.domain import Box
-from webnn_py.adaptation.evidence import Evidence, observed
+from webnn_py.evaluation.domain import Box
+from webnn_py.evaluation.evidence import Evidence
 from webnn_py.evaluation.measures import largest_finite, output_error
 from webnn_py.evaluation.ranges import Ranges
 from webnn_py.evaluation.subjects import Subject, WideSubject
@@ -23,8 +23,9 @@ _FILL = 1e8
 class OverflowSearch:
     """`culprit` is the node that overflowed last."""
 
-    def __init__(self, subject: Subject, evidence: Evidence, bound: float) -> None:
-        self._subject, self._evidence, self._bound = subject, evidence, bound
+    def __init__(self, subject: Subject, evidence: Evidence) -> None:
+        self._subject, self._evidence, self._bound = subject, evidence, evidence.bound
+        self._constants = Ranges(subject.graph.constants)
         self.culprit: Node[Any] | None = None
         floats = (v.data for v in evidence.original.constants if v.descriptor.type.is_float)
         sizes = (largest_finite(x) for x in floats if x is not None)
@@ -69,10 +70,8 @@ class OverflowSearch:
 
     def _first_overflow(self, inputs: Mapping[str, NDArray]) -> Node[Any] | None:
         subject, ranges = self._subject, Ranges()
-        observed(subject.graph, inputs, ranges.note)
-        for value in subject.graph.constants:
-            assert value.data is not None
-            ranges.note(value, value.data)
+        ranges.update(self._constants)
+        ranges.observe(WideSubject(subject.graph), inputs)
         for node in subject.graph.nodes:
             for value in (*node.given_inputs, *node.outputs):
                 info = subject.precision(node, value)

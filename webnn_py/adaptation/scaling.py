@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from webnn_py.graph.nodes import Node, Value
+from webnn_py.graph.nodes import Node, Value, float_inputs, float_outputs
 from webnn_py.operators import activations, elementwise, normalization
 from webnn_py.operators.conversion import Cast
 
@@ -13,14 +13,6 @@ from webnn_py.operators.conversion import Cast
 Site: TypeAlias = Value | tuple[Node[Any] | None, Value]
 # The exponents of these sites, each times its number, add up to zero.
 Equation: TypeAlias = Sequence[tuple[Site, float]]
-
-
-def float_inputs(node: Node[Any]) -> list[Value]:
-    return [value for value in dict.fromkeys(node.given_inputs) if value.descriptor.type.is_float]
-
-
-def float_outputs(node: Node[Any]) -> list[Value]:
-    return [value for value in node.outputs if value.descriptor.type.is_float]
 
 
 def _power(node: Node[Any]) -> float | None:

@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 from webnn_py.adaptation.adapting import Job
-from webnn_py.adaptation.evidence import Evidence
 from webnn_py.adaptation.limits import UnfitError
 from webnn_py.cli.models import (
     Dimensions,
@@ -18,11 +17,10 @@ from webnn_py.cli.models import (
     read_input_sets,
 )
 from webnn_py.cli.output import FAILURE_FOUND, print_lines, print_warning, progress_bar, stdout
-from webnn_py.comparison.comparing import to_bound
-from webnn_py.comparison.verdicts import DEFAULT_MAX_ERROR
 from webnn_py.devices import open_device
 from webnn_py.devices.cpu import CPU
 from webnn_py.errors import DataError, ValidationError, printable
+from webnn_py.evaluation.evidence import DEFAULT_MAX_ERROR, Evidence, to_bound
 from webnn_py.files import reserve
 from webnn_py.formats import export_graph, reserve_export
 from webnn_py.formats.saved.writer import save_graph
@@ -82,9 +80,13 @@ def adapt_model(
         with progress_bar(counted=False) as bar:
             task = bar.add_task("", total=None)
             evidence = Evidence(
-                graph, sets, ranges, lambda s: bar.update(task, description=printable(s))
+                graph,
+                sets,
+                bound,
+                lambda doing, count=0: bar.update(task, description=printable(doing)),
+                stated_ranges=ranges,
             )
-            graph, report = Job(evidence, device, False, float16, bound).run()
+            graph, report = Job(evidence, device, False, float16).run()
     except UnfitError as error:
         print_lines(stdout, "FAIL", f"{error}\nnothing was written")
         raise typer.Exit(FAILURE_FOUND) from None

@@ -27,17 +27,16 @@ from webnn_py.cli.output import (
     progress_bar,
     stdout,
 )
-from webnn_py.comparison.comparing import DEFAULT_DEVICES, build_report, open_devices, to_bound
+from webnn_py.comparison.comparing import DEFAULT_DEVICES, build_report, open_devices
 from webnn_py.comparison.originals import aligned
-from webnn_py.comparison.verdicts import DEFAULT_MAX_ERROR, Standard
 from webnn_py.conformance.building import build_case
 from webnn_py.conformance.cases import AnyCase, Case
 from webnn_py.conformance.suite import may_be_table, read_table
 from webnn_py.devices import open_device
 from webnn_py.devices.cpu import CPU
 from webnn_py.errors import DataError, ValidationError, WebNNError, printable
+from webnn_py.evaluation.evidence import DEFAULT_MAX_ERROR, Evidence, to_bound
 from webnn_py.evaluation.inputs import InputSets
-from webnn_py.evaluation.subjects import as_baseline
 from webnn_py.files import atomic_write, reserve
 from webnn_py.formats.target import Target
 from webnn_py.graph.data_types import NDArray
@@ -98,9 +97,9 @@ def compare_devices(
     opened, left_out = open_devices(devices or None)
     bound = to_bound("--max-error", max_error)
 
-    def run(graph: Graph, sets: InputSets, **more: Any) -> Report:
-        standard = Standard(as_baseline(baseline, base, graph), sets, bound, **more)
-        return build_report(standard, opened, standard.bound if suggest else None, left_out)
+    def run(graph: Graph, sets: InputSets, original: Graph | None = None, **more: Any) -> Report:
+        evidence = Evidence(original or graph, sets, bound, baseline=(baseline, base), **more)
+        return build_report(graph, evidence, opened, evidence.bound if suggest else None, left_out)
 
     if may_be_table(path):
         if dimensions or inputs or against:
@@ -118,8 +117,8 @@ def compare_devices(
             document = run(
                 graph,
                 sets,
-                original=original and as_baseline(baseline, base, original),
-                progress=lambda count, doing: bar.update(
+                original,
+                progress=lambda doing, count=0: bar.update(
                     task, advance=count, description=printable(doing)
                 ),
             )

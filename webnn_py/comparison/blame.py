@@ -4,7 +4,6 @@ The survey's symptoms name the suspects, and experiments convict or clear them a
 What they leave unexplained is searched for by halving the graph.
 """
 
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -14,14 +13,13 @@ import numpy as np
 
 from webnn_py.comparison.experiments import Experiments
 from webnn_py.comparison.symptoms import Symptom
+from webnn_py.evaluation.searches import narrowed, shortest_run
 from webnn_py.evaluation.subjects import Live
 from webnn_py.evaluation.words import error_text, kind_of, name_of, number
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Node, Value, prune
-from webnn_py.operators import indexing, movement
-from webnn_py.operators.activations import Clamp, Relu
 from webnn_py.operators.conversion import Cast
-from webnn_py.operators.elementwise import Abs, Max, Min, Neg, Where
+from webnn_py.operators.elementwise import Abs, Neg
 
 # Each search by halving takes some twenty runs of the graph.
 _MAX_SEARCHES = 4
@@ -49,11 +47,14 @@ def grouped(symptoms: Iterable[Symptom]) -> list[list[Symptom]]:
     return list(groups.values())
 
 
+def findings(symptoms: Iterable[Symptom]) -> list[Finding]:
+    return [Finding(group[0], [symptom.node for symptom in group]) for group in grouped(symptoms)]
+
+
 def _only_moves(node: Node[Any]) -> bool:
     """Whether it moves or picks elements, and so passes on what was lost before it."""
-    is_movement = type(node.op).__module__ in (movement.__name__, indexing.__name__)
-    picks = isinstance(node.op, Abs | Cast | Clamp | Max | Min | Neg | Relu | Where)
-    return is_movement or (picks and node.output.type.is_float)
+    picks = node.op.selects or isinstance(node.op, Abs | Cast | Neg)
+    return node.op.moves or (picks and node.output.type.is_float)
 
 
 class Inquiry:
@@ -120,11 +121,9 @@ class Inquiry:
                 convict(groups[len(groups) // 2 :])
                 return
             (group,) = groups
-            first = 0
-            if not is_harmful(group[:1]):
-                first = bisect_left(range(1, len(group)), True, key=lambda n: is_harmful(group[:n]))
-                # If it takes several together, the earlier ones have their share of the blame.
-                first = first if is_harmful(group[first : first + 1]) else 0
+            # If it takes several together, the earlier ones have their share of the blame.
+            culprit, *others = narrowed(group, is_harmful)
+            first = 0 if others else group.index(culprit)
             found.append((group[first:], error_of(group[first:])))
             undone.update(self._reach(group[first:]))
 
@@ -192,16 +191,14 @@ class Inquiry:
     def _search(self, undone: set[int], threshold: float) -> tuple[Symptom, float] | None:
         """The first node that is past the threshold when it alone runs on the device."""
         everything = set(range(len(self._nodes)))
-        candidates, error = sorted(everything - undone), self._experiments.undoing(undone)
-        while len(candidates) > 1:
-            middle = len(candidates) // 2
-            for half in (candidates[:middle], candidates[middle:]):
-                if (error := self._experiments.undoing(everything - set(half))) > threshold:
-                    candidates = half
-                    break
-            else:
-                return None
-        node = self._nodes[candidates[0]]
+
+        def error_of(indices: Sequence[int]) -> float:
+            return self._experiments.undoing(everything.difference(indices))
+
+        found = narrowed(sorted(everything - undone), lambda some: error_of(some) > threshold)
+        if len(found) != 1:
+            return None
+        node, error = self._nodes[found[0]], error_of(found)
         seen = self._survey.symptoms.get(node.index)
         if seen and seen.cause not in ("cancellation", "rounding"):
             return seen, error
@@ -236,7 +233,8 @@ class Inquiry:
 
     def _when_compiled(self, whole: float, stepwise: float) -> Finding:
         """Why the error is so much larger than when the nodes run one at a time."""
-        run = self._experiments.shortest_run(min(self._bound, whole / 2))
+        bound, compiling = min(self._bound, whole / 2), self._experiments.compiling
+        run = shortest_run(range(len(self._nodes)), lambda some: compiling(some) > bound)
         last = self._nodes[run[-1]]
         if not self._experiments.is_wrong_together(run):
             message = (
@@ -247,12 +245,11 @@ class Inquiry:
             self.remaining = whole
             return Finding(Symptom(last, "drift", message), [last], whole)
         self.remaining = stepwise
-        nodes = prune(self._nodes[run.start : run.stop], last.outputs)
-        error = self._experiments.compiling(run.start, run.stop)
+        nodes = prune([self._nodes[index] for index in run], last.outputs)
         others = ", ".join(map(name_of, nodes[:-1][-4:])) or "the nodes before it"
         others += f" and {len(nodes) - 5} more" if len(nodes) > 5 else ""
         message = f"it is right on its own, but wrong when the device fuses it with {others}"
-        return Finding(Symptom(last, "fusion", message), [last], error, stepwise)
+        return Finding(Symptom(last, "fusion", message), [last], compiling(run), stepwise)
 
     def _drift(self, undone: set[int]) -> Finding:
         rows = self._survey.rows

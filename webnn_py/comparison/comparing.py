@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 from warnings import warn
 
@@ -10,17 +11,21 @@ import numpy as np
 from webnn_py.api.graph import MLGraph, source_of
 from webnn_py.builder.calls import Call
 from webnn_py.comparison.originals import aligned
-from webnn_py.comparison.verdicts import Assessment, Standard
+from webnn_py.comparison.records import device_record
+from webnn_py.comparison.suggestion import suggest
+from webnn_py.comparison.verdicts import Assessment
 from webnn_py.devices import open_device
 from webnn_py.devices.device import Device
-from webnn_py.errors import NotSupportedError, ValidationError
+from webnn_py.errors import NotSupportedError
+from webnn_py.evaluation.evidence import Evidence, to_bound
 from webnn_py.evaluation.hazards import hazards
 from webnn_py.evaluation.inputs import Feeds, InputSets
-from webnn_py.evaluation.subjects import Live, Subject, as_baseline
+from webnn_py.evaluation.ranges import Ranges
+from webnn_py.evaluation.subjects import Live, Subject
 from webnn_py.evaluation.words import identity
 from webnn_py.graph.data_types import NDArray
-from webnn_py.graph.nodes import Node
-from webnn_py.operators.arguments import refuse, to_double, to_sequence, to_string
+from webnn_py.graph.nodes import Graph, Node
+from webnn_py.operators.arguments import refuse, to_sequence, to_string
 
 DEFAULT_DEVICES = ("cpu", "gpu", "npu", "npu:float16")
 
@@ -60,19 +65,18 @@ def compare(
         if not isinstance(against, MLGraph | None):
             raise refuse("against", "an MLGraph", against)
         base = open_device(to_string("baseline", baseline))
-        original = aligned(source_of(against), source, "against") if against else None
-        standard = Standard(
-            as_baseline(baseline, base, source),
+        evidence = Evidence(
+            aligned(source_of(against), source, "against") if against else source,
             InputSets.of(source, inputs),
             to_bound("max_error", max_error),
-            as_baseline(baseline, base, original) if original else None,
+            baseline=(baseline, base),
         )
         names = None if devices is None else to_sequence("devices", devices, to_string)
         opened, left_out = open_devices(names)
         suggest_within = to_bound("suggest_within", suggest_within)
     for name, reason in left_out.items():
         warn(f"{name} is left out of the comparison: {reason}", stacklevel=2)
-    return Comparison(build_report(standard, opened, suggest_within, left_out))
+    return Comparison(build_report(source, evidence, opened, suggest_within, left_out))
 
 
 def open_devices(names: Sequence[str] | None) -> tuple[dict[str, Device], dict[str, str]]:
@@ -88,60 +92,53 @@ def open_devices(names: Sequence[str] | None) -> tuple[dict[str, Device], dict[s
     return opened, left_out
 
 
-def to_bound(name: str, bound: float | None) -> float | None:
-    if bound is not None and to_double(name, bound) < 0:
-        raise ValidationError(f"{name} must not be negative, but is {bound}")
-    return None if bound is None else float(bound)
-
-
 def build_report(
-    standard: Standard,
+    graph: Graph,
+    evidence: Evidence,
     devices: Mapping[str, Device],
-    suggest_within: float | None,
+    suggest_within: float | None = None,
     left_out: Mapping[str, str] = {},
 ) -> dict[str, Any]:
     """Devices take turns, so that only one's weights are held at a time."""
+    baseline, sets, reports = evidence.on_baseline(graph), evidence.sets, {}
     with Call("compare"), np.errstate(all="ignore"):
-        warnings = _observe_baseline(standard)
-        reports = {}
+        ranges, warnings = _observe_baseline(graph, evidence)
         for name, device in devices.items():
-            subject = Subject(name, device, standard.baseline.graph)
-            reports[name] = Assessment(subject, standard).report()
-            if suggest_within is not None:
-                from webnn_py.comparison.suggestion import suggest  # It loads the npu.
-
-                if found := suggest(subject, standard, suggest_within):
-                    reports[name]["suggestion"] = found
+            subject = Subject(name, device, graph)
+            reports[name] = device_record(Assessment(subject, evidence), sets, ranges)
+            # Each device's search starts with all the sets for its proof held back.
+            if suggest_within is not None and (
+                found := suggest(subject, replace(evidence), suggest_within)
+            ):
+                reports[name]["suggestion"] = found
     return {
-        "baseline": standard.baseline.name,
-        "baseline_description": standard.baseline.device.description,
-        "against_original": standard.original is not None,
-        "max_error": standard.bound,
-        "input_sets": standard.sets.names,
-        "random_inputs": standard.sets.random,
-        "coverage": _coverage(standard.sets),
+        "baseline": baseline.name,
+        "baseline_description": baseline.device.description,
+        "against_original": evidence.original is not graph,
+        "max_error": evidence.bound,
+        "input_sets": sets.names,
+        "random_inputs": sets.random,
+        "coverage": _coverage(sets),
         "warnings": warnings,
         "devices": reports,
         "left_out": dict(left_out),
     }
 
 
-def _observe_baseline(standard: Standard) -> list[dict[str, Any]]:
-    """Fill in the ranges, and warn of what the specification leaves open."""
-    baseline, warnings = standard.baseline, dict[object, dict[str, Any]]()
+def _observe_baseline(graph: Graph, evidence: Evidence) -> tuple[Ranges, list[dict[str, Any]]]:
+    """The ranges, and warnings of what the specification leaves open."""
+    baseline, ranges = evidence.on_baseline(graph), Ranges(graph.constants)
+    warnings: dict[object, dict[str, Any]] = {}
 
-    def step(node: Node[Any], live: Live) -> list[NDArray]:
-        results = baseline.step(node, live)
-        standard.ranges.note_node(node, results)
+    def watch(node: Node[Any], live: Live, results: list[NDArray]) -> None:
         for message in hazards(node, node.arrays(live), results):
             kind = message.partition("(")[0]
             warnings.setdefault((node.index, kind), {**identity(node), "message": message})
-        standard.progress(1, baseline.name)
-        return results
+        evidence.progress(baseline.name, 1)
 
-    for inputs in standard.sets:
-        baseline.stepped(inputs, step)
-    return list(warnings.values())
+    for inputs in evidence.sets:
+        ranges.observe(baseline, inputs, watch)
+    return ranges, list(warnings.values())
 
 
 def _coverage(sets: InputSets) -> str:

@@ -1,7 +1,6 @@
 """Runs of the graph in which the baseline computes some nodes and the device the others."""
 
-from bisect import bisect_left
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable, Mapping, Sequence, Set
 from functools import partial
 from typing import Any
 
@@ -45,15 +44,15 @@ class Experiments:
             )
         return self._known[key]
 
-    def compiling(self, start: int, stop: int) -> float:
+    def compiling(self, run: Sequence[int]) -> float:
         """With this run of nodes compiled as one graph, and the rest on the baseline."""
         try:
-            return self.run(self._together(start, stop))
+            return self.run(self._together(run))
         except (LimitError, NotSupportedError):  # The cut has a type that it takes only inside.
             return 0
 
-    def _together(self, start: int, stop: int) -> NodeRunner:
-        subject, graph = self.subject, self.subject.graph
+    def _together(self, run: Sequence[int]) -> NodeRunner:
+        subject, graph, start, stop = self.subject, self.subject.graph, run[0], run[-1] + 1
         nodes = graph.nodes[start:stop]
         needed = {v for node in graph.nodes[stop:] for v in node.inputs} | {*graph.outputs.values()}
         part = part_of(nodes, [v for node in nodes for v in node.outputs if v in needed])
@@ -74,20 +73,13 @@ class Experiments:
 
         return step
 
-    def shortest_run(self, bound: float) -> range:
-        """The fewest nodes in a row that put the outputs past the bound when compiled together."""
-        stops = range(1, len(self.subject.graph.nodes))
-        stop = 1 + bisect_left(stops, True, key=lambda k: self.compiling(0, k) > bound)
-        start = bisect_left(range(1, stop), True, key=lambda j: self.compiling(j, stop) <= bound)
-        return range(start, stop)
-
-    def is_wrong_together(self, run: range) -> bool:
+    def is_wrong_together(self, run: Sequence[int]) -> bool:
         """Whether the last results are far worse than when the nodes run one at a time. The
         outputs cannot tell: a graph that magnifies rounding also magnifies another sum's order."""
         subject, baseline, last = self.subject, self.baseline, self.subject.graph.nodes[run[-1]]
         results = partial(subject.stepped, self._inputs, until=last)
         try:
-            together = results(self._together(run.start, run.stop))
+            together = results(self._together(run))
         except (LimitError, NotSupportedError):
             return True  # Nothing speaks for the device.
         apart = results(lambda n, live: (subject if n.index in run else baseline).step(n, live))

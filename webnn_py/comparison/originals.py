@@ -1,6 +1,7 @@
 """Judging a converted graph by its original."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,7 @@ def aligned(original: Graph, graph: Graph, name: str) -> Graph:
                     f"but the graph compared has it as {ours[key]}"
                 )
     outputs = {key: original.outputs[key] for key in graph.outputs}
-    return Graph(original.inputs, outputs, original.nodes)
+    return replace(original, outputs=outputs, state=graph.state, absent=graph.absent)
 
 
 def _samples(
@@ -45,15 +46,13 @@ def _samples(
     """Part of the result of the last node with each label and shape."""
     samples: dict[object, tuple[Node[Any], NDArray]] = {}
 
-    def step(node: Node[Any], live: Live) -> list[NDArray]:
-        results = subject.step(node, live)
+    def watch(node: Node[Any], live: Live, results: list[NDArray]) -> None:
         if node.label and node.output.type.is_float and (size := node.output.size):
             places = np.random.default_rng(0).integers(0, size, _SAMPLE)
             sample = results[0].ravel()[places] if size > _SAMPLE else results[0]
             samples[node.label, node.output.shape] = node, sample
-        return results
 
-    subject.stepped(inputs, step)
+    subject.watched(inputs, watch)
     return samples
 
 

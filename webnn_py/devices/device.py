@@ -52,8 +52,13 @@ class Device(ABC):
     @abstractmethod
     def compile(self, graph: Graph) -> Executable: ...
 
+    def planned_placement(self, graph: Graph) -> tuple[Placement, ...] | None:
+        """The same as `placement`, if it is known without compiling."""
+        return None
+
     def placement(self, graph: Graph, executable: Executable) -> tuple[Placement, ...]:
-        return tuple(Placement(n.label, n.op.name, self.name, None) for n in graph.nodes)
+        own = (Placement(node.label, node.op.name, self.name, None) for node in graph.nodes)
+        return self.planned_placement(graph) or tuple(own)
 
     @property
     def native_limits(self) -> Limits:

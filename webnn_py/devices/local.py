@@ -9,7 +9,7 @@ import numpy as np
 from webnn_py.backends.llvm import settings
 from webnn_py.backends.numpy import kernels as numpy_kernels
 from webnn_py.backends.numpy.primitives import NUMPY
-from webnn_py.devices.device import Device, Executable, Placement, Stepper
+from webnn_py.devices.device import Device, Placement, Stepper
 from webnn_py.graph.budget import check_memory
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Graph, Node, Value, prune
@@ -55,7 +55,7 @@ class LocalDevice(Device):
             for node, reason in reasons
         }
 
-    def placement(self, graph: Graph, executable: Executable) -> tuple[Placement, ...]:
+    def planned_placement(self, graph: Graph) -> tuple[Placement, ...]:
         return tuple(
             Placement(node.label, node.op.name, assignment.engine.name, assignment.reason)
             for node, assignment in zip(graph.nodes, self.assign(graph).values(), strict=True)

@@ -1,15 +1,19 @@
 """The range of each value on the baseline, and which nodes are close to overflowing."""
 
+import math
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
-from webnn_py.evaluation.subjects import Subject
+from webnn_py.evaluation.subjects import Live, Subject, Watcher
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Node, Value
 
 # The next input is likely to come this many times closer to a limit.
 HEADROOM = 4
+# A weight's ordinary size shows in this many of its elements.
+_SAMPLE = 1 << 16
 
 
 def finite_range(x: NDArray) -> tuple[float, float] | None:
@@ -23,17 +27,30 @@ def finite_range(x: NDArray) -> tuple[float, float] | None:
 class Ranges(dict[Value, tuple[float, float]]):
     """The smallest and the largest finite element of each value, over all that it has seen."""
 
+    def __init__(self, constants: Iterable[Value] = ()) -> None:
+        for value in constants:
+            assert value.data is not None
+            self.note(value, value.data)
+
     def note(self, value: Value, x: NDArray) -> None:
         if found := finite_range(x):
             low, high = self.get(value, found)
             self[value] = min(low, found[0]), max(high, found[1])
 
-    def note_node(self, node: Node[Any], results: list[NDArray]) -> None:
-        for value in node.given_inputs:
-            if value.data is not None and value not in self:
-                self.note(value, value.data)
-        for value, x in zip(node.outputs, results, strict=True):
-            self.note(value, x)
+    def observe(
+        self, baseline: Subject, inputs: Mapping[str, NDArray], also: Watcher | None = None
+    ) -> list[NDArray]:
+        """Run the graph, and note its inputs and every result. Gives the outputs."""
+
+        def watch(node: Node[Any], live: Live, results: list[NDArray]) -> None:
+            for value, x in zip(node.outputs, results, strict=True):
+                self.note(value, x)
+            if also:
+                also(node, live, results)
+
+        for name, value in baseline.graph.inputs.items():
+            self.note(value, inputs[name])
+        return baseline.watched(inputs, watch)
 
     def magnitude(self, value: Value) -> float:
         return max(map(abs, self.get(value, (0.0,))))
@@ -71,3 +88,29 @@ class Ranges(dict[Value, tuple[float, float]]):
             if not by_data.isdisjoint(node.outputs)
             and max(map(self.magnitude, node.outputs)) <= subject.precision(node).largest
         ]
+
+
+class Sizes(Ranges):
+    """How large a graph's values get, and also how small."""
+
+    def __init__(self, constants: Iterable[Value]) -> None:
+        # The ranges, widened by what the probes reach.
+        self.probed = Ranges()
+        # The mean magnitude, in the set where it is least; and that of the least row but zeros.
+        self.typical: dict[Value, float] = {}
+        self.least_row: dict[Value, float] = {}
+        super().__init__(constants)
+
+    def note(self, value: Value, x: NDArray) -> None:
+        super().note(value, x)
+        if not value.descriptor.type.is_float or not x.size:
+            return
+        if value.data is not None and x.size > _SAMPLE:
+            x = x.flat[:: x.size // _SAMPLE | 1]
+        sizes = np.abs(x, dtype=np.float64).reshape(-1, x.shape[-1] if x.ndim else 1)
+        rows = sizes.mean(1)
+        if not np.isfinite(rows).all():
+            rows = np.where(np.isfinite(sizes), sizes, 0).mean(1)
+        if (rows := rows[rows > 0]).size:
+            self.typical[value] = min(self.typical.get(value, math.inf), float(rows.mean()))
+            self.least_row[value] = min(self.least_row.get(value, math.inf), float(rows.min()))

@@ -6,16 +6,24 @@ from typing import Any, TypeAlias
 
 from webnn_py.builder.calls import Call
 from webnn_py.devices.cpu import REFERENCE, WIDE
-from webnn_py.devices.device import Device, Executable
+from webnn_py.devices.device import Device, Executable, Placement
 from webnn_py.errors import LimitError, NotSupportedError
 from webnn_py.graph.data_types import DATA_TYPES, DataType, NDArray
 from webnn_py.graph.nodes import Graph, Node, Value
 
 Live: TypeAlias = dict[Value, NDArray]
 NodeRunner: TypeAlias = Callable[[Node[Any], Live], list[NDArray]]
+Watcher: TypeAlias = Callable[[Node[Any], Live, list[NDArray]], None]
+
+
+def folded(node: Node[Any], arrays: Mapping[Value, NDArray]) -> list[NDArray]:
+    return REFERENCE.engine.compute(node, node.arrays(arrays))
 
 
 class Subject:
+    # Whether running the graph whole is the same as running its nodes one at a time.
+    is_stepwise = False
+
     def __init__(self, name: str, device: Device, graph: Graph) -> None:
         self.name, self.device, self.graph = name, device, graph
         self.stepper = device.stepper(graph)
@@ -33,7 +41,13 @@ class Subject:
 
     @property
     def hardware_note(self) -> str | None:
-        return self.device.hardware_note(self.executable)
+        return None if self.device.is_ours else self.device.hardware_note(self.executable)
+
+    @property
+    def placement(self) -> tuple[Placement, ...]:
+        return self.device.planned_placement(self.graph) or self.device.placement(
+            self.graph, self.executable
+        )
 
     def outputs(self, inputs: Mapping[str, NDArray]) -> list[NDArray]:
         """As `compute` gives them: rewrites and the device's own fusions are part of this."""
@@ -48,7 +62,7 @@ class Subject:
                     return self.stepper.run(node, live)
                 except (LimitError, NotSupportedError):
                     self.not_alone.add(node.index)
-            return REFERENCE.engine.compute(node, node.arrays(live))
+            return folded(node, live)
 
     def precision(self, node: Node[Any], value: Value | None = None) -> DataType:
         """The type in which the node holds a value, by default its first output."""
@@ -68,7 +82,8 @@ class Subject:
         return dying
 
     def start(self, inputs: Mapping[str, NDArray]) -> Live:
-        return {value: inputs[name] for name, value in self.graph.inputs.items()}
+        values = self.graph.inputs.items()
+        return {v: inputs[name].astype(v.descriptor.type.dtype, copy=False) for name, v in values}
 
     def walk(self, *runs: Live) -> Iterator[Node[Any]]:
         """The nodes in order. Values leave the runs once nothing more will read them."""
@@ -89,9 +104,18 @@ class Subject:
                 return [live[value] for value in node.outputs]
         return [live[value] for value in self.graph.outputs.values()]
 
+    def watched(self, inputs: Mapping[str, NDArray], watch: Watcher) -> list[NDArray]:
+        def step(node: Node[Any], live: Live) -> list[NDArray]:
+            watch(node, live, results := self.step(node, live))
+            return results
+
+        return self.stepped(inputs, step)
+
 
 class WideSubject(Subject):
     """`reference` with no rounding to 16-bit floats, or it would overflow where the device does."""
+
+    is_stepwise = True
 
     def __init__(self, graph: Graph) -> None:
         super().__init__("reference", WIDE, graph)
@@ -102,7 +126,3 @@ class WideSubject(Subject):
     def step(self, node: Node[Any], live: Live) -> list[NDArray]:
         with self.call(node):  # Not by the stepper, which would keep all the weights in float64.
             return WIDE.engine.compute(node, node.arrays(live))
-
-
-def as_baseline(name: str, device: Device, graph: Graph) -> Subject:
-    return WideSubject(graph) if device is REFERENCE else Subject(name, device, graph)

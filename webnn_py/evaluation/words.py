@@ -19,9 +19,9 @@ def error_text(error: float, digits: int = 2) -> str:
     return "not finite" if error >= sys.float_info.max else number(float(f"{error:.{digits}g}"))
 
 
-def for_json(error: float) -> float:
+def for_json(error: float | None) -> float | None:
     """JSON has no infinity. The largest number is past any bound too."""
-    return error if math.isfinite(error) else sys.float_info.max
+    return error if error is None or math.isfinite(error) else sys.float_info.max
 
 
 def name_of(node: Node[Any]) -> str:

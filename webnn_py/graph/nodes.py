@@ -125,3 +125,11 @@ def last_uses(nodes: Sequence[Node[Any]], kept: Iterable[Value]) -> list[list[Va
         )
         seen.update(dying[-1])
     return dying[::-1]
+
+
+def float_inputs(node: Node[Any]) -> list[Value]:
+    return [value for value in dict.fromkeys(node.given_inputs) if value.descriptor.type.is_float]
+
+
+def float_outputs(node: Node[Any]) -> list[Value]:
+    return [value for value in node.outputs if value.descriptor.type.is_float]

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from webnn_py.adaptation.intervals import Interval, interval_of
 from webnn_py.backends.llvm.settings import work_of
 from webnn_py.errors import ValidationError
 from webnn_py.evaluation.inputs import InputSets
+from webnn_py.evaluation.intervals import Interval, interval_of
 from webnn_py.files import suggestion
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.descriptors import Descriptor
@@ -57,9 +57,11 @@ class Domain:
         for inputs in sets:
             for name, x in inputs.items():
                 self.note(name, x)
+
+    def check_stated(self) -> None:
         for name, (low, high, _) in self.stated.items():
             least, most, _ = self.measured.get(name, (low, high, True))
-            if name not in sets.random and not low <= least <= most <= high:
+            if name not in self._sets.random and not low <= least <= most <= high:
                 raise ValidationError(
                     f"the range of {name!r} is {low}:{high}, "
                     f"but its values run from {least} to {most}"

@@ -2,17 +2,16 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Callable, Set
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from webnn_py.adaptation.evidence import Evidence
-from webnn_py.adaptation.halving import Halver
-from webnn_py.adaptation.program import Program
-from webnn_py.adaptation.scaling import float_inputs, float_outputs
-from webnn_py.adaptation.sensitivity import sensitivities
 from webnn_py.devices.device import Device
-from webnn_py.graph.nodes import Node, Value
+from webnn_py.evaluation.evidence import Evidence
+from webnn_py.evaluation.program import Program
+from webnn_py.evaluation.sensitivity import sensitivities
+from webnn_py.graph.nodes import Graph, Node, Value, float_inputs, float_outputs
 from webnn_py.operators.activations import Relu
 from webnn_py.operators.conversion import Cast
 from webnn_py.operators.elementwise import Abs, Mul, Neg
@@ -40,19 +39,24 @@ def _is_exact(node: Node[Any]) -> bool:
 
 class IslandSearch:
     """`half` has the indices of the nodes that are to be float16, and `free` those of them that
-    may stay in float32 instead."""
+    may stay in float32 instead. `trial` gives what to run for a set of those that do."""
 
     def __init__(
-        self, halver: Halver, half: set[int], free: set[int], device: Device, evidence: Evidence
+        self,
+        graph: Graph,
+        trial: Callable[[Set[int]], tuple[Device, Graph]],
+        half: set[int],
+        free: set[int],
+        evidence: Evidence,
     ) -> None:
-        self._halver, self._half, self._free = halver, half, free
-        self._device, self._evidence = device, evidence
+        self._graph, self._half, self._free = graph, half, free
+        self._trial, self._evidence = trial, evidence
         self._places = list(evidence.seen)
         self._touching: dict[Value, set[int]] = defaultdict(set)
         # The nodes that compute each value, or pass it on unchanged from those that do.
         self._sources: dict[Value, frozenset[int]] = defaultdict(frozenset)
-        self._exact = {node.index for node in halver.graph.nodes if _is_exact(node)}
-        for node in halver.graph.nodes:
+        self._exact = {node.index for node in graph.nodes if _is_exact(node)}
+        for node in graph.nodes:
             before = float_inputs(node) if node.index in self._exact else []
             sources = frozenset([node.index]).union(*(self._sources[value] for value in before))
             self._sources.update(dict.fromkeys(node.outputs, sources))
@@ -62,8 +66,7 @@ class IslandSearch:
     def error(self, wide: set[int], enough: float = math.inf) -> float:
         """On the sets that choices may use. It stops at one whose error is past `enough`."""
         self._evidence.progress(f"trying {len(wide):,} nodes in float32")
-        graph, worst = self._halver.halved(self._half - wide), 0.0
-        errors = self._evidence.errors(self._device, graph, list(self._places))
+        errors, worst = self._evidence.errors(*self._trial(wide), list(self._places)), 0.0
         for place, error in zip(list(self._places), errors, strict=True):
             if (worst := max(worst, error)) > enough:
                 self._places.sort(key=lambda other: other != place)  # It is likely to fail again.
@@ -89,15 +92,15 @@ class IslandSearch:
 
     def _shares(self, wide: set[int]) -> _Shares:
         """Sets of inputs with a larger error count for more."""
-        evidence, halver = self._evidence, self._halver
+        evidence = self._evidence
         totals: _Shares = defaultdict(float)
         places = self._places[:_MAX_SETS_RANKED]
-        outputs = list(evidence.outputs(self._device, halver.halved(self._half - wide), places))
+        outputs = list(evidence.outputs(*self._trial(wide), places))
         for place, actual in zip(places, outputs, strict=True):
             evidence.progress(f"finding what is sensitive on {evidence.sets.names[place]}")
             pairs = zip(actual, evidence.expected(place), strict=True)
             errors = [x.astype(np.float64) - y for x, y in pairs]
-            found = sensitivities(halver.graph, evidence.sets[place], errors)
+            found = sensitivities(self._graph, evidence.sets[place], errors)
             found = {k: x for k, x in found.items() if math.isfinite(x) and k[0] not in self._exact}
             weight = min(evidence.error(actual, place), 1) ** 2 / (sum(found.values()) or 1)
             for (reader, value), effect in found.items():

@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from webnn_py.adaptation.scaling import float_inputs
 from webnn_py.devices.cpu import CPU, WIDE
 from webnn_py.evaluation.measures import largest_finite
 from webnn_py.evaluation.subjects import Live
 from webnn_py.graph.data_types import NDArray
-from webnn_py.graph.nodes import Graph, Node, Value
+from webnn_py.graph.nodes import Graph, Node, Value, float_inputs
 from webnn_py.legalization.retyping import with_types
 from webnn_py.operators import activations, matrices, normalization, reductions
 
