@@ -10,7 +10,7 @@ from webnn_py.cli.output import progress, stdout
 from webnn_py.errors import ValidationError
 from webnn_py.files import atomic_write, reserve, suggestion
 from webnn_py.generation.drafts import main_slot
-from webnn_py.generation.tables import fill_table, generate_case, generate_rich_case
+from webnn_py.generation.tables import fill_table, generate_case
 from webnn_py.generation.writing import render_json, render_script
 from webnn_py.graph.data_types import WEBNN_TYPES
 from webnn_py.graph.descriptors import MAX_RANK
@@ -56,10 +56,10 @@ def generate_table(
     pairs = [] if fill else _pairs(operators or [], types or [])
     if len(pairs) * count > MAX_CASES:
         raise ValidationError(f"that is {len(pairs) * count} cases; the limit is {MAX_CASES}")
-    generate = generate_rich_case if rich else generate_case
     with progress(len(pairs), "generating") as advance:
         for pair in pairs:
-            table["tests"] += [generate(*pair, seed, n + 1, max_rank) for n in range(count)]
+            for number in range(1, count + 1):
+                table["tests"].append(generate_case(*pair, seed, number, max_rank, rich))
             advance()
     if output is None:
         sys.stdout.write(render_json(table))

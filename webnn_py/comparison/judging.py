@@ -61,7 +61,7 @@ class Judge:
         node = self._node
         if not node.output.type.is_float or not (node.op.sums or isinstance(node.op, HOLDING_SUMS)):
             return 0
-        terms = terms_of(node, self._held_inputs)
+        terms: NDArray = np.minimum(terms_of(node, self._held_inputs), node.output.type.largest)
         return terms if node.op.sums else np.fmax(terms - np.abs(self.ideal[0], dtype=float), 0)
 
     def _within(

@@ -1,4 +1,7 @@
-"""The magnitude of the terms that each result adds up, to which its rounding is relative."""
+"""The magnitude of the terms that each result adds up, to which its rounding is relative.
+
+How much rounding that allows is for each user to say.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from webnn_py.backends.numpy.primitives import NUMPY
-from webnn_py.devices.cpu import REFERENCE
+from webnn_py.evaluation.unrounded import doubles, unrounded
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Node
 from webnn_py.kernels.normalization import aligned
-from webnn_py.operators.activations import Linear
+from webnn_py.operators.activations import Affine, Linear
 from webnn_py.operators.matrices import Gemm
 from webnn_py.operators.normalization import BatchNormalization, LayerNormalization, Normalization
 from webnn_py.operators.pooling import AveragePool2d, Resample2d
@@ -21,27 +24,40 @@ HOLDING_SUMS = (AveragePool2d, Linear, Normalization, Resample2d)
 
 
 def terms_of(node: Node[Any], inputs: Sequence[NDArray | None]) -> NDArray:
+    """In float64, so it may be more than the result's type holds."""
     op = node.op
     if isinstance(op, Normalization):
-        terms = _of_normalization(node, [x if x is None else x.astype(np.float64) for x in inputs])
-    else:
-        if isinstance(op, Gemm | Linear):
-            node = replace(node, op=replace(op, alpha=abs(op.alpha), beta=abs(op.beta)))
-        magnitudes = [None if x is None else np.abs(x) for x in inputs]
-        terms = REFERENCE.engine.compute(node, magnitudes)[0].astype(np.float64)
-    return np.asarray(np.minimum(terms, node.output.type.largest))
+        return normalization_terms(node, doubles(inputs))
+    magnitudes: list[Any] = [None if x is None else np.abs(x) for x in inputs]
+    if isinstance(op, Affine):
+        return np.asarray(abs(op.alpha) * magnitudes[0].astype(np.float64) + abs(op.beta))
+    if isinstance(op, Gemm):
+        node = replace(node, op=replace(op, alpha=abs(op.alpha), beta=abs(op.beta)))
+    return np.asarray(unrounded(node, magnitudes)[0], np.float64)
 
 
-def _of_normalization(node: Node[Any], inputs: list[Any]) -> Any:
-    """|scale| (|x| + |mean|) / deviation + |bias|, where a mean that it computes is a sum too."""
-    op, x = node.op, inputs[0]
-    parameters: list[Any] = [p if p is None else aligned(NUMPY, node, p) for p in inputs[1:]]
-    *given, scale, bias = parameters
-    if isinstance(op, BatchNormalization):
-        mean, variance = np.abs(given[0]), given[1]
-    else:
-        is_layer = isinstance(op, LayerNormalization)
-        axes = tuple(op.parameter_axes(node.input) if is_layer else map(op.layout.index, "hw"))
-        mean, variance = np.abs(x).mean(axes, keepdims=True), x.var(axes, keepdims=True)
-    terms = (np.abs(x) + mean) / np.sqrt(variance + op.epsilon)
-    return terms * (1 if scale is None else np.abs(scale)) + (0 if bias is None else np.abs(bias))
+def normalization_terms(node: Node[Any], xs: Sequence[Any], weight: Any = 1) -> NDArray:
+    """weight |scale| (|x| + |mean|) / deviation + |bias|. A mean that it computes is a sum too."""
+    x, (*given, scale, bias) = np.abs(xs[0]), _parameters(node, xs)
+    mean = np.abs(given[0]) if given else x.mean(averaged_axes(node), keepdims=True)
+    terms = (x + mean) * weight / np.sqrt(variance_of(node, xs) + node.op.epsilon)
+    terms = terms * (1 if scale is None else np.abs(scale))
+    return np.asarray(terms + (0 if bias is None else np.abs(bias)))
+
+
+def variance_of(node: Node[Any], xs: Sequence[Any]) -> Any:
+    """The one that a normalization is given or computes, shaped to broadcast against its input."""
+    if isinstance(node.op, BatchNormalization):
+        return _parameters(node, xs)[1]
+    return xs[0].var(averaged_axes(node), keepdims=True)
+
+
+def averaged_axes(node: Node[Any]) -> tuple[int, ...]:
+    """Of a layer or instance normalization."""
+    op = node.op
+    is_layer = isinstance(op, LayerNormalization)
+    return tuple(op.parameter_axes(node.input) if is_layer else map(op.layout.index, "hw"))
+
+
+def _parameters(node: Node[Any], xs: Sequence[Any]) -> list[Any]:
+    return [None if p is None else aligned(NUMPY, node, p) for p in xs[1:]]

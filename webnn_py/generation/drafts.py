@@ -1,7 +1,7 @@
 """A call in the making: the types and shapes of its operands, and its options."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from random import Random
 from typing import Any, Literal, cast, get_args, get_origin
 
@@ -57,6 +57,15 @@ class Draft:
             self._types[slot.name] = partner or self.random.choice(slot.offered_types())
         if not slot.optional or self.chance(0.6):
             self.values[key] = Descriptor(self._types[slot.name], tuple(shape))
+
+    @property
+    def given(self) -> list[str]:
+        """The operands that it has, in the order of the declaration."""
+        return [key for key in self.slots if key in self.values]
+
+    def change(self, key: str, change: Callable[[Any], Any]) -> None:
+        """Change an operand, or each one of a list."""
+        self[key] = list(map(change, self[key])) if key == "inputs" else change(self[key])
 
     def integers(self, count: int, low: int, high: int) -> list[int]:
         return [self.random.randint(low, high) for _ in range(count)]

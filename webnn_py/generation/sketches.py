@@ -117,7 +117,7 @@ class Solution:
 def step_of(d: Draft, output: str, suffix: str = "") -> tuple[Step, dict[str, NDArray]]:
     """A draft that has its data, as a step and the tensors that it reads."""
     values, tensors = dict(d.values), {}
-    for key in filter(d.values.__contains__, d.slots):
+    for key in d.given:
         if isinstance(d[key], list):
             named = {f"input{i}{suffix}": x for i, x in enumerate(d[key])}
             values[key] = list(named)

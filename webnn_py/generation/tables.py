@@ -13,16 +13,12 @@ import numpy as np
 from webnn_py.api import ml
 from webnn_py.api.graph import source_of
 from webnn_py.builder.signatures import signature_of
-from webnn_py.conformance.building import build_case, context_for
-from webnn_py.conformance.tables import parse_table
+from webnn_py.conformance import build_case, context_for, parse_table
 from webnn_py.errors import WebNNError
 from webnn_py.files import data_error, read_json
 from webnn_py.formats.saved.format import LARGEST_SAFE_INTEGER
-from webnn_py.generation.drafts import Draft
-from webnn_py.generation.fair import give_fair_data, is_fair
-from webnn_py.generation.recipes import follow_recipe
 from webnn_py.generation.rich.chains import Drawer
-from webnn_py.generation.sketches import Sketch, Solution, graph_of, solve, step_of, tolerance_of
+from webnn_py.generation.sketches import Solution, tolerance_of
 from webnn_py.graph.data_types import DATA_TYPES, NDArray
 from webnn_py.graph.nodes import Graph
 from webnn_py.operators.limits import Limits
@@ -51,32 +47,15 @@ def _tolerance(graph: Graph) -> Entry:
     return {"metricType": metric, "value": value}
 
 
-def generate_case(operator: str, data_type: str, seed: int, number: int, max_rank: int) -> Entry:
-    """A case depends on these arguments alone, so it stays as it is in a larger table."""
-    random = Random(f"{operator} {data_type} {seed} {number}")
-    drafts = (follow_recipe(Draft(random, operator, data_type, max_rank)) for _ in count())
-    solution = next(filter(None, map(_fair_solution, drafts)))
-    return table_entry(f"{operator} {data_type} seed {seed} case {number}", solution)
-
-
-def generate_rich_case(
-    operator: str, data_type: str, seed: int, number: int, max_rank: int
+def generate_case(
+    operator: str, data_type: str, seed: int, number: int, max_rank: int, is_rich: bool
 ) -> Entry:
-    random = Random(f"rich {operator} {data_type} {seed} {number}")
-    drawer = Drawer(random, Limits(), max_rank)
-    solution = next(filter(None, (drawer.draw(operator, data_type) for _ in count())))
-    return table_entry(f"{operator} {data_type} seed {seed} rich case {number}", solution)
-
-
-def _fair_solution(d: Draft) -> Solution | None:
-    give_fair_data(d)
-    step, tensors = step_of(d, "output")
-    constants = frozenset(name for name in list(tensors)[1:] if d.chance())
-    sketch = Sketch(tensors, constants, (step,))
-    solution = solve(sketch, graph_of(sketch, Limits()))
-    (node,) = solution.graph.nodes
-    outputs = list(solution.expected.values())
-    return solution if is_fair(node, node.arrays(solution.arrays), outputs) else None
+    """A case depends on these arguments alone, so it stays as it is in a larger table."""
+    kind = "rich " if is_rich else ""
+    drawer = Drawer(Random(f"{kind}{operator} {data_type} {seed} {number}"), Limits(), max_rank)
+    draw = drawer.draw if is_rich else drawer.draw_plain
+    solution = next(filter(None, (draw(operator, data_type) for _ in count())))
+    return table_entry(f"{operator} {data_type} seed {seed} {kind}case {number}", solution)
 
 
 def table_entry(name: str, solution: Solution) -> Entry:

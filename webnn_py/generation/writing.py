@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from webnn_py.conformance.values import revive_number
+from webnn_py.conformance import revive_number
 from webnn_py.errors import NotSupportedError
 from webnn_py.formats.javascript.writer import js_literal, js_object
 

@@ -6,10 +6,12 @@ from random import Random
 
 import numpy as np
 
-from webnn_py.generation.drafts import main_slot
+from webnn_py.generation.drafts import Draft, main_slot
+from webnn_py.generation.recipes import follow_recipe
 from webnn_py.generation.rich.calls import RichDraft
 from webnn_py.generation.rich.data import give_rich_data, retyped
 from webnn_py.generation.rich.fairness import MAX_TENSOR_ELEMENTS, fair_solution
+from webnn_py.generation.rich.tame import give_tame_data
 from webnn_py.generation.sketches import Sketch, Solution, Step, step_of
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.descriptors import Descriptor, Shape
@@ -54,6 +56,14 @@ class Drawer:
             exposed = frozenset([self.random.choice(read)])
             solution = self._solved(replace(solution.sketch, exposed=exposed)) or solution
         return solution
+
+    def draw_plain(self, operator: str, data_type: str) -> Solution | None:
+        """One call of the usual size, on tame data. Its first operand is no constant."""
+        d = follow_recipe(Draft(self.random, operator, data_type, self.max_rank))
+        give_tame_data(d)
+        step, tensors = step_of(d, "output")
+        constants = frozenset(name for name in list(tensors)[1:] if d.chance())
+        return self._solved(Sketch(tensors, constants, (step,)))
 
     def _chance(self, probability: float) -> bool:
         return self.random.random() < probability

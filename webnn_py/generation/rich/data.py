@@ -1,18 +1,18 @@
 """Data with ties, tails and special values. Much of it is unfair, and is then drawn again."""
 
 import math
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from webnn_py.generation.drafts import Draft
-from webnn_py.generation.fair import fair_indices, give_fair_data
+from webnn_py.generation.rich.tame import fair_indices, give_tame_data
 from webnn_py.graph.data_types import DATA_TYPES, DataType, NDArray, cast_number
 from webnn_py.graph.descriptors import Descriptor
 from webnn_py.operators.recurrent import Recurrent
 
-# `give_fair_data` draws one element at a time.
+# `give_tame_data` draws one element at a time.
 _MAX_TAME_ELEMENTS = 1024
 _TAILS = (1e-30, 1e-8, 1e-3, 0.49999997, 0.5, 1.5, 2.5, 3, 6, 10, 20, 50, 80, 100, 255, 1e4, 1e30)
 _EDGES_OF_TYPES = tuple(2**bits + step for bits in (7, 8, 11, 24, 31, 32, 53) for step in (-1, 1))
@@ -30,34 +30,26 @@ def special_number(d: Draft, info: DataType) -> Any:
 
 def give_rich_data(d: Draft) -> None:
     """Put an array in place of each descriptor."""
-    keys = list(filter(d.values.__contains__, d.slots))
-    size = max(x.size for key in keys for x in _listed(d[key]))
+    keys = d.given
+    size = max(x.size for key in keys for x in (d[key] if key == "inputs" else [d[key]]))
     if issubclass(d.declared, Recurrent) or (size <= _MAX_TAME_ELEMENTS and d.chance(0.4)):
-        give_fair_data(d)
+        give_tame_data(d)
     else:
         signs = d.random.choice(["positive", "positive", "mixed", "mixed", "by slice"])
         for key in keys:
-            _change(d, key, lambda x, key=key: _coarse(d, key, x, signs))  # type: ignore[misc]
+            d.change(key, partial(_coarse, d, key, signs))
     twist = d.random.choice([None, None, _sprinkled, _sprinkled, _scaled, _shifted, _uniform])
     for key in keys if twist else ():
         if twist and key != "indices" and d.chance(0.7 if key == keys[0] else 0.4):
             with np.errstate(all="ignore"):
-                _change(d, key, lambda x: np.asarray(twist(d, x)).astype(x.dtype))
+                d.change(key, lambda x: np.asarray(twist(d, x)).astype(x.dtype))
 
 
-def _listed(given: Any) -> list[Any]:
-    return given if isinstance(given, list) else [given]
-
-
-def _change(d: Draft, key: str, change: Callable[[Any], NDArray]) -> None:
-    d[key] = list(map(change, d[key])) if isinstance(d[key], list) else change(d[key])
-
-
-def _coarse(d: Draft, key: str, descriptor: Descriptor, signs: str) -> NDArray:
+def _coarse(d: Draft, key: str, signs: str, descriptor: Descriptor) -> NDArray:
     """Small multiples of a power of two: sums are exact, and there are ties."""
     info, shape = descriptor.type, descriptor.shape
     if key == "indices":
-        return fair_indices(d, descriptor).astype(info.dtype).reshape(shape)
+        return fair_indices(d, descriptor)
     random = np.random.default_rng(d.random.getrandbits(64))
     most = d.random.choice([2, 4, 7, 7, 15, 100])
     x = random.integers(1, most, shape, endpoint=True)

@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from webnn_py.conformance.cases import CaseTensor
-from webnn_py.conformance.checking import check_output
+from webnn_py.conformance import CaseTensor, check_output
 from webnn_py.errors import ValidationError
+from webnn_py.evaluation.unrounded import unrounded
 from webnn_py.generation.rich.roundoff import roundoff
 from webnn_py.generation.rich.settled import is_settled
-from webnn_py.generation.rich.unrounded import unrounded
 from webnn_py.generation.sketches import Sketch, Solution, graph_of, solve, tolerance_of
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Node, Value

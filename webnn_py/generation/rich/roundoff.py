@@ -6,18 +6,16 @@ formula. So the bound grows where terms cancel, and is infinite where a term is 
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import singledispatch
 from typing import Any
 
 import numpy as np
 
-from webnn_py.backends.numpy.primitives import NUMPY
-from webnn_py.generation.rich.unrounded import doubles, unrounded
+from webnn_py.evaluation.terms import averaged_axes, normalization_terms, terms_of, variance_of
+from webnn_py.evaluation.unrounded import doubles, unrounded
 from webnn_py.graph.data_types import DataType, NDArray
 from webnn_py.graph.nodes import Node
 from webnn_py.kernels.conversion import in_blocks
-from webnn_py.kernels.normalization import aligned
 from webnn_py.operators import (
     activations,
     conversion,
@@ -52,10 +50,15 @@ def roundoff(node: Node[Any], inputs: Sequence[Any], y: NDArray, has_exact_input
     share = op.ulp(info.name, [value.descriptor for value in node.given_inputs])
     if not info.is_float:
         return share if isinstance(op, pooling.Resample2d) else 0
+    absolute = op.absolute_tolerances[info.bits == 16] / 3 if op.absolute_tolerances else 0
     if not share:
-        return op.absolute_tolerances[info.bits == 16] / 3 if op.absolute_tolerances else 0
+        return absolute
+    if isinstance(op, normalization.InstanceNormalization):
+        share = min(op.ulps)  # A third of float16's share is more than the value itself.
     terms = np.maximum(_largest_term(op, node, xs, y), np.abs(y))
     error = np.where(terms == 0, 0, max(share / 3, 0.5) * _spacing(terms, info))
+    if absolute:  # The operator alone must meet this one.
+        error = np.minimum(error, absolute)
     if has_exact_inputs and isinstance(op, _ROUND_ONCE):
         error = np.where((terms == np.abs(y)) & (y.astype(info.dtype) == y), 0, error)
     elif has_exact_inputs and isinstance(op, _PLAIN_SUMS):
@@ -108,10 +111,6 @@ def _unless_huge(terms: Any, node: Node[Any], partial_result: Any) -> Any:
     return np.where(partial_result <= node.output.type.largest / 2, terms, math.inf)
 
 
-def _of_magnitudes(node: Node[Any], xs: Sequence[Any]) -> NDArray:
-    return unrounded(node, [None if x is None else np.abs(x) for x in xs])[0]
-
-
 @singledispatch
 def _largest_term(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
     return 0
@@ -128,16 +127,16 @@ def _rule(*operators: type) -> Callable[[Rule], None]:
     return register
 
 
-@_rule(reductions.ReduceSum, reductions.CumulativeSum)
+@_rule(reductions.ReduceSum, reductions.CumulativeSum, activations.Linear)
 def _sum(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
-    return _of_magnitudes(node, xs)
+    return terms_of(node, xs)
 
 
 @_rule(reductions.ReduceMean, pooling.AveragePool2d)
 def _mean(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
     is_pool = isinstance(op, pooling.Pool2d)
     count = math.prod(op.window(node.input)) if is_pool else op.count(node.input)
-    terms = _unless_tiny(_of_magnitudes(node, xs), node, xs[0] / count)
+    terms = _unless_tiny(terms_of(node, xs), node, xs[0] / count)
     return _unless_huge(terms, node, terms * count)
 
 
@@ -146,8 +145,7 @@ def _product(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
     terms = _unless_tiny(0, node, *xs[:2])
     if isinstance(op, matrices.Gemm):
         terms = _unless_huge(terms, node, np.abs(xs[0]).sum() * np.abs(xs[1]).max())
-        node = replace(node, op=replace(op, alpha=abs(op.alpha), beta=abs(op.beta)))
-    return terms + _of_magnitudes(node, xs)
+    return terms + terms_of(node, xs)
 
 
 @_rule(reductions.ReduceL2, reductions.ReduceSumSquare, pooling.L2Pool2d)
@@ -165,7 +163,7 @@ def _factors(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
 
 @_rule(reductions.ReduceLogSum)
 def _log_sum(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
-    return np.exp(_of_magnitudes(node, xs) - y)
+    return np.exp(terms_of(node, xs) - y)
 
 
 @_rule(reductions.ReduceLogSumExp)
@@ -195,12 +193,10 @@ def _dequantize(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
     return 0 if is_exact else math.inf
 
 
-@_rule(activations.Affine)
-def _affine(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
-    terms = np.abs(op.alpha * xs[0]) + abs(op.beta)
-    if isinstance(op, activations.HardSigmoid):
-        return np.where(np.abs(op.alpha * xs[0] + op.beta - 0.5) > 0.5 + terms / 64, 0, terms)
-    return terms
+@_rule(activations.HardSigmoid)
+def _hard_sigmoid(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
+    terms = terms_of(node, xs)
+    return np.where(np.abs(op.alpha * xs[0] + op.beta - 0.5) > 0.5 + terms / 64, 0, terms)
 
 
 @_rule(activations.HardSwish)
@@ -238,25 +234,18 @@ def _tanh(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
 def _interpolation(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
     """A rounded coordinate lets a little of each neighbour in."""
     longest = max(node.input.shape[axis] for axis in op.axes)
-    return _of_magnitudes(node, xs) + np.abs(xs[0]).max() * longest / 32
+    return terms_of(node, xs) + np.abs(xs[0]).max() * longest / 32
 
 
 @_rule(normalization.Normalization)
 def _normalization(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
-    x, info = xs[0], node.output.type
-    parameters: list[Any] = [None if p is None else aligned(NUMPY, node, p) for p in xs[1:]]
-    *moments, scale, bias = parameters
-    if moments:
-        mean, variance = moments
-        size = np.abs(x) + np.abs(mean)
-    else:
-        is_layer = isinstance(op, normalization.LayerNormalization)
-        axes = tuple(op.parameter_axes(node.input) if is_layer else map(op.layout.index, "hw"))
-        variance, squares = x.var(axes, keepdims=True), (x * x).mean(axes, keepdims=True)
-        # The variance may be a difference of two means.
-        size = (np.abs(x) + np.abs(x).mean(axes, keepdims=True)) / 2 * squares / variance
-        size = _unless_huge(size, node, (x * x).sum(axes, keepdims=True))
-    terms = size / np.sqrt(variance + op.epsilon) * (1 if scale is None else np.abs(scale))
-    terms = terms + (0 if bias is None else np.abs(bias))
+    info, variance = node.output.type, variance_of(node, xs)
+    if isinstance(op, normalization.BatchNormalization):
+        terms = terms_of(node, xs)
+    else:  # The variance may be a difference of two means.
+        squares = (xs[0] * xs[0]).sum(averaged_axes(node), keepdims=True)
+        count = xs[0].size // squares.size
+        terms = normalization_terms(node, xs, squares / count / variance / 2)
+        terms = _unless_huge(terms, node, squares)
     # Below this, it matters whether a subnormal epsilon is flushed.
     return np.where(variance >= info.smallest_normal / info.epsilon, terms, math.inf)

@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from webnn_py.evaluation.hazards import hazards
-from webnn_py.generation.rich.unrounded import doubles, over_reals
+from webnn_py.evaluation.unrounded import doubles, unrounded
 from webnn_py.graph.data_types import NDArray
-from webnn_py.graph.nodes import Node
+from webnn_py.graph.descriptors import Descriptor
+from webnn_py.graph.nodes import Node, Value
 from webnn_py.operators import activations, conversion, elementwise, movement, pooling, reductions
 
 _ARITHMETIC = (elementwise.Add, elementwise.Sub, elementwise.Mul, elementwise.Div)
@@ -97,6 +99,17 @@ def _overflows(node: Node[Any], inputs: Sequence[Any], y: NDArray) -> bool:
         return False
     if op.sums or isinstance(op, reductions.ReduceProduct):
         sizes = np.maximum(np.abs(doubles(inputs)[0]), 1)
-        return bool(over_reals(node, [sizes]).max() >= info.max)
+        return bool(_over_reals(node, [sizes]).max() >= info.max)
     # What has wrapped is far from the real result. A quotient is within 1 of it.
-    return not np.allclose(y.astype(np.float64), over_reals(node, inputs), rtol=1e-3, atol=1)
+    return not np.allclose(y.astype(np.float64), _over_reals(node, inputs), rtol=1e-3, atol=1)
+
+
+def _over_reals(node: Node[Any], inputs: Sequence[NDArray | None]) -> NDArray:
+    """The result of an arithmetic node if its integers were floats, which do not wrap."""
+
+    def real(value: Value) -> Value:
+        return Value(Descriptor("float32", value.descriptor.shape))
+
+    operands = tuple(value and real(value) for value in node.inputs)
+    twin = replace(node, inputs=operands, outputs=tuple(map(real, node.outputs)))
+    return unrounded(twin, doubles(inputs))[0]

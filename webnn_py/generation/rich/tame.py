@@ -1,4 +1,4 @@
-"""Data for which any sound implementation meets WPT's tolerance.
+"""The data of plain cases, and of some rich ones. Most of it is fair at the first draw.
 
 Sums have terms of one sign, functions stay where their plain formulas do not cancel, integers do
 not overflow, and recurrent networks compute exactly.
@@ -6,16 +6,15 @@ not overflow, and recurrent networks compute exactly.
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from webnn_py.evaluation.hazards import hazards
 from webnn_py.generation.drafts import Draft
 from webnn_py.graph.data_types import DATA_TYPES, NDArray
 from webnn_py.graph.descriptors import Descriptor
-from webnn_py.graph.nodes import Node
-from webnn_py.operators import activations, elementwise, pooling, reductions
+from webnn_py.operators import activations, elementwise
 from webnn_py.operators.normalization import Normalization
 from webnn_py.operators.recurrent import Recurrent
 
@@ -54,25 +53,22 @@ _SUMS_OF_WEIGHTS = ("averagePool2d", "resample2d")
 _ARITHMETIC = ("abs", "add", "div", "mul", "neg", "prelu", "sub", "dequantizeLinear")
 
 
-def give_fair_data(d: Draft) -> None:
+def give_tame_data(d: Draft) -> None:
     """Put an array in place of each descriptor, and mend the options that would cancel."""
     if issubclass(d.declared, Recurrent):
         d["activations"] = ["relu"] * (d.declared.gates - 1)
     if d.operator == "gemm":
         d.values.update({key: abs(d[key]) for key in ("alpha", "beta") if key in d.values})
     sign = d.random.choice([1, -1])
-    for key in filter(d.values.__contains__, d.slots):
-        given = d.values[key]
-        arrays = [_array(d, key, x, sign) for x in (given if key == "inputs" else [given])]
-        d.values[key] = arrays if key == "inputs" else arrays[0]
+    for key in d.given:
+        d.change(key, partial(_array, d, key, sign))
 
 
-def _array(d: Draft, key: str, descriptor: Descriptor, sign: int) -> NDArray:
+def _array(d: Draft, key: str, sign: int, descriptor: Descriptor) -> NDArray:
     if key == "indices":
-        values = fair_indices(d, descriptor)
-    else:
-        draw = _floats(d, key, sign) if descriptor.type.is_float else _integers(d, key, descriptor)
-        values = np.array([draw() for _ in range(descriptor.size)], object)
+        return fair_indices(d, descriptor)
+    draw = _floats(d, key, sign) if descriptor.type.is_float else _integers(d, key, descriptor)
+    values = np.array([draw() for _ in range(descriptor.size)], object)
     if issubclass(d.declared, Normalization) and key == "input":
         # Signs in a checkerboard keep each mean far from every element.
         values *= 1 - 2 * (np.indices(descriptor.shape).sum(0).ravel() % 2)
@@ -150,29 +146,5 @@ def fair_indices(d: Draft, descriptor: Descriptor) -> NDArray:
         sizes = shape[d["axis"]]
         indices = np.array(places(sizes, descriptor.size))
     is_negative = [descriptor.type.kind == "int" and d.chance(0.25) for _ in range(indices.size)]
-    return np.ravel(indices - np.reshape(is_negative, indices.shape) * sizes)
-
-
-def is_fair(node: Node[Any], inputs: Sequence[Any], outputs: Sequence[NDArray]) -> bool:
-    """Whether a case has none of the faults that its data could not be drawn to avoid."""
-    op, x, info = node.op, inputs[0], node.output.type
-    if any(hazards(node, inputs, outputs)):
-        return False
-    if info.is_float:
-        magnitudes = np.concatenate([np.abs(y.astype(np.float64)).ravel() for y in outputs])
-        largest = 256 if isinstance(op, Recurrent) else info.largest / 4
-        if not np.all(
-            (magnitudes == 0) | (info.smallest_normal <= magnitudes) & (magnitudes <= largest)
-        ):
-            return False
-    if isinstance(op, reductions.ArgExtreme):  # Ties are the implementation's choice.
-        return bool(np.all(np.diff(np.sort(x, op.axis), axis=op.axis) != 0))
-    if isinstance(op, reductions.ReduceProduct) and not info.is_float:
-        return bool(np.abs(x.astype(np.float64)).prod(op.reduced_axes(node.input)).max() < 2**31)
-    if isinstance(op, Normalization) and op.name != "batchNormalization":  # One element cancels.
-        count = math.prod(x.shape[axis] for axis in op.parameter_axes(node.input))
-        return (count if op.name == "layerNormalization" else x.size // len(x) // count) > 1
-    if isinstance(op, pooling.Resample2d) and op.mode != "linear":  # Rounding could break a tie.
-        pairs = [(x.shape[axis], node.output.shape[axis]) for axis in op.axes]
-        return all((2 * i + 1) * n % (2 * count) for n, count in pairs for i in range(count))
-    return True
+    indices = indices - np.reshape(is_negative, indices.shape) * sizes
+    return np.asarray(indices, descriptor.type.dtype).reshape(descriptor.shape)

@@ -1,15 +1,13 @@
 """Running a node with every float in float64, and with no rounding of its results."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from webnn_py.backends.numpy.wide import WideBackend
 from webnn_py.graph.data_types import NDArray
-from webnn_py.graph.descriptors import Descriptor
-from webnn_py.graph.nodes import Node, Value
+from webnn_py.graph.nodes import Node
 from webnn_py.kernels import SHARED_KERNELS
 from webnn_py.operators.base import FLOATS
 from webnn_py.runtime.engine import ReferenceEngine
@@ -23,14 +21,3 @@ def doubles(arrays: Sequence[NDArray | None]) -> list[Any]:
 
 def unrounded(node: Node[Any], inputs: Sequence[NDArray | None]) -> list[NDArray]:
     return _ENGINE.compute(node, inputs)
-
-
-def over_reals(node: Node[Any], inputs: Sequence[NDArray | None]) -> NDArray:
-    """The result of an arithmetic node if its integers were floats, which do not wrap."""
-
-    def real(value: Value) -> Value:
-        return Value(Descriptor("float32", value.descriptor.shape))
-
-    operands = tuple(value and real(value) for value in node.inputs)
-    twin = replace(node, inputs=operands, outputs=tuple(map(real, node.outputs)))
-    return unrounded(twin, doubles(inputs))[0]
