@@ -60,3 +60,16 @@ def test_where_nothing_cancels_wpts_tolerance_stands(whole):
     whole.faults.append(changing(alpha=1 + 3 * 2**-23))  # WPT allows 2 ULP.
     found = judge(lambda b, x: b.linear(x, label="it"), np.float32([4]), "whole")
     assert blamed(found) == [("it", "tolerance")]
+
+
+@pytest.mark.parametrize(("roundings", "is_fault"), [(60, False), (120, True)])
+def test_a_sum_is_allowed_the_square_root_of_its_roundings(whole, roundings, is_fault):
+    """WPT counts about 8,192 roundings for 4,096 products, and the root of that is 90.5."""
+
+    def one_and_what_cancels(b, x):
+        ones = np.ones((4096, 1), np.float32)
+        return b.gemm(x, b.constant(ones), c=b.constant(ones[:1]), label="it")
+
+    whole.faults.append(changing(beta=1 + roundings * 4097 * 2**-23))
+    found = judge(one_and_what_cancels, np.float32([[1, -1] * 2048]), "whole")
+    assert (("it", "tolerance") in blamed(found)) == is_fault

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 from pathlib import Path
+from random import Random
 
 import pytest
 
@@ -16,6 +17,8 @@ from tests.oracle.graphs import OPERATORS as KNOWN_TO_THE_ORACLE
 from tests.oracle.graphs import evaluate
 from tests.records import RECORD_OF
 from tests.records.judging import judge
+from webnn_py.generation.rich.chains import Drawer
+from webnn_py.operators.limits import Limits
 
 HALF_ACCUMULATOR = {
     "extends": "npu",
@@ -125,3 +128,9 @@ def test_bad_usage(cli, arguments, cause):
     write_table(Path("t.json"), case(tensor([1]), tensor(None, [2])))
     status, _, errors = cli("generate", *arguments)
     assert status == 2 and cause in errors
+
+
+@pytest.mark.parametrize("operator", ["tanh", "instanceNormalization"])
+def test_ordinary_data_is_fair_where_the_share_in_ulp_is_too_wide_to_use(operator):
+    drawer = Drawer(Random(0), Limits(), 4)
+    assert sum(drawer.draw_plain(operator, "float16") is not None for _ in range(20)) > 10
