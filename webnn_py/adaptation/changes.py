@@ -24,7 +24,7 @@ class Change(NamedTuple):
 
 
 def place_of(node: Node[Any]) -> str:
-    return node.label or f"{node.op.name} #{node.index}"
+    return node.label or f"{node.op.name} #{node.origin.place}"
 
 
 def title_of(device: Device) -> str:

@@ -6,7 +6,6 @@ a fill and a score in one number, but it can hold the score beside a small code 
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -76,10 +75,10 @@ class FillBuilder(Rewriter):
             self._numbers[x] = self.constant(np.array(x, np.float32))
         return self._numbers[x]
 
-    def drained(self, index: int) -> list[Node[Any]]:
-        """The nodes made since the last call, which stand for the node with that index."""
+    def drained(self) -> list[Node[Any]]:
+        """The nodes made since the last call."""
         nodes, self._nodes = self._nodes, []
-        return [replace(node, index=index) for node in nodes]
+        return nodes
 
     def computed(self, op: Operator, *numbers: float) -> float:
         result = self.data(self.apply(op, *map(self.numbers, numbers))[0])

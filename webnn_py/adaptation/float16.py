@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Set
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
@@ -19,10 +19,10 @@ from webnn_py.adaptation.scaling import Site
 from webnn_py.devices.device import Device
 from webnn_py.evaluation.evidence import Evidence
 from webnn_py.evaluation.islands import IslandSearch
-from webnn_py.evaluation.ranges import HEADROOM, Sizes
+from webnn_py.evaluation.ranges import HEADROOM, Ranges, Sizes
 from webnn_py.evaluation.subjects import Subject
 from webnn_py.graph.data_types import DATA_TYPES
-from webnn_py.graph.nodes import Graph, Node, Value, assembled, float_inputs, float_outputs
+from webnn_py.graph.nodes import Graph, Node, Value, float_inputs, float_outputs
 from webnn_py.legalization.retyping import on_values, typed, with_types
 from webnn_py.operators.activations import Gelu
 from webnn_py.operators.normalization import LayerNormalization
@@ -79,6 +79,7 @@ class HalfFitting:
         held = (stepper.hold(n, typed(n.outputs[0], "float16"), tiny) for n in floats)
         self._least = _SMALLEST_SUBNORMAL if all(map(np.all, held)) else _HALF.smallest_normal
         self.changes: list[Change] = []
+        self._masking: tuple[Ranges, Masking] | None = None
 
     def _lacks_float32(self, node: Node[Any]) -> bool:
         """Whether the target wants float16 here, whatever else it may refuse the node for."""
@@ -99,26 +100,28 @@ class HalfFitting:
         return with_types(self._original, {"float16": "float32"}) if has_halves else self._original
 
     def _masked(self) -> Masking:
+        """It is found again only once the ranges have been measured again."""
         ranges, box = self._evidence.sizes(self._widened).probed, self._evidence.domain.box()
-        return with_masks(self._widened, self._typed | self._forced, ranges, box)
+        if not self._masking or self._masking[0] is not ranges:
+            half = self._typed | self._forced
+            self._masking = ranges, with_masks(self._widened, half, ranges, box)
+        return self._masking[1]
 
     def fitted(self, bound: float, trial_device: Device) -> Graph:
         """The original itself if there is nothing to do."""
-        graph, self.changes, _ = self._masked()
-        # Each node gets an index of its own, which patterns are joined by.
-        origins = [node.index for node in graph.nodes]
-        graph = _numbered(graph)
+        graph, changes, _ = self._masked()
+        self.changes = list(changes)
         edges = dict(self._edges())
-        draft = self._drafted(graph, origins, edges, trial_device)
+        draft = self._drafted(graph, edges, trial_device)
         sizes_tried, enough = {len(graph.nodes)}, _COMFORT * bound
         for kept_apart in ((), Gelu, LayerNormalization):
             if draft.error <= enough:
                 break
-            joined = with_patterns_joined(graph, partial(self._may_join, origins, kept_apart))
+            joined = with_patterns_joined(graph, partial(self._may_join, kept_apart))
             if len(joined.nodes) not in sizes_tried:
                 sizes_tried.add(len(joined.nodes))
                 draft.halver.forget()
-                other = self._drafted(joined, origins, edges, trial_device)
+                other = self._drafted(joined, edges, trial_device)
                 other.changes[:0] = _join_changes(graph, joined)
                 draft = min(draft, other, key=lambda draft: draft.error)
                 del other  # It holds a copy of the weights.
@@ -134,19 +137,14 @@ class HalfFitting:
         self.changes += _type_changes(draft.halver.graph, converted, wide, draft.unsafe)
         return draft.halver.halved(draft.half - wide)
 
-    def _may_join(self, origins: list[int], kept_apart: Any, node: Node[Any]) -> bool:
+    def _may_join(self, kept_apart: Any, node: Node[Any]) -> bool:
         if isinstance(node.op, kept_apart):
             return False
-        is_half = origins[node.index] in self._typed or origins[node.index] in self._forced
+        is_half = node.origin.place in self._typed or node.origin.place in self._forced
         return is_half and not self._device.limits.refusal(_as_type(node, "float16"))
 
-    def _drafted(self, graph: Graph, origins: list[int], edges: Edges, device: Device) -> "_Draft":
-        """`origins` leads from the index of each node to that of the original node."""
-        typed, forced = (
-            {place for place, node in enumerate(graph.nodes) if origins[node.index] in indices}
-            for indices in (self._typed, self._forced)
-        )
-        graph = _numbered(graph)
+    def _drafted(self, graph: Graph, edges: Edges, device: Device) -> "_Draft":
+        typed, forced = (_standing_for(places, graph) for places in (self._typed, self._forced))
         sizes = self._evidence.sizes(graph)
         deciding, rounded = deciding_nodes(graph, sizes), graph.inputs.values()
         unscalable = unscalable_nodes(graph, sizes, forced, rounded if self._rounds_inputs else ())
@@ -159,12 +157,13 @@ class HalfFitting:
         self._evidence.progress("choosing scales")
         exponents = choose_exponents(graph, narrow, peaks, sizes, self._least * _DIGITS)
         scaled = rescaled(graph, exponents)
-        half, forced = (_carried(graph, scaled, indices) for indices in (typed, forced))
+        half, forced = (
+            _standing_for(places, scaled, graph) for places in (self._typed, self._forced)
+        )
         crowded, unscalable, deciding = (
             _with_rescaling(graph, scaled, indices)
             for indices in (_crowded(graph, sizes, exponents), unscalable, deciding)
         )
-        scaled = assembled(scaled.inputs, scaled.outputs, scaled.nodes)
         scaled, guards = with_epsilons(scaled, half | forced, self._least)
         if guards and (crowded & half) - forced:  # A larger epsilon makes some quotients smaller.
             crowded &= _crowded(scaled, self._evidence.sizes(scaled), {})
@@ -198,7 +197,10 @@ class HalfFitting:
                 data_type = value.descriptor.data_type
                 if data_type == "float32" and not is_kept and self.must_convert:
                     data_type, reason = "float16", "the target cannot take float32 there"
-                    self.changes.append(Change("interface", role, "became float16", reason, name))
+                    change = Change(
+                        "interface", role, "became float16", reason, name, is_measured=True
+                    )
+                    self.changes.append(change)
                 yield (role, name), data_type
 
 
@@ -213,12 +215,6 @@ class _Draft:
     search: IslandSearch
     changes: list[Change]
     error: float
-
-
-def _numbered(graph: Graph) -> Graph:
-    if all(node.index == place for place, node in enumerate(graph.nodes)):
-        return graph
-    return replace(graph, nodes=tuple(replace(n, index=i) for i, n in enumerate(graph.nodes)))
 
 
 def _crowded(graph: Graph, sizes: Sizes, exponents: dict[Site, int]) -> set[int]:
@@ -246,36 +242,35 @@ def _narrow_sites(graph: Graph, half: set[int], edges: Edges) -> set[Site]:
 
 
 def _join_changes(before: Graph, after: Graph) -> Iterator[Change]:
-    old, reason = set(before.nodes), "one operator rounds once, where its parts each round"
+    old = {node.outputs[0]: node.op for node in before.nodes}
+    reason = "one operator rounds once, where its parts each round"
     for node in after.nodes:
-        if node not in old and isinstance(node.op, Gelu | LayerNormalization):
+        if isinstance(node.op, Gelu | LayerNormalization) and node.op != old.get(node.outputs[0]):
             words = "replaces a written-out " + ("gelu" if node.op.name == "gelu" else "norm")
             yield Change("operator", node.op.name, words, reason, place_of(node))
 
 
-def _carried(before: Graph, after: Graph, indices: set[int]) -> set[int]:
-    """A set of nodes, as places in the rescaled graph. A new node joins it if the nodes on both
-    sides are in it."""
-    old = {node.outputs[0] for node in before.nodes}
-    inside: set[Value | None] = set()
-    places = set()
-    for place, node in enumerate(after.nodes):
-        is_new = node.outputs[0] not in old
-        if node.index in indices and (not is_new or node.inputs[0] in inside):
-            places.add(place)
+def _standing_for(places: set[int], graph: Graph, unscaled: Graph | None = None) -> set[int]:
+    """The nodes with their origins at those places. One that rescales a value of the `unscaled`
+    graph is among them only if the nodes on both sides are."""
+    old = {node.outputs[0] for node in (unscaled or graph).nodes}
+    inside, found = set[Value](), set[int]()
+    for node in graph.nodes:
+        if node.origin.place in places and (node.outputs[0] in old or node.inputs[0] in inside):
+            found.add(node.index)
             inside.update(node.outputs)
-    return places
+    return found
 
 
 def _with_rescaling(before: Graph, after: Graph, indices: set[int]) -> set[int]:
-    """A set of nodes, as places in the rescaled graph, with the new nodes that lead to them."""
-    old = {node.outputs[0] for node in before.nodes}
-    read, places = set[Value](), set[int]()
-    for place, node in reversed(list(enumerate(after.nodes))):
-        if node.index in indices if node.outputs[0] in old else node.outputs[0] in read:
-            places.add(place)
+    """The same nodes in the rescaled graph, with the new nodes that lead to them."""
+    is_chosen = {node.outputs[0]: node.index in indices for node in before.nodes}
+    read, found = set[Value](), set[int]()
+    for node in reversed(after.nodes):
+        if is_chosen.get(node.outputs[0], node.outputs[0] in read):
+            found.add(node.index)
             read.update(node.given_inputs)
-    return places
+    return found
 
 
 def _scale_changes(graph: Graph, exponents: dict[Site, int]) -> Iterator[Change]:

@@ -17,7 +17,7 @@ from webnn_py.evaluation.intervals import Interval
 from webnn_py.evaluation.subjects import folded
 from webnn_py.files import command_line
 from webnn_py.graph.data_types import DATA_TYPES
-from webnn_py.graph.nodes import Graph, Node, Value, part_of
+from webnn_py.graph.nodes import Graph, Node, Value, as_built, part_of
 from webnn_py.legalization.fitting import Fitter, Rewrite
 from webnn_py.legalization.retyping import (
     cast_node,
@@ -60,9 +60,13 @@ class LimitFitting:
     def fit(self) -> None:
         """Raises NotSupportedError if something is left that the target refuses."""
         self._fit_limits()
+        if not self._device.limits_tell_all:
+            self._fit_engine()
+        # It is to be proved as it will be built, and a profile may name its nodes by their places.
+        self.graph = as_built(self.graph)
+
+    def _fit_engine(self) -> None:
         for rounds_left in range(_MAX_ROUNDS, -1, -1):
-            if self._device.limits_tell_all:
-                return
             self._evidence.progress(f"asking {self._device.name}")
             interview = Interview(self.graph, self._device)
             if not (reasons := interview.refused(self.graph.nodes)):

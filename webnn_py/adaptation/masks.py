@@ -17,7 +17,8 @@ from webnn_py.evaluation.ranges import HEADROOM, Ranges
 from webnn_py.evaluation.subjects import folded
 from webnn_py.evaluation.words import number
 from webnn_py.graph.data_types import DATA_TYPES
-from webnn_py.graph.nodes import Graph, Node, Value, prune
+from webnn_py.graph.nodes import NO_ORIGIN, Graph, Node, Value
+from webnn_py.graph.rewriting import rewrite
 from webnn_py.operators.activations import Linear, Sigmoid, Softmax
 from webnn_py.operators.elementwise import Exp, Mul, Relation, Sub
 from webnn_py.operators.movement import Identity
@@ -43,8 +44,7 @@ class Masking(NamedTuple):
 
 def with_masks(graph: Graph, half: Set[int], ranges: Ranges, box: Box) -> Masking:
     """Each reader of a mask gets the same result from numbers that float16 holds, also where a
-    whole row is masked. Any other reader of the same constant still gets that constant. A new
-    node has the index of the one that it stands for."""
+    whole row is masked. Any other reader of the same constant still gets that constant."""
     switches = (name for name, x in box.items() if x.is_whole and 0 <= x.low <= x.high <= 1)
     given = {graph.inputs[name]: Interval(0, 1, True) for name in switches}
     masker = _Masker(graph, Intervals(graph, given, folded), ranges, half)
@@ -53,7 +53,7 @@ def with_masks(graph: Graph, half: Set[int], ranges: Ranges, box: Box) -> Maskin
         value = graph.inputs[name]
         if value.descriptor.data_type == "float32" and is_whole and low < -LARGE and high == 0:
             nodes += masker.with_input(value, low)
-    nodes += (new for node in graph.nodes for new in masker.rewritten(node))
+    masked = rewrite(graph, masker.rewritten, before=nodes)
     if not masker.sources:
         return Masking(graph, [], False)
     reason = "it only has to be huge where it goes, and float16 has no room for it beside a score"
@@ -61,8 +61,7 @@ def with_masks(graph: Graph, half: Set[int], ranges: Ranges, box: Box) -> Maskin
         Change("mask", "", f"a constant of magnitude {number(size)} was replaced", reason, place)
         for place, size in masker.sources.items()
     ]
-    graph = replace(graph, nodes=prune(nodes, graph.outputs.values()))
-    return Masking(graph, changes, masker.is_urgent)
+    return Masking(masked, changes, masker.is_urgent)
 
 
 class _Masker:
@@ -79,18 +78,18 @@ class _Masker:
 
     def with_input(self, value: Value, fill: float) -> list[Node[Any]]:
         """An input that is a mask already."""
-        reader = next(filter(None, self._readers[value]), None)
+        origin = next((reader.origin for reader in self._readers[value] if reader), NO_ORIGIN)
         self._splitter.add_input(value, fill)
-        return self._b.drained(reader.index if reader else -1)
+        return [replace(node, origin=origin) for node in self._b.drained()]
 
     def rewritten(self, node: Node[Any]) -> list[Node[Any]]:
         b = self._b
         for value in node.given_inputs[: 2 if isinstance(node.op, Relation) else 1]:
             if (x := self._wanted(node, value)) and (result := self._read(node, value, x)):
                 self.sources[place_of(x.path[0] if x.path else node)] = self._size(x)
-                return [*b.drained(node.index), replace(node, op=result[0], inputs=result[1:])]
+                return [*b.drained(), replace(node, op=result[0], inputs=result[1:])]
         self._splitter.follow(node)
-        return [*b.drained(node.index), node]
+        return [*b.drained(), node]
 
     def _wanted(self, node: Node[Any], value: Value) -> Filled | None:
         is_reader = isinstance(

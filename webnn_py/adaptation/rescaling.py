@@ -10,6 +10,7 @@ import numpy as np
 from webnn_py.adaptation.scaling import Site
 from webnn_py.graph.descriptors import Descriptor
 from webnn_py.graph.nodes import Graph, Node, Value
+from webnn_py.graph.rewriting import Piece, rewrite
 from webnn_py.operators import activations, elementwise
 
 # The largest exponent of a factor that is a normal number in float16.
@@ -28,36 +29,38 @@ def _with_scaled_options(op: Any, exponent: int) -> Any:
 def rescaled(graph: Graph, exponents: Mapping[Site, int]) -> Graph:
     """The exponents must meet the equations of every node, and those that are absent are 0.
     Constants take their factors in. Elsewhere a `mul` goes before a reader that wants another
-    scale; it has that reader's label and index, or -1 before an output."""
-    nodes: list[Node[Any]] = []
+    scale; it has that reader's label and origin."""
     made: dict[tuple[Value, int], Value] = {}
 
     @cache
     def constant(value: Value, exponent: int) -> Value:
         assert value.data is not None
         with np.errstate(over="ignore"):
-            return Value(value.descriptor, np.asarray(np.ldexp(value.data, exponent)))
+            return replace(value, data=np.asarray(np.ldexp(value.data, exponent)))
 
-    def read(reader: Node[Any] | None, value: Value, label: str) -> Value:
+    def read(reader: Node[Any] | None, value: Value, label: str, nodes: list[Node[Any]]) -> Value:
         wanted, now, x = exponents.get((reader, value), 0), exponents.get(value, 0), value
         if value.data is not None:
             return constant(value, wanted) if wanted else value
         while now != wanted:
-            step = max(-_MAX_STEP, min(_MAX_STEP, wanted - now))
-            if (value, now := now + step) not in made:
+            stride = max(-_MAX_STEP, min(_MAX_STEP, wanted - now))
+            if (value, now := now + stride) not in made:
                 scalar = Descriptor(value.descriptor.data_type, ())
-                factor = Value(scalar, np.array(2.0**step, scalar.type.dtype))
-                y = made[value, now] = Value(value.descriptor)
-                index = reader.index if reader else -1
-                nodes.append(Node(elementwise.Mul(), (x, factor), (y,), label, index))
+                factor = Value(scalar, np.array(2.0**stride, scalar.type.dtype))
+                y = made[value, now] = replace(value)
+                nodes.append(Node(elementwise.Mul(), (x, factor), (y,), label))
             x = made[value, now]
         return x
 
-    for node in graph.nodes:
-        label = node.label and f"{node.label}/rescale"
-        inputs = tuple(value and read(node, value, label) for value in node.inputs)
+    def step(node: Node[Any]) -> list[Node[Any]]:
+        label, nodes = node.label and f"{node.label}/rescale", list[Node[Any]]()
+        inputs = tuple(value and read(node, value, label, nodes) for value in node.inputs)
         exponent = exponents.get((node, node.given_inputs[0]), 0)
         op = _with_scaled_options(node.op, exponent).resolve(node.input) if exponent else node.op
-        nodes.append(replace(node, op=op, inputs=inputs))
-    outputs = {name: read(None, value, f"{name}/rescale") for name, value in graph.outputs.items()}
-    return Graph(graph.inputs, outputs, tuple(nodes))
+        return [*nodes, replace(node, op=op, inputs=inputs)]
+
+    def at_output(name: str, value: Value) -> Piece:
+        nodes: list[Node[Any]] = []
+        return Piece(nodes, [read(None, value, f"{name}/rescale", nodes)])
+
+    return rewrite(graph, step, at_output=at_output)

@@ -18,7 +18,7 @@ from webnn_py.devices.gpu import real_gpu
 from webnn_py.errors import DestroyedTensorError, InvalidStateError, ValidationError
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.descriptors import Descriptor
-from webnn_py.graph.nodes import Graph
+from webnn_py.graph.nodes import Graph, as_built
 from webnn_py.kernels.primitives import Array
 from webnn_py.operators.arguments import refuse, to_bool, to_choice, to_string
 
@@ -188,7 +188,7 @@ def is_extended(context: MLContext) -> bool:
 def build_on(context: MLContext, source: Graph) -> MLGraph:
     """Compile a graph that is within the context's limits."""
     with context._call("build"):
-        return context._own(MLGraph(context, context._device, source))
+        return context._own(MLGraph(context, context._device, as_built(source)))
 
 
 def check_inputs(

@@ -14,7 +14,7 @@ from webnn_py.builder.normalization import NormalizationMethods
 from webnn_py.builder.pooling import PoolingMethods
 from webnn_py.builder.recurrent import RecurrentMethods
 from webnn_py.builder.reductions import ReductionsMethods
-from webnn_py.graph.nodes import Graph
+from webnn_py.graph.nodes import Graph, InFile
 
 
 class OperatorMethods(
@@ -43,6 +43,14 @@ class GraphBuilder(OperatorMethods):
     def is_source(self, x: MLOperand) -> bool:
         """Whether it is an input or a constant."""
         return self._is_source(x._value)
+
+    def stand_for(self, x: MLOperand, tensor: InFile | None) -> MLOperand:
+        """Give an origin to a value that this builder made, and so no graph has yet. Of several
+        tensors it keeps the first in the outermost body."""
+        own = x._value.origin
+        if tensor and (not own or len(tensor.path) < len(own.path)):
+            object.__setattr__(x._value, "origin", tensor)
+        return x
 
     def finish(self, outputs: Mapping[str, MLOperand]) -> Graph:
         with self._call("build"):

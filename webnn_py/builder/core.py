@@ -8,7 +8,7 @@ from webnn_py.builder.data import Data, copy_constant, describe
 from webnn_py.errors import ValidationError
 from webnn_py.graph.budget import check_memory, check_node_count
 from webnn_py.graph.descriptors import Descriptor
-from webnn_py.graph.nodes import Graph, Node, Value, prune
+from webnn_py.graph.nodes import NO_ORIGIN, Graph, Node, Origin, Value, prune
 from webnn_py.operators.arguments import refuse, to_string
 from webnn_py.operators.base import Operator, Slot
 from webnn_py.operators.limits import Limits
@@ -45,6 +45,9 @@ class MLOperand(Described):
 
 
 class BuilderCore:
+    # That of the nodes to come.
+    _origin = NO_ORIGIN
+
     def __init__(self, limits: Limits, extended: bool) -> None:
         self._limits, self._extended = limits, extended
         self._nodes: list[Node[Any]] = []
@@ -82,8 +85,8 @@ class BuilderCore:
                     f"output {name!r} must not be an input or a constant; pass it through identity"
                 )
         nodes = tuple(
-            Node(node.op, node.inputs, node.outputs, node.label, index)
-            for index, node in enumerate(prune(self._nodes, values.values()))
+            Node(n.op, n.inputs, n.outputs, n.label, index, Origin(index, n.origin.in_file))
+            for index, n in enumerate(prune(self._nodes, values.values()))
         )
         for node in nodes:
             if reason := node.op.undefined(node.input):
@@ -126,7 +129,7 @@ class BuilderCore:
             op, descriptors = validate(
                 op, [value.descriptor if value else None for value in inputs], self._extended
             )
-            node = Node(op, inputs, tuple(map(Value, descriptors)), label)
+            node = Node(op, inputs, tuple(map(Value, descriptors)), label, -1, self._origin)
             self._limits.check(node)
             check_node_count(len(self._nodes) + 1)
             self._nodes.append(node)

@@ -1,7 +1,7 @@
 """Devices that run in this process: each node goes to an engine, and a plan runs them all."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,14 +12,14 @@ from webnn_py.backends.numpy.primitives import NUMPY
 from webnn_py.devices.device import Device, Placement, Stepper
 from webnn_py.graph.budget import check_memory
 from webnn_py.graph.data_types import NDArray
-from webnn_py.graph.nodes import Graph, Node, Value, prune
+from webnn_py.graph.nodes import Graph, Node, Value, as_built, prune
 from webnn_py.kernels import SHARED_KERNELS
 from webnn_py.kernels.base import KernelTable, Width
 from webnn_py.kernels.primitives import Array, Backend
 from webnn_py.runtime import fused_kernels
 from webnn_py.runtime.engine import Conversion, Engine, Operation
 from webnn_py.runtime.plan import Plan
-from webnn_py.runtime.rewrites import NUMPY_PASSES, rewrite
+from webnn_py.runtime.rewrites import NUMPY_PASSES, after_passes
 
 CPU_KERNELS = KernelTable(numpy_kernels.KERNELS, fused_kernels.KERNELS, SHARED_KERNELS)
 CPU_ENGINE = Engine("cpu", NUMPY, CPU_KERNELS, passes=NUMPY_PASSES, generates=True)
@@ -66,18 +66,23 @@ class LocalDevice(Device):
 
     def compile(self, graph: Graph) -> Plan:
         assignments, home = self.assign(graph), self.storage
-        nodes = prune([a.node for a in assignments.values()], graph.outputs.values())
-        graph = Graph(graph.inputs, graph.outputs, nodes)
+
+        def engine_of(node: Node[Any]) -> Engine:
+            return assignments[node.origin.place].engine
+
+        # From here on the place of a node's origin leads to its assignment.
+        graph = as_built(replace(graph, nodes=tuple(a.node for a in assignments.values())))
+        graph = replace(graph, nodes=prune(graph.nodes, graph.outputs.values()))
         # Engines with the same passes compute alike, so a rewrite may join their nodes.
         for passes in {a.engine.passes for a in assignments.values() if a.engine.backend is home}:
             own = {index for index, a in assignments.items() if a.engine.passes is passes}
-            graph = rewrite(graph, passes, own)
+            graph = after_passes(graph, passes, own)
         check_memory(graph, folded=True)  # Only now is it known which weights stay quantized.
         if self.engine.generates and settings.work_of(graph.nodes) >= settings.least_work():
             from webnn_py.backends.llvm.regions import with_regions
 
-            graph = with_regions(graph, lambda node: assignments[node.index].engine)
-        return self.plan(graph, home, lambda n: assignments[n.index].engine.bind_from(home, n))
+            graph = with_regions(graph, engine_of)
+        return self.plan(graph, home, lambda node: engine_of(node).bind_from(home, node))
 
 
 class EngineStepper(Stepper):

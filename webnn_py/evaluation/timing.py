@@ -39,4 +39,4 @@ def time_nodes(
     totals: dict[Node[Any], float] = defaultdict(float)
     for same in zip(*runs, strict=True):
         totals[same[0][0]] += float(np.median([seconds for _, seconds in same]))
-    return [Timing(n.index, n.label, n.op.name, str(n.output), s) for n, s in totals.items()]
+    return [Timing(n.origin.place, n.label, n.op.name, str(n.output), s) for n, s in totals.items()]

@@ -15,7 +15,7 @@ from webnn_py.errors import ValidationError, printable
 from webnn_py.formats.files import NeedsValues
 from webnn_py.formats.target import Target
 from webnn_py.graph.data_types import DATA_TYPES, NDArray
-from webnn_py.graph.nodes import Graph, Value
+from webnn_py.graph.nodes import Graph, InFile, Origin, Value
 
 Source = TypeVar("Source")
 Made = TypeVar("Made")
@@ -66,6 +66,10 @@ class ModelBuilder(Composer):
             descriptor = describe("the constant", data.shape, data.dtype.name, self.extended)
             return MLOperand(self, self._at_boundary("constant", Value(descriptor, data)))
 
+    def begin(self, label: str, node: InFile | None = None) -> None:
+        """The nodes to come stand for this one of the file's."""
+        self.label, self._origin = label, Origin(in_file=node)
+
     def carrier(self, type_name: str) -> str:
         """The type that stands for one of the model's inside the graph."""
         if type_name not in DATA_TYPES:
@@ -77,15 +81,17 @@ class ModelBuilder(Composer):
         return type_name if self.extended and type_name == "bool" else self.carrier(type_name)
 
     def add_input(self, name: str, shape: Sequence[int], type_name: str) -> MLOperand:
-        self.label = name
-        x = self.input(name, shape, self._edge_type(type_name))
-        return self.converted(x, self.carrier(type_name))
+        self.begin(name)
+        tensor = InFile((), name)
+        x = self.stand_for(self.input(name, shape, self._edge_type(type_name)), tensor)
+        return self.stand_for(self.converted(x, self.carrier(type_name)), tensor)
 
     def add_output(self, name: str, x: MLOperand, type_name: str) -> None:
         """WebNN wants a node between an input or a constant and an output."""
-        self.label = name
+        self.begin(name)
         y = self.converted(x, self._edge_type(type_name))
-        self._outputs[name] = self.identity(y) if self.is_source(y) else y
+        y = self.identity(y) if self.is_source(y) else y
+        self._outputs[name] = self.stand_for(y, InFile((), name))
 
     def refuse(self, operator: str, cause: object, label: str) -> None:
         self._refused[f"{operator}: {str(cause).replace(f' [{label}]', '')}"].append(label)

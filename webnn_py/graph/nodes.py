@@ -2,12 +2,42 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.descriptors import Descriptor
 
 Op = TypeVar("Op", covariant=True)
+
+
+class InFile(NamedTuple):
+    """A node or a tensor of a model's file.
+
+    A node's path is its position. In ONNX that follows the path of the call whose function it is
+    in, or the path and the attribute of the node whose subgraph it is in: (3, "then_branch", 0).
+    A tensor has the path of the body that names it, which is empty for the main graph.
+    """
+
+    path: tuple[int | str, ...]
+    name: str
+
+
+class Origin(NamedTuple):
+    """What a node was. Several nodes have one origin if together they stand for one."""
+
+    # The position in the graph as it was built; -1 for what a rewrite adds at the graph's edges.
+    place: int = -1
+    in_file: InFile | None = None
+    # The other nodes whose work it has taken over.
+    joined: tuple["Origin", ...] = ()
+
+    def joining(self, others: Iterable["Origin"]) -> "Origin":
+        parts = (part[:2] for other in (self, *others) for part in (other, *other.joined))
+        _, *joined = (Origin(*part) for part in dict.fromkeys(parts))
+        return self._replace(joined=tuple(joined))
+
+
+NO_ORIGIN = Origin()
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -16,6 +46,8 @@ class Value:
 
     descriptor: Descriptor
     data: NDArray | None = None
+    # The tensor that it stands for, perhaps in another type or at another scale.
+    origin: InFile | None = None
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -26,8 +58,9 @@ class Node(Generic[Op]):
     inputs: tuple[Value | None, ...]
     outputs: tuple[Value, ...]
     label: str = ""
-    # The place in the graph as it was built. A rewritten node keeps it, like the label.
+    # The position in its graph, which the graph sets.
     index: int = -1
+    origin: Origin = NO_ORIGIN
 
     @property
     def given_inputs(self) -> list[Value]:
@@ -59,6 +92,14 @@ class Graph:
     state: Mapping[str, NDArray] = field(default_factory=dict)
     # Of a model: its inputs that are none of the graph's, with the value if one was baked in.
     absent: Mapping[str, NDArray | None] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        """A node that has another position, or none yet, is copied."""
+        nodes = (
+            n if n.index == index else Node(n.op, n.inputs, n.outputs, n.label, index, n.origin)
+            for index, n in enumerate(self.nodes)
+        )
+        object.__setattr__(self, "nodes", tuple(nodes))
 
     @property
     def input_descriptors(self) -> dict[str, Descriptor]:
@@ -107,12 +148,12 @@ def prune(nodes: Sequence[Node[Any]], outputs: Iterable[Value]) -> tuple[Node[An
     return tuple(reversed(kept))
 
 
-def assembled(
-    inputs: Mapping[str, Value], outputs: Mapping[str, Value], nodes: Sequence[Node[Any]]
-) -> Graph:
-    """The nodes that the outputs depend on, numbered in order."""
-    needed = enumerate(prune(nodes, outputs.values()))
-    return Graph(inputs, outputs, tuple(replace(node, index=index) for index, node in needed))
+def as_built(graph: Graph) -> Graph:
+    """With each node's position as the place of its origin."""
+    if all(node.origin.place == node.index for node in graph.nodes):
+        return graph
+    nodes = (replace(n, origin=n.origin._replace(place=n.index)) for n in graph.nodes)
+    return replace(graph, nodes=tuple(nodes))
 
 
 def last_uses(nodes: Sequence[Node[Any]], kept: Iterable[Value]) -> list[list[Value]]:

@@ -4,8 +4,9 @@ from collections.abc import Callable, Collection, Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from webnn_py.graph.nodes import Graph, Node, Value, assembled
-from webnn_py.legalization.rewriting import Folding, Piece, Rule, bounds_of, with_inputs
+from webnn_py.graph.nodes import Graph, Node, Value, part_of
+from webnn_py.graph.rewriting import Piece, rewrite
+from webnn_py.legalization.rewriting import Folding, Rule, bounds_of
 from webnn_py.legalization.rules import RULES
 from webnn_py.legalization.tidying import does_nothing, tidied
 from webnn_py.operators.movement import Reshape
@@ -25,6 +26,10 @@ class Rewrite(NamedTuple):
     words: str = ""
 
 
+class _Unfit(Exception):
+    """No rule helps a node of a piece, so the rest need not be tried."""
+
+
 @dataclass
 class Fitter:
     # Why the target will not take a node, if it will not.
@@ -41,8 +46,8 @@ class Fitter:
         for _ in range(_MAX_ROUNDS):
             reasons = {node: reason for node in graph.nodes if (reason := self.refusal(node))}
             graph, rewrites = self.rewritten(graph, reasons)
-            done += (rewrite for rewrite in rewrites if rewrite.kind)
-            if not any(rewrite.kind for rewrite in rewrites):
+            done += (one for one in rewrites if one.kind)
+            if not any(one.kind for one in rewrites):
                 return graph, done + rewrites
         return graph, done + [Rewrite(n, why) for n in graph.nodes if (why := self.refusal(n))]
 
@@ -51,25 +56,23 @@ class Fitter:
     ) -> tuple[Graph, list[Rewrite]]:
         """With those nodes replaced, whatever `refusal` says of them, and by no rule that has
         the avoided words."""
-        nodes: list[Node[Any]] = []
-        renamed: dict[Value, Value] = {}
-        rewrites, outputs = [], set(graph.outputs.values())
-        for original in graph.nodes:
-            node = with_inputs(original, renamed)
-            found = None
-            if original in reasons:
-                found = self._shortest(node, not outputs.isdisjoint(node.outputs), avoided)
-                rewrites.append(Rewrite(original, reasons[original], *found[1:] if found else ()))
-            piece = found[0] if found else Piece([node], node.outputs)
-            nodes += piece.nodes
-            for old, new in zip(node.outputs, piece.outputs, strict=True):
-                renamed[old] = new
+        rewrites, outputs = list[Rewrite](), set(graph.outputs.values())
+
+        def step(node: Node[Any]) -> Piece | None:
+            if (original := graph.nodes[node.index]) not in reasons:
+                return None
+            found = self._shortest(node, not outputs.isdisjoint(node.outputs), avoided)
+            rewrites.append(Rewrite(original, reasons[original], *found[1:] if found else ()))
+            if not found:
+                return None
+            for old, new in zip(node.outputs, found[0].outputs, strict=True):
                 if old in self.bounds:
                     self.bounds.setdefault(new, self.bounds[old])
-        if not any(rewrite.kind for rewrite in rewrites):
+            return found[0]
+
+        fitted = rewrite(graph, step) if reasons else graph
+        if not any(one.kind for one in rewrites):
             return graph, rewrites
-        results = {name: renamed[value] for name, value in graph.outputs.items()}
-        fitted = assembled(graph.inputs, results, nodes)
         return tidied(fitted, set(graph.nodes) - reasons.keys(), self.refusal), rewrites
 
     def _shortest(
@@ -102,16 +105,17 @@ class Fitter:
                     yield rule, piece
 
     def _fit_all(self, piece: Piece, depth: int, is_output: bool = False) -> Piece | None:
-        nodes: list[Node[Any]] = []
-        renamed: dict[Value, Value] = {}
-        for node in piece.nodes:
-            node = with_inputs(node, renamed)
+        def step(node: Node[Any]) -> Piece:
             is_last = is_output and not set(piece.outputs).isdisjoint(node.outputs)
             if not (inner := self._fit(node, depth, is_last)):
-                return None
-            nodes += inner.nodes
-            renamed.update(zip(node.outputs, inner.outputs, strict=True))
-        return Piece(nodes, [renamed.get(value, value) for value in piece.outputs])
+                raise _Unfit
+            return inner
+
+        try:
+            fitted = rewrite(part_of(*piece), step)
+        except _Unfit:
+            return None
+        return Piece(fitted.nodes, list(fitted.outputs.values()))
 
     def _fit(self, node: Node[Any], depth: int, is_output: bool) -> Piece | None:
         if not is_output and _is_small(node, 8) and (piece := self._folded(node)):

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from webnn_py.graph.nodes import Graph, Node, Value, assembled
+from webnn_py.graph.nodes import Graph, Node, Value
+from webnn_py.graph.rewriting import Piece, rewrite
 from webnn_py.operators.activations import Clamp
 from webnn_py.operators.conversion import Cast, QuantizeLinear
 from webnn_py.operators.reductions import ArgExtreme
@@ -18,15 +19,15 @@ def cast_node(source: Value, result: Value, label: str) -> Node[Any]:
 
 
 def typed(value: Value, data_type: str) -> Value:
-    """A new value of the same shape."""
-    return Value(replace(value.descriptor, data_type=data_type))
+    """A new value of the same shape and origin."""
+    return Value(replace(value.descriptor, data_type=data_type), origin=value.origin)
 
 
 def converted_constant(value: Value, data_type: str) -> Value:
     assert value.data is not None
     descriptor = replace(value.descriptor, data_type=data_type)
     with np.errstate(over="ignore"):
-        return Value(descriptor, value.data.astype(descriptor.type.dtype))
+        return Value(descriptor, value.data.astype(descriptor.type.dtype), value.origin)
 
 
 def on_values(
@@ -51,35 +52,45 @@ def with_types(graph: Graph, types: Mapping[str, str]) -> Graph:
             return value
         return (typed if value.data is None else converted_constant)(value, data_type)
 
-    nodes = tuple(
-        on_values(node, [v and changed(v) for v in node.inputs], list(map(changed, node.outputs)))
-        for node in graph.nodes
+    def step(node: Node[Any]) -> list[Node[Any]]:
+        operands = [value and changed(value) for value in node.inputs]
+        return [on_values(node, operands, list(map(changed, node.outputs)))]
+
+    return rewrite(
+        graph,
+        step,
+        inputs={name: changed(value) for name, value in graph.inputs.items()},
+        at_output=lambda _, value: Piece([], [changed(value)]),
+        keep_unused=True,
     )
-    inputs = {name: changed(value) for name, value in graph.inputs.items()}
-    return Graph(inputs, {name: changed(value) for name, value in graph.outputs.items()}, nodes)
 
 
 def with_saturation(graph: Graph, original: Graph) -> Graph:
     """After `with_types`: each quantization saturates where it did in its original type."""
-    nodes = []
-    for node, old in zip(graph.nodes, original.nodes, strict=True):
-        if isinstance(node.op, QuantizeLinear) and node.output != old.output:
-            wide, info = Value(node.output), old.output.type
-            nodes.append(replace(node, outputs=(wide,)))
-            node = Node(Clamp(info.min, info.max), (wide,), node.outputs, node.label)
-        nodes.append(node)
-    return assembled(graph.inputs, graph.outputs, nodes)
+
+    def step(node: Node[Any]) -> list[Node[Any]] | None:
+        old = original.nodes[node.index].output
+        if not isinstance(node.op, QuantizeLinear) or node.output == old:
+            return None
+        wide, clamp = (Value(node.output),), Clamp(old.type.min, old.type.max)
+        return [replace(node, outputs=wide), replace(node, op=clamp, inputs=wide)]
+
+    return rewrite(graph, step)
 
 
 def with_edge_types(graph: Graph, wanted: Callable[[str, str, Value], str]) -> Graph:
     """With casts at each "input" and "output" whose name another type is wanted for."""
-    inputs, outputs, before, after = dict(graph.inputs), dict(graph.outputs), [], []
+    inputs, before = dict(graph.inputs), []
     for name, value in graph.inputs.items():
         if (data_type := wanted("input", name, value)) != value.descriptor.data_type:
             inputs[name] = typed(value, data_type)
             before.append(cast_node(inputs[name], value, name))
-    for name, value in graph.outputs.items():
-        if (data_type := wanted("output", name, value)) != value.descriptor.data_type:
-            outputs[name] = typed(value, data_type)
-            after.append(cast_node(value, outputs[name], name))
-    return assembled(inputs, outputs, [*before, *graph.nodes, *after]) if before or after else graph
+
+    def at_output(name: str, value: Value) -> Piece:
+        if (data_type := wanted("output", name, value)) == value.descriptor.data_type:
+            return Piece([], [value])
+        result = typed(value, data_type)
+        return Piece([cast_node(value, result, name)], [result])
+
+    cast = rewrite(graph, lambda _: None, inputs=inputs, before=before, at_output=at_output)
+    return cast if before or cast.outputs != graph.outputs else graph

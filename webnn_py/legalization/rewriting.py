@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 from webnn_py.builder import MLOperand
 from webnn_py.decompositions.composer import Composer, Unsupported
 from webnn_py.errors import ValidationError
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Node, Value, prune
+from webnn_py.graph.rewriting import Piece
 from webnn_py.operators.base import Operator
 from webnn_py.operators.limits import Limits
 
@@ -18,13 +19,6 @@ Bounds: TypeAlias = Mapping[Value, tuple[int, int]]
 Folding: TypeAlias = Callable[[Node[Any], Mapping[Value, NDArray]], Sequence[NDArray]]
 # From a builder, the node and its operands to its results; or None if the rule does not apply.
 Writing: TypeAlias = Callable[..., MLOperand | Sequence[MLOperand] | None]
-
-
-class Piece(NamedTuple):
-    """What stands for a node. An output may be a constant, or one of the node's own inputs."""
-
-    nodes: Sequence[Node[Any]]
-    outputs: Sequence[Value]
 
 
 class Rewriter(Composer):
@@ -43,6 +37,11 @@ class Rewriter(Composer):
     def apply(self, op: Operator, *operands: MLOperand | None, **options: Any) -> list[MLOperand]:
         """The operator on other operands, and perhaps with other options."""
         return self._many(replace(op, **options) if options else op, "", *operands)
+
+    def standing_for(self, y: MLOperand, output: Value, node: Node[Any]) -> MLOperand:
+        """With the type, the shape and the origin of that output of the node."""
+        y = self.reshaped(self.converted(y, output.descriptor.data_type), output.descriptor.shape)
+        return y if self.value(y) in node.inputs else self.stand_for(y, output.origin)
 
     def piece(self, results: Iterable[MLOperand]) -> Piece:
         outputs = list(map(self.value, results))
@@ -77,10 +76,7 @@ class Rule:
             results = zip(
                 [made] if isinstance(made, MLOperand) else made, node.outputs, strict=True
             )
-            return builder.piece(
-                builder.reshaped(builder.converted(y, v.descriptor.data_type), v.descriptor.shape)
-                for y, v in results
-            )
+            return builder.piece(builder.standing_for(y, value, node) for y, value in results)
         except (Unsupported, ValidationError):
             return None
 
@@ -100,8 +96,3 @@ class Rules(list[Rule]):
             return write
 
         return register
-
-
-def with_inputs(node: Node[Any], renamed: Mapping[Value, Value]) -> Node[Any]:
-    inputs = tuple(value and renamed.get(value, value) for value in node.inputs)
-    return node if inputs == node.inputs else replace(node, inputs=inputs)

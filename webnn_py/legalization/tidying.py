@@ -1,12 +1,12 @@
-"""Removing the reshapes, transposes and casts that neighbouring rewrites leave back to back."""
+"""Removing nodes that do nothing, and joining reshapes, transposes and casts in a row."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
 from webnn_py.graph.data_types import DataType
-from webnn_py.graph.nodes import Graph, Node, Value, assembled
-from webnn_py.legalization.rewriting import with_inputs
+from webnn_py.graph.nodes import Graph, Node, Value
+from webnn_py.graph.rewriting import Piece, rewrite
 from webnn_py.operators import movement
 from webnn_py.operators.conversion import Cast, DequantizeLinear
 
@@ -22,6 +22,15 @@ def does_nothing(node: Node[Any]) -> bool:
     return isinstance(node.op, _KEEP_ORDER) and node.input == node.output
 
 
+def composed(first: Node[Any], second: Node[Any]) -> Node[Any]:
+    """Two transposes, reshapes or casts in a row as one."""
+    op = second.op
+    if isinstance(op, movement.Transpose):
+        before = first.op.order(first.input)
+        op = movement.Transpose(tuple(before[axis] for axis in op.order(second.input)))
+    return replace(second, op=op, inputs=first.inputs)
+
+
 def _is_wider(wide: DataType, narrow: DataType) -> bool:
     if wide.is_integer and narrow.is_integer:
         return wide.min <= narrow.min and narrow.max <= wide.max
@@ -34,7 +43,7 @@ def _transposed(constant: Value, order: Sequence[int]) -> Value:
     return Value(replace(constant.descriptor, shape=data.shape), data)
 
 
-def _joined(first: Node[Any], second: Node[Any]) -> Node[Any]:
+def _joined(first: Node[Any], second: Node[Any]) -> Node[Any] | None:
     """The second, reading what the first reads, if that gives the same."""
     kind = type(second.op)
     is_weight = all(value.data is not None for value in first.given_inputs)
@@ -42,17 +51,10 @@ def _joined(first: Node[Any], second: Node[Any]) -> Node[Any]:
         order = second.op.order(second.input)
         inputs = tuple(_transposed(value, order) for value in first.given_inputs)
         return replace(first, inputs=inputs, outputs=second.outputs)
-    if type(first.op) is not kind:
-        return second
-    if kind is movement.Transpose:
-        before = first.op.order(first.input)
-        order = tuple(before[axis] for axis in second.op.order(second.input))
-        return replace(second, op=movement.Transpose(order), inputs=first.inputs)
-    if kind is movement.Reshape or (
-        kind is Cast and _is_wider(first.output.type, first.input.type)
-    ):
-        return replace(second, inputs=first.inputs)
-    return second
+    is_exact = kind is Cast and _is_wider(first.output.type, first.input.type)
+    if type(first.op) is kind and (is_exact or kind in (movement.Transpose, movement.Reshape)):
+        return composed(first, second)
+    return None
 
 
 def tidied(
@@ -62,23 +64,24 @@ def tidied(
     become an input or a constant gets an identity."""
     settled = {value for node in untouched for value in node.outputs}
     makers: dict[Value, Node[Any]] = {}
-    renamed: dict[Value, Value] = {}
-    nodes, outputs = [], set(graph.outputs.values())
-    for node in graph.nodes:
-        node = with_inputs(node, renamed)
+    outputs = set(graph.outputs.values())
+
+    def step(node: Node[Any]) -> Piece | list[Node[Any]]:
         source, result = node.given_inputs[0], node.outputs[0]
-        if not settled >= {source, result} and (maker := makers.get(source)):
-            joined = _joined(maker, node)
+        maker = None if settled >= {source, result} else makers.get(source)
+        if maker and (joined := _joined(maker, node)):
             is_dropped = does_nothing(joined) and result not in outputs
-            node = joined if is_dropped or refusal(node) or not refusal(joined) else node
+            if is_dropped or refusal(node) or not refusal(joined):
+                node = replace(joined, origin=joined.origin.joining([maker.origin, node.origin]))
         if result not in settled and result not in outputs and does_nothing(node):
-            renamed[result] = node.given_inputs[0]
-            continue
+            return Piece([], node.given_inputs[:1])
         makers.update(dict.fromkeys(node.outputs, node))
-        nodes.append(node)
-    results = dict(graph.outputs)
-    for name, value in graph.outputs.items():
-        if value not in makers:
-            results[name] = Value(value.descriptor)
-            nodes.append(Node(movement.Identity(), (value,), (results[name],), name))
-    return assembled(graph.inputs, results, nodes)
+        return [node]
+
+    def at_output(name: str, value: Value) -> Piece:
+        if value in makers:
+            return Piece([], [value])
+        result = replace(value, data=None)
+        return Piece([Node(movement.Identity(), (value,), (result,), name)], [result])
+
+    return rewrite(graph, step, at_output=at_output)

@@ -7,7 +7,7 @@ from webnn_py.graph.nodes import Node, Value, last_uses, prune
 from webnn_py.kernels.primitives import Array, Backend
 from webnn_py.runtime import sharing
 from webnn_py.runtime.engine import Conversion, Operation
-from webnn_py.runtime.sharing import MIN_SHARED_BYTES, Origin
+from webnn_py.runtime.sharing import MIN_SHARED_BYTES, Recipe
 
 # A constant, as some kernel wants it.
 Use = tuple[Value, Conversion | None]
@@ -23,19 +23,19 @@ def prepared_constants(
     if another plan has the arrays that come of it."""
     makers = {value: node for node in folds for value in node.outputs}
 
-    def origin(value: Value, depth: int = 0) -> Origin | None:
+    def recipe(value: Value, depth: int = 0) -> Recipe | None:
         if value.data is not None:
-            return sharing.origin_of(value.data)
+            return sharing.recipe_of(value.data)
         node = makers[value]
-        parts = [origin(v, depth + 1) if depth < _MAX_DEPTH else None for v in node.given_inputs]
+        parts = [recipe(v, depth + 1) if depth < _MAX_DEPTH else None for v in node.given_inputs]
         places = tuple(map(bool, node.inputs)), node.outputs.index(value)
         step = folds[node].maker, repr(node.op), places
         return sharing.derived(step, list(filter(None, parts))) if all(parts) else None
 
     prepared: dict[Use, Array] = {}
-    missing: dict[Value, list[tuple[Conversion | None, Origin | None]]] = {}
+    missing: dict[Value, list[tuple[Conversion | None, Recipe | None]]] = {}
     for value, convert in uses:
-        found = origin(value) if value.descriptor.byte_length >= MIN_SHARED_BYTES else None
+        found = recipe(value) if value.descriptor.byte_length >= MIN_SHARED_BYTES else None
         found = found and sharing.derived((backend, convert), [found])
         if found and (x := sharing.recall(found)) is not None:
             prepared[value, convert] = x

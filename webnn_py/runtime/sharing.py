@@ -11,7 +11,7 @@ from webnn_py.kernels.primitives import Array
 MIN_SHARED_BYTES = 1 << 14
 
 
-class Origin(NamedTuple):
+class Recipe(NamedTuple):
     """How an array comes about. The key holds addresses, so it is good while `sources` live."""
 
     key: Hashable
@@ -21,32 +21,32 @@ class Origin(NamedTuple):
 _PREPARED: dict[Hashable, tuple[weakref.ref[Any], tuple[NDArray, ...]]] = {}
 
 
-def origin_of(x: NDArray) -> Origin:
+def recipe_of(x: NDArray) -> Recipe:
     """Nothing writes to a constant, so the same memory means the same values."""
     if x.nbytes < MIN_SHARED_BYTES or not any(x.strides):
         content = x.tobytes() if any(x.strides) else x.flat[:1].tobytes()
-        return Origin((x.dtype, x.shape, content))
-    return Origin((x.dtype, x.shape, x.strides, x.ctypes.data), (x,))
+        return Recipe((x.dtype, x.shape, content))
+    return Recipe((x.dtype, x.shape, x.strides, x.ctypes.data), (x,))
 
 
-def derived(step: Hashable, origins: Sequence[Origin]) -> Origin:
-    sources = tuple(x for origin in origins for x in origin.sources)
-    return Origin((step, *(origin.key for origin in origins)), sources)
+def derived(step: Hashable, recipes: Sequence[Recipe]) -> Recipe:
+    sources = tuple(x for recipe in recipes for x in recipe.sources)
+    return Recipe((step, *(recipe.key for recipe in recipes)), sources)
 
 
-def recall(origin: Origin) -> Array | None:
-    entry = _PREPARED.get(origin.key)
+def recall(recipe: Recipe) -> Array | None:
+    entry = _PREPARED.get(recipe.key)
     return entry[0]() if entry else None
 
 
-def remember(origin: Origin, x: Array) -> None:
+def remember(recipe: Recipe, x: Array) -> None:
     """For as long as some plan holds it."""
-    if not any(x is source or x is source.base for source in origin.sources):
-        key, forget = origin.key, _PREPARED.pop
-        _PREPARED[key] = weakref.ref(x, lambda _: forget(key, None)), origin.sources
+    if not any(x is source or x is source.base for source in recipe.sources):
+        key, forget = recipe.key, _PREPARED.pop
+        _PREPARED[key] = weakref.ref(x, lambda _: forget(key, None)), recipe.sources
 
 
-def shared(origin: Origin, make: Callable[[], Array]) -> Array:
-    if (x := recall(origin)) is None:
-        remember(origin, x := make())
+def shared(recipe: Recipe, make: Callable[[], Array]) -> Array:
+    if (x := recall(recipe)) is None:
+        remember(recipe, x := make())
     return x

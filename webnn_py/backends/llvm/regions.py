@@ -101,4 +101,4 @@ def _region(
     program = NativeProgram(schedule.steps, *arrays, results, spaces, facts.vectors, facts.threads)
     operation = Operation([*[None] * len(inputs), *(prepare for _, prepare in constants)], program)
     operands = (*inputs, *(value for value, _ in constants))
-    return Node(Region(operation), operands, tuple(outputs), nodes[-1].label, nodes[-1].index)
+    return replace(nodes[-1], op=Region(operation), inputs=operands, outputs=tuple(outputs))

@@ -31,7 +31,7 @@ _EXACT_ENGINE = Engine(
 class Npu(LocalDevice):
     profile: Profile
     hardware: Limits
-    # Labels and indices of nodes.
+    # Labels of nodes, and their places in the graph as it was built.
     kept: frozenset[str | int]
 
     @property
@@ -43,12 +43,12 @@ class Npu(LocalDevice):
             return None
         labels = Counter(node.label for node in graph.nodes)
         chosen = (graph.nodes[place] for place in sorted(places))
-        names = [n.label if n.label and labels[n.label] == 1 else n.index for n in chosen]
+        names = [n.label if n.label and labels[n.label] == 1 else n.origin.place for n in chosen]
         profile = self.profile | {"keepFloat32": [*self.profile.get("keepFloat32", ()), *names]}
         return Kept(npu_with("trial", profile), profile)
 
     def _is_kept(self, node: Node[Any]) -> bool:
-        return node.label in self.kept or node.index in self.kept
+        return node.label in self.kept or node.origin.place in self.kept
 
     def why_not(self, node: Node[Any]) -> str | None:
         return (

@@ -20,7 +20,7 @@ from webnn_py.formats.onnx.translation import Translator
 from webnn_py.formats.target import Target
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.descriptors import MAX_DIMENSION, MAX_RANK
-from webnn_py.graph.nodes import Graph
+from webnn_py.graph.nodes import Graph, InFile
 
 
 class OnnxFile(ModelFile):
@@ -31,7 +31,7 @@ class OnnxFile(ModelFile):
         names = (info.name for info in self._model.graph.input if info.name in listed)
         self.state = {key: arrays.pop(key) for key in names if key in arrays}
         self._output_names = _metadata(self._model, OUTPUT_NAMES_KEY, dict, name)
-        self._weights = {key: OnnxTensor.of(x) for key, x in arrays.items()}
+        self._weights = {key: OnnxTensor.of(x, InFile((), key)) for key, x in arrays.items()}
         initialized = {*arrays, *(proto.name for proto in self._model.graph.initializer)}
         # Older models list their initializers as inputs too.
         self._fed = [info for info in self._model.graph.input if info.name not in initialized]
@@ -54,8 +54,10 @@ class OnnxFile(ModelFile):
         scope = Scope(opsets, builder.path, model.graph)
         scope.update({key: replace(tensor) for key, tensor in self._weights.items()})
         for info in self._fed:
-            scope[info.name] = OnnxTensor.of(baked[info.name]) if info.name in baked else None
-            if info.name not in baked:
+            if info.name in baked:
+                scope[info.name] = OnnxTensor.of(baked[info.name], InFile((), info.name))
+            else:
+                scope[info.name] = None
                 with builder.refusing("input", info.name):
                     scope[info.name] = _input(info, shapes[info.name], builder)
         try:
@@ -106,6 +108,6 @@ def _input(info: onnx.ValueInfoProto, shape: tuple[int, ...], builder: OnnxBuild
             raise Unsupported(f"no tensor can have the shape {list(shape[:9])}")
         empty = np.zeros(shape, name)
     if empty is not None and not builder.extended:  # Such as an empty key cache: nothing to feed.
-        return OnnxTensor.of(empty)
+        return OnnxTensor.of(empty, InFile((), info.name))
     operand = builder.add_input(info.name, shape, name)
     return OnnxTensor(name, shape, empty, operand, frozenset([info.name]))

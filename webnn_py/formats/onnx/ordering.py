@@ -6,17 +6,17 @@ from collections.abc import Sequence
 import onnx
 
 
-def needed_nodes(nodes: Sequence[onnx.NodeProto], wanted: set[str]) -> list[onnx.NodeProto]:
-    """The nodes that the wanted names depend on. Adds to `wanted` all that they read."""
+def needed_nodes(nodes: Sequence[onnx.NodeProto], wanted: set[str]) -> list[int]:
+    """The positions of those that the wanted names depend on. Adds to `wanted` all they read."""
     live = []
-    for proto in reversed(_sorted(nodes)):
-        if any(name and name in wanted for name in proto.output):
-            live.append(proto)
-            wanted.update(_names_read(proto))
+    for index in reversed(_sorted(nodes)):
+        if any(name and name in wanted for name in nodes[index].output):
+            live.append(index)
+            wanted.update(_names_read(nodes[index]))
     return live[::-1]
 
 
-def _sorted(nodes: Sequence[onnx.NodeProto]) -> list[onnx.NodeProto]:
+def _sorted(nodes: Sequence[onnx.NodeProto]) -> list[int]:
     """ONNX demands sorted nodes, but ONNX Runtime does not, and its float16 converter appends its
     casts. Nodes in order stay so; those in a cycle come last, and fail when they are read."""
     to_come = {name for proto in nodes for name in proto.output if name}
@@ -29,13 +29,14 @@ def _sorted(nodes: Sequence[onnx.NodeProto]) -> list[onnx.NodeProto]:
             readers[name].append(index)
         ready = [] if awaited else [index]
         while ready:
-            order.append(nodes[ready.pop()])
-            to_come.difference_update(order[-1].output)
-            for reader in (r for name in order[-1].output for r in readers.pop(name, ())):
+            order.append(ready.pop())
+            made = nodes[order[-1]].output
+            to_come.difference_update(made)
+            for reader in (r for name in made for r in readers.pop(name, ())):
                 missing[reader] -= 1
                 if not missing[reader]:
                     ready.append(reader)
-    return order + [proto for proto, count in zip(nodes, missing, strict=True) if count]
+    return order + [index for index, count in enumerate(missing) if count]
 
 
 def _names_read(proto: onnx.NodeProto) -> list[str]:

@@ -18,7 +18,7 @@ def scanned(
     if node.opset < 9:
         raise Unsupported("webnn_py has not written the batched form of opset 8")
     b, body, count = node.builder, node.attribute("body"), node.attribute("num_scan_inputs")
-    label, kept = b.label, len(inputs) - count
+    kept = len(inputs) - count
     sources = frozenset[str]().union(*(x.sources for x in inputs if x))
     axes, backward = (
         node.attribute(f"scan_input_{k}", [0] * count) for k in ("axes", "directions")
@@ -39,7 +39,7 @@ def scanned(
         results = run(body, [*states, *(item(place, step) for place in range(count))])
         if not all(results):
             return []
-        states, b.label = results[:kept], label
+        states = results[:kept]
         rows.append([result for result in results[kept:] if result])
     zeros, stacked = [0] * len(rows[0]), []
     options = (node.attribute(f"scan_output_{k}", zeros) for k in ("axes", "directions"))

@@ -13,6 +13,7 @@ from webnn_py.decompositions.narrowing import as_fed
 from webnn_py.formats.building import ModelBuilder
 from webnn_py.formats.target import Target
 from webnn_py.graph.data_types import NDArray
+from webnn_py.graph.nodes import InFile
 
 
 @dataclass(eq=False)
@@ -29,11 +30,12 @@ class OnnxTensor:
     origin: Any = None
     # What handlers have made of an initializer's array, for all graphs of the model.
     derived: dict[object, NDArray] = field(default_factory=dict)
+    in_file: InFile | None = None
 
     @staticmethod
-    def of(array: NDArray) -> "OnnxTensor":
+    def of(array: NDArray, in_file: InFile | None = None) -> "OnnxTensor":
         array = np.asarray(array)
-        return OnnxTensor(array.dtype.name, array.shape, array)
+        return OnnxTensor(array.dtype.name, array.shape, array, in_file=in_file)
 
     def type_proto(self) -> onnx.TypeProto:
         dtype = np.dtype(self.type_name) if self.array is None else self.array.dtype
@@ -60,5 +62,12 @@ class OnnxBuilder(ModelBuilder):
             assert array is not None
             if tensor.type_name != data_type:
                 array = as_fed("a constant", array, data_type)
-            tensor.operand = self.constant(array)
+            tensor.operand = self.stand_for(self.constant(array), tensor.in_file)
         return tensor.operand
+
+    def name(self, tensor: OnnxTensor, in_file: InFile) -> None:
+        """Like `stand_for`, also for a tensor that has no operand yet."""
+        if tensor.operand:
+            self.stand_for(tensor.operand, in_file)
+        elif not tensor.in_file or len(in_file.path) < len(tensor.in_file.path):
+            tensor.in_file = in_file

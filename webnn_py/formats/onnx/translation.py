@@ -19,6 +19,7 @@ from webnn_py.formats.onnx.scanning import scanned
 from webnn_py.formats.onnx.scope import Scope
 from webnn_py.formats.onnx.tensors import OnnxBuilder, OnnxTensor
 from webnn_py.graph.data_types import NDArray
+from webnn_py.graph.nodes import InFile
 
 MAX_NESTING = 64
 MAX_NODES = 1_000_000
@@ -59,21 +60,23 @@ class Translator:
                 f"or come to over {MAX_NODES} nodes"
             )
         wanted = set(outputs)
-        for proto in needed_nodes(nodes, wanted):
-            self._visit(
-                bound_node(proto, scope), [bool(n) and n in wanted for n in proto.output], scope
-            )
+        for position in needed_nodes(nodes, wanted):
+            proto = bound_node(nodes[position], scope)
+            in_file = scope.call or InFile((*scope.place, position), proto.name)
+            self._visit(proto, [bool(n) and n in wanted for n in proto.output], scope, in_file)
         self._depth -= 1
         return [scope[name] if name else None for name in outputs]
 
-    def _visit(self, proto: onnx.NodeProto, wanted: list[bool], scope: Scope) -> None:
+    def _visit(
+        self, proto: onnx.NodeProto, wanted: list[bool], scope: Scope, in_file: InFile
+    ) -> None:
         label = scope.fixed_label or proto.name or next(name for name in proto.output if name)
         inputs = [scope[name] if name else None for name in proto.input]
         is_whole = all(x or not name for name, x in zip(proto.input, inputs, strict=True))
         results: Sequence[OnnxTensor | None] = []
         try:
             if is_whole:
-                results = self._translate(proto, inputs, wanted, scope, label)
+                results = self._translate(proto, inputs, wanted, scope, label, in_file)
             elif not self._is_known(proto, scope):
                 raise missing_operator(_name(proto), _INEXPRESSIBLE)
         except (Unsupported, *MALFORMED) as error:
@@ -84,7 +87,9 @@ class Translator:
         if not results:
             results = self._stand_ins(proto, inputs, scope)
         for index, name in enumerate(proto.output):
-            scope[name] = results[index] if index < len(results) else None
+            scope[name] = tensor = results[index] if index < len(results) else None
+            if tensor and name and not scope.call:
+                self.builder.name(tensor, InFile(scope.place, name))
 
     def _is_known(self, proto: onnx.NodeProto, scope: Scope) -> bool:
         return (
@@ -100,24 +105,26 @@ class Translator:
         wanted: list[bool],
         scope: Scope,
         label: str,
+        in_file: InFile,
     ) -> Sequence[OnnxTensor | None]:
         attributes = {attribute.name: attribute for attribute in proto.attribute}
         opset = scope.opsets.get(proto.domain, 1)
         node = OnnxNode(proto.op_type, opset, inputs, attributes, wanted, self.builder)
+        self.builder.begin(scope.path + label, in_file)
         if function := self._functions.get((proto.domain, proto.op_type, proto.overload)):
-            return self._inline(function, proto, inputs, wanted, scope, scope.fixed_label, label)
+            inner = scope.calling(function, proto, in_file)
+            inner.path += f"{label}/"
+            return self._inline(function, inputs, wanted, inner)
         if _name(proto) == "If":
-            branch = node.attribute("then_branch" if node.constant(0).item() else "else_branch")
-            return self._run_body(scope, branch, [])
+            branch = "then_branch" if node.constant(0).item() else "else_branch"
+            return self._run_body(scope, in_file, branch, node.attribute(branch), [])
         if _name(proto) == "Scan":
-            self.builder.label = scope.path + label
-            return scanned(node, inputs, partial(self._run_body, scope))
+            return scanned(node, inputs, partial(self._run_body, scope, in_file, "body"))
         if _name(proto) == "Identity" and node.known(0) is not None:
             return inputs  # Exporters share weights this way.
         if folded := fold(proto, inputs, scope.opsets, self._folded):
             return folded
         if handler := HANDLERS.get(_name(proto)):
-            self.builder.label = scope.path + label
             given = handler(node)
             results = list(given) if isinstance(given, Sequence) else [given]
             node.check_all_read()
@@ -127,15 +134,25 @@ class Translator:
             return [self._tensor(result, node, inputs) for result in results]
         if has_standard_body(proto, scope):
             body = standard_body(proto, inputs, scope)
-            return self._inline(body, proto, inputs, wanted, scope, label, "")
+            inner = scope.calling(body, proto, in_file)
+            inner.fixed_label, inner.call = label, in_file
+            return self._inline(body, inputs, wanted, inner)
         raise missing_operator(_name(proto), _INEXPRESSIBLE)
 
     def _run_body(
-        self, scope: Scope, body: onnx.GraphProto, inputs: Sequence[OnnxTensor | None]
+        self,
+        scope: Scope,
+        owner: InFile,
+        attribute: str,
+        body: onnx.GraphProto,
+        inputs: Sequence[OnnxTensor | None],
     ) -> list[OnnxTensor | None]:
-        inner = Scope(scope.opsets, self.builder.path, body, scope)
+        label = self.builder.label
+        inner = Scope(scope.opsets, self.builder.path, body, scope, (*owner.path, attribute))
         inner.update(zip((info.name for info in body.input), inputs, strict=True))
-        return self.run(body.node, [info.name for info in body.output], inner)
+        results = self.run(body.node, [info.name for info in body.output], inner)
+        self.builder.begin(label, owner)
+        return results
 
     def _tensor(
         self, result: OnnxResult, node: OnnxNode, inputs: list[OnnxTensor | None]
@@ -152,23 +169,10 @@ class Translator:
     def _inline(
         self,
         function: onnx.FunctionProto,
-        call: onnx.NodeProto,
         inputs: list[OnnxTensor | None],
         wanted: list[bool],
-        scope: Scope,
-        fixed_label: str,
-        step: str,
+        inner: Scope,
     ) -> list[OnnxTensor | None]:
-        """Nodes of a standard body take the call's label; a model's own are labelled under it."""
-        opsets = {
-            **scope.opsets,
-            **{entry.domain: entry.version for entry in function.opset_import},
-        }
-        inner = Scope(opsets, self.builder.path)
-        inner.fixed_label, inner.path = fixed_label, scope.path + (f"{step}/" if step else "")
-        inner.attributes = {
-            attribute.name: attribute for attribute in (*function.attribute_proto, *call.attribute)
-        }
         inner.update((name, x) for name, x in zip(function.input, inputs, strict=False) if x)
         inner.absent = {"", *function.input} - inner.keys()
         if len(wanted) > len(function.output):

@@ -26,7 +26,7 @@ from webnn_py.formats.tflite.tensors import Stored, TfliteBuilder, TfliteTensor
 from webnn_py.formats.tflite.variables import OPERATORS as VARIABLE_OPERATORS
 from webnn_py.formats.tflite.variables import Variables
 from webnn_py.graph.data_types import NDArray
-from webnn_py.graph.nodes import Graph
+from webnn_py.graph.nodes import Graph, InFile
 
 # Shape computations are no larger than this. Work on weights stays in the graph.
 _MAX_FOLDED = 64
@@ -94,15 +94,17 @@ class _Translator:
                 x = builder.converted(x, builder.carrier(record.type_name))
                 self._state[name] = TfliteTensor(record, x)
         for place, operator in enumerate(subgraph.operators):
-            builder.label = (
-                subgraph.tensors[operator.outputs[0]].name if operator.outputs else f"#{place}"
-            )
-            with reading(f"operator {place}, {operator.name} [{builder.label}]"):
+            name = subgraph.tensors[operator.outputs[0]].name if operator.outputs else f"#{place}"
+            builder.begin(name, InFile((place,), name))
+            with reading(f"operator {place}, {operator.name} [{name}]"):
                 made: Sequence[TfliteTensor | None] = []
-                with builder.refusing(operator.name, builder.label):
+                with builder.refusing(operator.name, name):
                     made = self._translate(operator)
                 if rewritten := [index for index in operator.outputs if index in self._tensors]:
                     raise DataError(f"writes tensor {rewritten[0]}, which has a value already")
+                for result in made:
+                    if result and isinstance(result.stored, MLOperand):
+                        builder.stand_for(result.stored, InFile((), result.record.name))
                 made = made or [None] * len(operator.outputs)
                 self._tensors.update(zip(operator.outputs, made, strict=True))
         for index in subgraph.outputs:

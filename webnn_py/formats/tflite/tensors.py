@@ -12,6 +12,7 @@ from webnn_py.formats.building import ModelBuilder
 from webnn_py.formats.target import Target
 from webnn_py.formats.tflite.reading import Quantization, TensorRecord
 from webnn_py.graph.data_types import DATA_TYPES, NDArray
+from webnn_py.graph.nodes import InFile
 
 # A tensor's stored values: an array if they are known while loading.
 Stored = MLOperand | NDArray
@@ -48,7 +49,7 @@ class TfliteBuilder(ModelBuilder):
                 raise Unsupported(
                     "an int64 constant does not fit int32, and the target lacks int64"
                 )
-            self._constants[key] = self.constant(carried)
+            self._constants[key] = self.stand_for(self.constant(carried), InFile((), record.name))
         return self._constants[key]
 
     def dequantized(self, x: MLOperand, quantization: Quantization) -> MLOperand:

@@ -11,8 +11,7 @@ Passes = Sequence[Sequence[Rule]]
 _COMMON: Passes = (
     (
         simplifying.drop_copy,
-        simplifying.join_reshapes,
-        simplifying.join_transposes,
+        simplifying.join_movements,
         simplifying.square_by_multiplying,
         simplifying.share_common_subexpression,
     ),
@@ -29,7 +28,7 @@ NUMPY_PASSES: Passes = (*_COMMON, (chaining.move_bias_into_chain, chaining.exten
 TORCH_PASSES: Passes = (*_COMMON, (weights.fold_bias, chaining.extend_chain))
 
 
-def rewrite(graph: Graph, passes: Passes, own: Set[int]) -> Graph:
+def after_passes(graph: Graph, passes: Passes, own: Set[int]) -> Graph:
     for rules in passes:
         graph = Sweep(graph, own).run(rules)
     return graph

@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence, Set
+from functools import partial
 from typing import Any, TypeAlias
 
-from webnn_py.graph.nodes import Graph, Node, Value, prune
+from webnn_py.graph.nodes import Graph, Node, Value
+from webnn_py.graph.rewriting import Piece, rewrite
 from webnn_py.operators.base import Operator
 
 # A rule answers with the nodes that give the same outputs, or an existing value that equals the
@@ -16,7 +18,7 @@ Rule: TypeAlias = Callable[["Sweep", Node[Any]], Replacement]
 class Sweep:
     """What a rule may ask about the nodes before the present one.
 
-    Rules see only the nodes whose index is in `own`, which are computed alike.
+    Rules see only the nodes whose origin has a place in `own`, which are computed alike.
     """
 
     def __init__(self, graph: Graph, own: Set[int]) -> None:
@@ -30,7 +32,7 @@ class Sweep:
 
     def producer(self, value: Value | None, *kinds: type[Operator]) -> Node[Any] | None:
         node = self._producers.get(value)
-        if node and isinstance(node.op, kinds) and node.index in self._own:
+        if node and isinstance(node.op, kinds) and node.origin.place in self._own:
             return node
         return None
 
@@ -42,32 +44,28 @@ class Sweep:
         return value not in self._varying
 
     def run(self, rules: Sequence[Rule]) -> Graph:
-        nodes: list[Node[Any]] = []
-        same: dict[Any, Value] = {}
-        for node in self._graph.nodes:
-            if same and not same.keys().isdisjoint(node.inputs):
-                inputs = tuple(same.get(value, value) for value in node.inputs)
-                node = Node(node.op, inputs, node.outputs, node.label, node.index)
-            answer: Replacement = None
-            for rule in rules if node.index in self._own else ():
-                if (answer := rule(self, node)) is not None:
-                    break
-            if isinstance(answer, Value):
-                same[node.outputs[0]] = answer
-                self._uses[answer] += self._uses[node.outputs[0]]
-                continue
-            for new in answer if isinstance(answer, list) else [answer or node]:
-                nodes.append(new)
-                self._producers.update(dict.fromkeys(new.outputs, new))
-                if not self._varying.isdisjoint(new.inputs):
-                    self._varying.update(new.outputs)
-        outputs = {name: same.get(value, value) for name, value in self._graph.outputs.items()}
-        return Graph(self._graph.inputs, outputs, prune(nodes, outputs.values()))
+        return rewrite(self._graph, partial(self._step, rules))
+
+    def _step(self, rules: Sequence[Rule], node: Node[Any]) -> Piece | list[Node[Any]] | None:
+        answer: Replacement = None
+        for rule in rules if node.origin.place in self._own else ():
+            if (answer := rule(self, node)) is not None:
+                break
+        if isinstance(answer, Value):
+            self._uses[answer] += self._uses[node.outputs[0]]
+            return Piece([], [answer])
+        nodes = answer if isinstance(answer, list) else [answer or node]
+        for new in nodes:
+            for value in new.outputs:
+                self._producers[value] = new
+            if not self._varying.isdisjoint(new.inputs):
+                self._varying.update(new.outputs)
+        return nodes if answer else None
 
 
 def rewritten(node: Node[Any], op: Operator, *inputs: Value | None) -> Node[Any]:
-    """Another way to the node's outputs, with its label and index."""
-    return Node(op, inputs, node.outputs, node.label, node.index)
+    """Another way to the node's outputs, with its label and origin."""
+    return Node(op, inputs, node.outputs, node.label, node.index, node.origin)
 
 
 def either_way(node: Node[Any] | None) -> list[tuple[Value, Value]]:

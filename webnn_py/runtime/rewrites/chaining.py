@@ -53,10 +53,10 @@ def extend_chain(sweep: Sweep, node: Node[Any]) -> Replacement:
         value = node.given_inputs[position]
         head = sweep.sole_producer(value, *_MAKE_A_BUFFER)
         if head and value.descriptor == node.output and not sweep.is_constant(value):
-            found.append((head.index, head, link, node.given_inputs[1 - position : 2 - position]))
+            found.append((head, link, node.given_inputs[1 - position : 2 - position]))
     if not found or not _can_be_chained(node):
         return None
-    _, head, link, operands = max(found, key=lambda candidate: candidate[0])
+    head, link, operands = max(found, key=lambda candidate: candidate[0].origin.place)
     rounds = link.takes_operand and node.output.data_type == "float16"
     links = (link, Link("round")) if rounds else (link,)
     if isinstance(head.op, Chain):

@@ -4,13 +4,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from webnn_py.graph.nodes import Graph, Node, Value, prune
+from webnn_py.graph.nodes import Graph, Node, Value
+from webnn_py.graph.rewriting import rewrite
 from webnn_py.legalization.rewriting import Rewriter
 from webnn_py.operators.activations import Gelu
 from webnn_py.operators.elementwise import Add, Div, Mul, Pow, Reciprocal, Sqrt
 from webnn_py.operators.normalization import LayerNormalization
 from webnn_py.runtime.fused import WrittenGelu, WrittenLayerNorm, WrittenRmsNorm
-from webnn_py.runtime.rewrites import recognizing, rewrite, simplifying
+from webnn_py.runtime.rewrites import after_passes, recognizing, simplifying
 from webnn_py.runtime.rewrites.base import Replacement, Sweep, either_way, rewritten, scalar
 
 
@@ -47,7 +48,7 @@ def _as_layer_normalization(node: Node[Any]) -> list[Node[Any]]:
     x = b.operand(node.given_inputs[0])
     y = b.layer_normalization(b.concat([x, b.neg(x)], last), axes=[last], epsilon=node.op.epsilon)
     *first, final = b.piece([b.section(y, last, 0, x.shape[last])]).nodes
-    return [replace(n, index=node.index) for n in (*first, replace(final, outputs=node.outputs))]
+    return [*first, replace(final, outputs=node.outputs)]
 
 
 _PASSES = (
@@ -61,17 +62,29 @@ _PASSES = (
 )
 
 
+def _as_operators(node: Node[Any]) -> list[Node[Any]]:
+    if isinstance(node.op, WrittenGelu):
+        return [replace(node, op=Gelu())]
+    if isinstance(node.op, WrittenLayerNorm):
+        return [replace(node, op=LayerNormalization(node.op.epsilon, (node.input.rank - 1,)))]
+    return _as_layer_normalization(node) if isinstance(node.op, WrittenRmsNorm) else []
+
+
 def with_patterns_joined(graph: Graph, is_wanted: Callable[[Node[Any]], bool]) -> Graph:
-    """The nodes that stand for a pattern have the label and the index of its last one."""
-    joined: dict[int, list[Node[Any]]] = {}
-    for node in rewrite(graph, _PASSES, {node.index for node in graph.nodes}).nodes:
-        if isinstance(node.op, WrittenGelu):
-            joined[node.index] = [replace(node, op=Gelu())]
-        elif isinstance(node.op, WrittenLayerNorm):
-            op = LayerNormalization(node.op.epsilon, (node.input.rank - 1,))
-            joined[node.index] = [replace(node, op=op)]
-        elif isinstance(node.op, WrittenRmsNorm):
-            joined[node.index] = _as_layer_normalization(node)
-    joined = {index: nodes for index, nodes in joined.items() if all(map(is_wanted, nodes))}
-    nodes = [new for node in graph.nodes for new in joined.get(node.index, [node])]
-    return replace(graph, nodes=prune(nodes, graph.outputs.values())) if joined else graph
+    """The nodes that stand for a pattern have the label and the origin of its last one."""
+    recognized = after_passes(graph, _PASSES, {node.origin.place for node in graph.nodes})
+    patterns = {node.outputs[0]: node for node in recognized.nodes}
+    makers = {value: node for node in graph.nodes for value in node.outputs}
+
+    def step(last: Node[Any]) -> list[Node[Any]] | None:
+        if not (pattern := patterns.get(last.outputs[0])) or not (nodes := _as_operators(pattern)):
+            return None
+        parts = [last]
+        for part in parts:
+            inner = (value for value in part.given_inputs if value not in pattern.inputs)
+            parts += (makers[value] for value in inner if value in makers)
+        origin = last.origin.joining(part.origin for part in parts)
+        nodes = [replace(node, origin=origin) for node in nodes]
+        return nodes if all(map(is_wanted, nodes)) else None
+
+    return rewrite(graph, step)

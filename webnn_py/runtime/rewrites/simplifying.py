@@ -3,34 +3,22 @@
 from typing import Any
 
 from webnn_py.graph.nodes import Node
-from webnn_py.operators.conversion import Cast
+from webnn_py.legalization.tidying import composed, does_nothing
 from webnn_py.operators.elementwise import Mul, Pow
-from webnn_py.operators.movement import Expand, Identity, Reshape, Transpose
+from webnn_py.operators.movement import Reshape, Transpose
 from webnn_py.runtime.rewrites.base import Replacement, Sweep, rewritten, scalar
 
 
 def drop_copy(sweep: Sweep, node: Node[Any]) -> Replacement:
-    if isinstance(node.op, Cast | Expand | Identity | Reshape) and node.input == node.output:
-        return node.inputs[0]
-    return None
+    return node.inputs[0] if does_nothing(node) else None
 
 
-def join_reshapes(sweep: Sweep, node: Node[Any]) -> Replacement:
-    if isinstance(node.op, Reshape) and (first := sweep.producer(node.inputs[0], Reshape)):
-        joined = rewritten(node, node.op, *first.inputs)
+def join_movements(sweep: Sweep, node: Node[Any]) -> Replacement:
+    kind = type(node.op)
+    if kind in (Reshape, Transpose) and (first := sweep.producer(node.inputs[0], kind)):
+        joined = composed(first, node)
         return drop_copy(sweep, joined) or joined
     return None
-
-
-def join_transposes(sweep: Sweep, node: Node[Any]) -> Replacement:
-    if not isinstance(node.op, Transpose):
-        return None
-    order, source = node.op.order(node.input), node.inputs[0]
-    if first := sweep.producer(source, Transpose):
-        order, source = tuple(first.op.order(first.input)[i] for i in order), first.inputs[0]
-    if list(order) == sorted(order):
-        return source
-    return first and rewritten(node, Transpose(order), source)
 
 
 def square_by_multiplying(sweep: Sweep, node: Node[Any]) -> Replacement:

@@ -17,7 +17,7 @@ from webnn_py.operators.movement import Transpose
 from webnn_py.operators.normalization import BatchNormalization
 from webnn_py.runtime.fused import Dense, QuantizedProduct
 from webnn_py.runtime.rewrites.base import Replacement, Sweep, either_way, rewritten
-from webnn_py.runtime.sharing import derived, origin_of, shared
+from webnn_py.runtime.sharing import derived, recipe_of, shared
 
 # A mean further from zero than this would cancel against the folded product.
 _MAX_DEVIATIONS = 16
@@ -65,7 +65,7 @@ def fold_batch_normalization(sweep: Sweep, node: Node[Any]) -> Replacement:
     if cancels.any() or not all(map(_fits_float32, (folded, offset, growth))):
         return None
     op = replace(op, beta=1.0) if is_gemm else op
-    sources = [origin_of(x) for x in (weights, factor / growth)]
+    sources = [recipe_of(x) for x in (weights, factor / growth)]
     folded = shared(derived(("scaled", channel), sources), partial(folded.astype, np.float32))
     parts = _constant(folded), _constant(offset.astype(np.float32))
     product = rewritten(node, op, product.inputs[0], *parts)
