@@ -86,6 +86,9 @@ class Composer(GraphBuilder):
     def plus(self, x: MLOperand, addend: MLOperand | None) -> MLOperand:
         return x if addend is None else self.add(x, addend)
 
+    def offset(self, x: MLOperand, number: float) -> MLOperand:
+        return self.add(x, self.scalar(number, x))
+
     def times(self, x: MLOperand, factor: float) -> MLOperand:
         return x if factor == 1 else self.mul(x, self.scalar(factor, x))
 
@@ -107,11 +110,16 @@ class Composer(GraphBuilder):
     def transposed(self, x: MLOperand, order: list[int]) -> MLOperand:
         return x if order == sorted(order) else self.transpose(x, permutation=order)
 
+    def is_negative(self, x: MLOperand) -> MLOperand:
+        return self.lesser(x, self.scalar(0, x))
+
+    def differ_in_sign(self, a: MLOperand, b: MLOperand) -> MLOperand:
+        return self.is_negative(self.mul(self.sign(a), self.sign(b)))
+
     def floor_div(self, a: MLOperand, b: MLOperand) -> MLOperand:
         """Of signed integers."""
         quotient = self.div(a, b)
-        zero, remainder = self.scalar(0, a), self.sub(a, self.mul(quotient, b))
-        is_high = self.lesser(self.mul(self.sign(remainder), self.sign(b)), zero)
+        is_high = self.differ_in_sign(self.sub(a, self.mul(quotient, b)), b)
         return self.sub(quotient, self.cast(is_high, a.data_type))
 
     def floor_mod(self, a: MLOperand, b: MLOperand) -> MLOperand:

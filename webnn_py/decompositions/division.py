@@ -35,10 +35,6 @@ def _less_product(b: Composer, x: MLOperand, q: MLOperand, y: MLOperand) -> MLOp
     return b.div(b.where(b.equal(q, b.scalar(0, q)), x, b.sub(b.sub(x, product), error)), factor)
 
 
-def _differ_in_sign(b: Composer, x: MLOperand, y: MLOperand) -> MLOperand:
-    return b.lesser(b.mul(b.sign(x), b.sign(y)), b.scalar(0, x))
-
-
 def _quotient_bits(b: Composer, y: MLOperand) -> int:
     """The most that a quotient by this divisor can have."""
     info, known = DATA_TYPES[y.data_type], b.data(y)
@@ -61,8 +57,8 @@ def truncated_remainder(b: Composer, x: MLOperand, y: MLOperand) -> MLOperand:
         for _ in range(math.ceil(bits / _ROUND_BITS)):
             rest = _less_product(b, rest, b.round_even(b.div(rest, divisor)), divisor)
         bits = _STAGE_BITS
-    rest = b.where(b.lesser(rest, b.scalar(0, rest)), b.add(rest, size), rest)
-    return b.converted(b.where(b.lesser(wide, b.scalar(0, wide)), b.neg(rest), rest), x.data_type)
+    rest = b.where(b.is_negative(rest), b.add(rest, size), rest)
+    return b.converted(b.where(b.is_negative(wide), b.neg(rest), rest), x.data_type)
 
 
 def floored_remainder(b: Composer, x: MLOperand, y: MLOperand) -> MLOperand:
@@ -70,7 +66,7 @@ def floored_remainder(b: Composer, x: MLOperand, y: MLOperand) -> MLOperand:
     rest = truncated_remainder(b, x, y)
     if DATA_TYPES[x.data_type].kind == "uint":
         return rest
-    return b.where(_differ_in_sign(b, rest, y), b.add(rest, y), rest)
+    return b.where(b.differ_in_sign(rest, y), b.add(rest, y), rest)
 
 
 def floored_quotient(b: Composer, x: MLOperand, y: MLOperand) -> MLOperand:
@@ -82,7 +78,7 @@ def floored_quotient(b: Composer, x: MLOperand, y: MLOperand) -> MLOperand:
     rest = _less_product(b, x, q, y)
     far = b.floor(b.div(rest, y))
     is_near = b.logical_or(b.lesser(b.abs(q), b.scalar(2**24, q)), b.is_nan(far))
-    is_high = b.logical_and(_differ_in_sign(b, rest, y), b.logical_not(b.is_infinite(y)))
+    is_high = b.logical_and(b.differ_in_sign(rest, y), b.logical_not(b.is_infinite(y)))
     return b.converted(
         b.add(q, b.where(is_near, b.neg(b.cast(is_high, "float32")), far)), data_type
     )

@@ -25,7 +25,7 @@ def multiplied(b: Composer, x: MLOperand, multiplier: Any, exponent: Any) -> MLO
     divisor = np.int64(1) << (31 - exponent)
     nudge = divisor // 2 + np.where(exponent < 0, 2**30, 0)
     wide = b.mul(b.converted(x, "int64"), b.constant(multiplier))
-    nudges = b.where(b.lesser(wide, b.scalar(0, wide)), b.constant(1 - nudge), b.constant(nudge))
+    nudges = b.where(b.is_negative(wide), b.constant(1 - nudge), b.constant(nudge))
     return b.div(b.add(wide, nudges), b.constant(divisor))
 
 

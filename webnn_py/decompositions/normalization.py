@@ -33,7 +33,7 @@ def root_mean_square(
 ) -> MLOperand:
     """What RMS normalization divides by."""
     squares = builder.reduce_mean(builder.mul(x, x), axes=axes, keep_dimensions=True)
-    return builder.sqrt(builder.add(squares, builder.scalar(epsilon, x)))
+    return builder.sqrt(builder.offset(squares, epsilon))
 
 
 def normalized_in_groups(

@@ -33,12 +33,14 @@ class Cell:
     peeps_at_new_state: bool = False
 
     def advance(self, x: MLOperand, hidden: MLOperand, *cell: MLOperand) -> list[MLOperand]:
-        fresh = self.b.gemm(x, self.weight, c=self.bias, b_transpose=True)
-        fed = self.b.gemm(hidden, self.recurrent_weight, c=self.recurrent_bias, b_transpose=True)
+        fresh = self._project(x, self.weight, self.bias)
         if "z" in self.layout:
-            return self._gru(self._gates(fresh, self.layout), self._gates(fed, self.layout), hidden)
-        total = self.b.add(fresh, fed)
+            return self._gru(self._gates(fresh, self.layout), hidden)
+        total = self.b.add(fresh, self._project(hidden, self.recurrent_weight, self.recurrent_bias))
         return self._lstm(self._gates(total, self.layout), *cell) if cell else [self._gate(total)]
+
+    def _project(self, x: MLOperand, weight: MLOperand, bias: MLOperand | None) -> MLOperand:
+        return self.b.gemm(x, weight, c=bias, b_transpose=True)
 
     def _gates(self, x: MLOperand, layout: str) -> dict[str, MLOperand]:
         return dict(zip(layout, self.b.split(x, len(layout), axis=len(x.shape) - 1), strict=True))
@@ -52,25 +54,24 @@ class Cell:
         return self.b.sub(self.b.scalar(1, x), x)
 
     @cached_property
-    def _of_candidate(self) -> list[Any]:
-        """The last gate's share of a GRU's recurrent weight and bias."""
-        size, whole = self.recurrent_weight.shape[1], (self.recurrent_weight, self.recurrent_bias)
-        return [part and self.b.section(part, 0, 2 * size, size) for part in whole]
+    def _feedback(self) -> list[list[Any]]:
+        """A GRU's recurrent weight and bias. With the reset first, the last gate's are apart."""
+        size, whole = self.recurrent_weight.shape[1], [self.recurrent_weight, self.recurrent_bias]
+        spans = [(0, 3 * size)] if self.reset_after else [(0, 2 * size), (2 * size, size)]
+        return [[part and self.b.section(part, 0, *span) for part in whole] for span in spans]
 
     @cached_property
     def _peephole_of(self) -> dict[str, MLOperand]:
         return self._gates(self.peepholes, "iof") if self.peepholes else {}
 
-    def _gru(
-        self, fresh: dict[str, MLOperand], fed: dict[str, MLOperand], hidden: MLOperand
-    ) -> list[MLOperand]:
-        b = self.b
+    def _gru(self, fresh: dict[str, MLOperand], hidden: MLOperand) -> list[MLOperand]:
+        b, layout = self.b, self.layout if self.reset_after else self.layout[:2]
+        fed = self._gates(self._project(hidden, *self._feedback[0]), layout)
         update, reset = (self._gate(b.add(fresh[name], fed[name])) for name in "zr")
         if self.reset_after:
             carried = b.mul(reset, fed["n"])
         else:
-            rows, offset = self._of_candidate
-            carried = b.gemm(b.mul(reset, hidden), rows, c=offset, b_transpose=True)
+            carried = self._project(b.mul(reset, hidden), *self._feedback[1])
         candidate = self._gate(b.add(fresh["n"], carried), 1)
         return [b.add(b.mul(update, hidden), b.mul(self._complement(update), candidate))]
 

@@ -51,12 +51,7 @@ def cast(xp: Backend, node: Node[ops.Cast], x: Array) -> Array:
 
 
 def in_blocks(x: Array, *parameters: Array) -> list[Array]:
-    """Reshape a tensor and its blockwise parameters so that ordinary broadcasting pairs them."""
-    shape: list[int] = []
-    parameter_shape: list[int] = []
-    for size, blocks in zip(x.shape, parameters[0].shape, strict=True):
-        shape += [size] if blocks in (1, size) else [blocks, size // blocks]
-        parameter_shape += [blocks] if blocks in (1, size) else [blocks, 1]
+    shape, parameter_shape = ops.blocks_as_axes(x.shape, parameters[0].shape)
     return [x.reshape(shape), *(parameter.reshape(parameter_shape) for parameter in parameters)]
 
 

@@ -1,7 +1,6 @@
 """Kernels of the normalizations. In float64 a large mean does not swamp a small spread."""
 
 import math
-from collections.abc import Sequence
 
 from webnn_py.graph.nodes import Node
 from webnn_py.kernels.base import Width, define, spread
@@ -24,13 +23,6 @@ def _rescale(
     return x if bias is None else x + aligned(xp, node, bias)
 
 
-def _standardize(xp: Backend, x: Array, axes: Sequence[int], epsilon: float) -> Array:
-    count = math.prod(x.shape[axis] for axis in axes)
-    # (n x - sum) / n is exact where x - sum / n would leave the mean's rounding error behind.
-    centred = (x * count - xp.sum(x, axes)) / count
-    return centred / xp.sqrt(xp.sum(centred * centred, axes) / count + epsilon)
-
-
 @define(ops.BatchNormalization, Width.DOUBLE)
 def batch_normalization(
     xp: Backend,
@@ -46,16 +38,13 @@ def batch_normalization(
 
 
 @define(ops.InstanceNormalization, Width.DOUBLE)
-def instance_normalization(
-    xp: Backend, node: Node[ops.InstanceNormalization], x: Array, scale: Array, bias: Array
-) -> Array:
-    axes = [node.op.layout.index(letter) for letter in "hw"]
-    return _rescale(xp, node, _standardize(xp, x, axes, node.op.epsilon), scale, bias)
-
-
 @define(ops.LayerNormalization, Width.DOUBLE)
-def layer_normalization(
-    xp: Backend, node: Node[ops.LayerNormalization], x: Array, scale: Array, bias: Array
+def standardize(
+    xp: Backend, node: Node[ops.Normalization], x: Array, scale: Array, bias: Array
 ) -> Array:
-    axes = node.op.parameter_axes(node.input)
-    return _rescale(xp, node, _standardize(xp, x, axes, node.op.epsilon), scale, bias)
+    axes = node.op.moment_axes(node.input)
+    count = math.prod(x.shape[axis] for axis in axes)
+    # (n x - sum) / n is exact where x - sum / n would leave the mean's rounding error behind.
+    centred = (x * count - xp.sum(x, axes)) / count
+    deviation = xp.sqrt(xp.sum(centred * centred, axes) / count + node.op.epsilon)
+    return _rescale(xp, node, centred / deviation, scale, bias)

@@ -69,6 +69,15 @@ class DequantizeLinear(Operator):
         return scale.with_shape(input.shape)
 
 
+def blocks_as_axes(shape: Sequence[int], blocks: Sequence[int]) -> tuple[list[int], list[int]]:
+    """Shapes for a tensor and its blockwise parameters, in which broadcasting pairs them."""
+    sizes, counts = list[int](), list[int]()
+    for size, count in zip(shape, blocks, strict=True):
+        sizes += [size] if count in (1, size) else [count, size // count]
+        counts += [count] if count in (1, size) else [count, 1]
+    return sizes, counts
+
+
 def _check_blocks(input: Descriptor, scale: Descriptor, zero_point: Descriptor) -> None:
     if scale.rank != input.rank:
         raise ValidationError(f"scale must have the input's rank {input.rank}, not {scale.rank}")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from webnn_py.graph.descriptors import Descriptor
 from webnn_py.operators.base import FLOATS, Operator, Slot
-from webnn_py.operators.layouts import InputLayout
+from webnn_py.operators.layouts import InputLayout, permutation
 from webnn_py.operators.rules import check_axes, check_axis, check_shape
 
 
@@ -14,6 +14,10 @@ class Normalization(Operator):
     def parameter_axes(self, input: Descriptor) -> Sequence[int]:
         """The axes of the input that scale, bias and the like run along."""
         raise NotImplementedError
+
+    def moment_axes(self, input: Descriptor) -> Sequence[int]:
+        """The axes that the mean and the variance are taken over, unless those are operands."""
+        return self.parameter_axes(input)
 
     def infer(self, input: Descriptor, *parameters: Descriptor | None) -> Descriptor:
         shape = [input.shape[axis] for axis in self.parameter_axes(input)]
@@ -51,6 +55,9 @@ class InstanceNormalization(Normalization):
 
     def parameter_axes(self, input: Descriptor) -> Sequence[int]:
         return (self.layout.index("c"),)
+
+    def moment_axes(self, input: Descriptor) -> Sequence[int]:
+        return permutation(self.layout, "hw")
 
 
 class LayerNormalization(Normalization):

@@ -19,11 +19,6 @@ _BLOCK = 1 << 15
 _UFUNCS = {"add": np.add, "sub": np.subtract, "mul": np.multiply, "div": np.divide}
 
 
-def in_memory_order(x: Array) -> tuple[int, ...]:
-    """The permutation under which a dense array is C-ordered."""
-    return tuple(sorted(range(x.ndim), key=lambda axis: -x.strides[axis]))
-
-
 @KERNELS.define(Gelu, Width.SINGLE, when=lambda node: node.input.size > 1024)
 @KERNELS.define(fused.WrittenGelu, Width.SINGLE)
 def gelu(xp: Backend, node: object, x: Array) -> Array:

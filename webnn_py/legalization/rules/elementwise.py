@@ -17,10 +17,6 @@ def _write(operator: type[Operator], others: str, write: Writing, rounds: bool =
     RULES.add(f"written with {others}", operator, rounds=rounds)(write)
 
 
-def _below_zero(b: Rewriter, x: MLOperand, negative: MLOperand) -> MLOperand:
-    return b.where(b.lesser(x, b.scalar(0, x)), negative, x)
-
-
 def _truth(b: Rewriter, x: MLOperand) -> MLOperand:
     return b.logical_not(b.logical_not(x))
 
@@ -31,10 +27,6 @@ def _or_nan(b: Rewriter, chosen: MLOperand, x: MLOperand) -> MLOperand:
 
 def _falloff(b: Rewriter, x: MLOperand) -> MLOperand:
     return b.exp(b.neg(b.abs(x)))
-
-
-def _plus_one(b: Rewriter, x: MLOperand) -> MLOperand:
-    return b.add(x, b.scalar(1, x))
 
 
 _write(ops.Neg, "mul", lambda b, n, x: b.times(x, -1))
@@ -65,7 +57,7 @@ _write(ops.LogicalOr, "max", lambda b, n, x, y: _truth(b, b.max(x, y)))
 _write(ops.LogicalXor, "notEqual", lambda b, n, x, y: b.not_equal(*map(b.logical_not, (x, y))))
 
 _write(act.Relu, "clamp", lambda b, n, x: b.clamp(x, min_value=0))
-_write(act.Prelu, "where", lambda b, n, x, slope: _below_zero(b, x, b.mul(x, slope)))
+_write(act.Prelu, "where", lambda b, n, x, slope: b.where(b.is_negative(x), b.mul(x, slope), x))
 _write(act.LeakyRelu, "prelu", lambda b, n, x: b.prelu(x, b.scalar(n.op.alpha, x)))
 _write(act.Softsign, "div", lambda b, n, x: _softsign(b, x), rounds=True)
 
@@ -73,7 +65,7 @@ _write(act.Softsign, "div", lambda b, n, x: _softsign(b, x), rounds=True)
 def _softsign(b: Rewriter, x: MLOperand) -> MLOperand:
     largest = b.value(x).descriptor.type.largest
     finite = b.clamp(x, min_value=-largest, max_value=largest)
-    return b.div(finite, _plus_one(b, b.abs(finite)))
+    return b.div(finite, b.offset(b.abs(finite), 1))
 
 
 @RULES.add("written with mul", ops.Pow)
@@ -95,8 +87,8 @@ def _round_even(b: Rewriter, node: Node[Any], x: MLOperand) -> MLOperand:
     whole = b.floor(size)
     rest, halved = b.sub(size, whole), b.mul(whole, half)
     is_odd_tie = b.logical_and(b.equal(rest, half), b.greater(halved, b.floor(halved)))
-    rounded = b.where(b.logical_or(b.greater(rest, half), is_odd_tie), _plus_one(b, whole), whole)
-    return b.where(b.lesser(x, b.scalar(0, x)), b.neg(rounded), rounded)
+    rounded = b.where(b.logical_or(b.greater(rest, half), is_odd_tie), b.offset(whole, 1), whole)
+    return b.where(b.is_negative(x), b.neg(rounded), rounded)
 
 
 @RULES.add("written with max and min", act.Clamp)
@@ -118,13 +110,13 @@ def _hard_sigmoid(b: Rewriter, node: Node[Any], x: MLOperand) -> MLOperand:
 
 @RULES.add("written with clamp", act.HardSwish, rounds=True)
 def _hard_swish(b: Rewriter, node: Node[Any], x: MLOperand) -> MLOperand:
-    share = b.div(b.clamp(b.add(x, b.scalar(3, x)), min_value=0, max_value=6), b.scalar(6, x))
+    share = b.div(b.clamp(b.offset(x, 3), min_value=0, max_value=6), b.scalar(6, x))
     return b.mul(b.clamp(x, min_value=-3), share)
 
 
 @RULES.add("written with exp", act.Sigmoid, rounds=True)
 def _sigmoid(b: Rewriter, node: Node[Any], x: MLOperand) -> MLOperand:
-    return b.div(b.exp(b.clamp(x, max_value=0)), _plus_one(b, _falloff(b, x)))
+    return b.div(b.exp(b.clamp(x, max_value=0)), b.offset(_falloff(b, x), 1))
 
 
 @RULES.add("written with sigmoid", act.Tanh, rounds=True)
@@ -134,12 +126,13 @@ def _tanh(b: Rewriter, node: Node[Any], x: MLOperand) -> MLOperand:
 
 @RULES.add("written with exp and log", act.Softplus, rounds=True)
 def _softplus(b: Rewriter, node: Node[Any], x: MLOperand) -> MLOperand:
-    return b.add(b.relu(x), b.log(_plus_one(b, _falloff(b, x))))
+    return b.add(b.relu(x), b.log(b.offset(_falloff(b, x), 1)))
 
 
 @RULES.add("written with exp", act.Elu, rounds=True)
 def _elu(b: Rewriter, node: Node[Any], x: MLOperand) -> MLOperand:
-    return _below_zero(b, x, b.linear(_falloff(b, x), alpha=node.op.alpha, beta=-node.op.alpha))
+    below = b.linear(_falloff(b, x), alpha=node.op.alpha, beta=-node.op.alpha)
+    return b.where(b.is_negative(x), below, x)
 
 
 @RULES.add("written with erf", act.Gelu, rounds=True)
@@ -154,5 +147,5 @@ def _erf(b: Rewriter, node: Node[Any], x: MLOperand) -> MLOperand:
     t = b.reciprocal(b.linear(b.abs(x), alpha=0.3275911, beta=1))
     series = b.times(t, 1.061405429)
     for coefficient in (-1.453152027, 1.421413741, -0.284496736, 0.254829592):
-        series = b.mul(b.add(series, b.scalar(coefficient, x)), t)
+        series = b.mul(b.offset(series, coefficient), t)
     return b.mul(b.sign(x), b.sub(b.scalar(1, x), b.mul(series, b.exp(b.neg(b.mul(x, x))))))

@@ -19,8 +19,7 @@ def _places(b: Rewriter, indices: MLOperand, size: int) -> MLOperand:
     """From 0 to size - 1, as a flat int32."""
     flat = b.reshaped(indices, [math.prod(indices.shape)])
     inside = b.converted(b.clamp(flat, min_value=-size, max_value=size - 1), "int32")
-    is_negative = b.lesser(inside, b.scalar(0, inside))
-    return b.where(is_negative, b.add(inside, b.scalar(size, inside)), inside)
+    return b.where(b.is_negative(inside), b.offset(inside, size), inside)
 
 
 def _as_rows(b: Rewriter, node: Node[Any], x: MLOperand, indices: MLOperand) -> list[MLOperand]:

@@ -100,10 +100,8 @@ def _normalization(b: Rewriter, node: Node[Any], x: MLOperand, *parameters: Any)
     shape = [size if axis in axes else 1 for axis, size in enumerate(x.shape)]
     order = np.argsort(axes).tolist()
     *moments, scale, bias = (p and b.reshaped(b.transposed(p, order), shape) for p in parameters)
-    if isinstance(op, normalization.InstanceNormalization):
-        axes = [op.layout.index("h"), op.layout.index("w")]
-    over: dict[str, Any] = {"axes": axes, "keep_dimensions": True}
+    over: dict[str, Any] = {"axes": op.moment_axes(node.input), "keep_dimensions": True}
     centred = b.sub(x, moments[0] if moments else b.reduce_mean(x, **over))
     variance = moments[1] if moments else b.reduce_mean(b.mul(centred, centred), **over)
-    deviation = b.sqrt(b.add(variance, b.scalar(op.epsilon, x)))
+    deviation = b.sqrt(b.offset(variance, op.epsilon))
     return affine(b, b.div(centred, deviation), scale, bias)

@@ -11,7 +11,7 @@ from webnn_py.graph.data_types import DATA_TYPES
 from webnn_py.graph.descriptors import Shape
 from webnn_py.graph.nodes import Node
 from webnn_py.legalization.rewriting import Rewriter, Rules
-from webnn_py.operators.conversion import Cast, DequantizeLinear, QuantizeLinear
+from webnn_py.operators.conversion import Cast, DequantizeLinear, QuantizeLinear, blocks_as_axes
 
 TYPE_RULES = Rules("type")
 LAYOUT_RULES = Rules("layout")
@@ -21,11 +21,8 @@ RULES = Rules("operator")
 @LAYOUT_RULES.add("its blocks became an axis of their own", QuantizeLinear, DequantizeLinear)
 def _blocks_as_axes(b: Rewriter, node: Node[Any], x: MLOperand, *parameters: Any) -> Any:
     """The parameters then only broadcast, so an engine need not expand them."""
-    sizes, counts = list[int](), list[int]()
-    for size, blocks in zip(x.shape, parameters[0].shape, strict=True):
-        sizes += [blocks, size // blocks] if 1 < blocks < size else [size]
-        counts += [blocks, 1] if 1 < blocks < size else [blocks]
-    if len(sizes) == len(x.shape):
+    sizes, counts = blocks_as_axes(x.shape, parameters[0].shape)
+    if len(sizes) == len(x.shape) or not node.input.size:
         return None
     return b.apply(node.op, b.reshaped(x, sizes), *(b.reshaped(p, counts) for p in parameters))
 

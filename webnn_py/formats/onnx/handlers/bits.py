@@ -54,6 +54,6 @@ def shift(node: OnnxNode) -> MLOperand:
     is_inside = b.lesser(count, b.scalar(len(powers), count))
     if node.only("direction", "LEFT", "RIGHT") == "LEFT":
         return b.converted(b.where(is_inside, b.mul(x, power), zero), source.data_type)
-    is_negative = b.lesser(source, b.scalar(0, source))
+    is_negative = b.is_negative(source)
     y = b.where(is_inside, b.div(b.where(is_negative, _inverted(b, x), x), power), zero)
     return b.converted(b.where(is_negative, _inverted(b, y), y), source.data_type)

@@ -64,8 +64,7 @@ def one_hot(node: OnnxNode) -> OnnxResult:
     b, indices = node.builder, node.builder.converted(node.input(0), node.builder.carrier("int64"))
     depth, rank = int(node.constant(1).item()), len(indices.shape) + 1
     axis = from_end(node.attribute("axis", -1), rank)
-    wrapped = b.add(indices, b.scalar(depth, indices))
-    indices = b.where(b.lesser(indices, b.scalar(0, indices)), wrapped, indices)
+    indices = b.where(b.is_negative(indices), b.offset(indices, depth), indices)
     off, on = b.split(node.input(2), 2)
     return b.where(is_hot(b, indices, depth, axis), on, off)
 

@@ -90,8 +90,7 @@ def _layer_normalized(
         return [y, None, None]
     node.only("stash_type", 1)
     mean, variance = moments(builder, x, axes, keep=True)
-    deviation = builder.sqrt(builder.add(variance, builder.scalar(epsilon, variance)))
-    return [y, mean, builder.reciprocal(deviation)]
+    return [y, mean, builder.reciprocal(builder.sqrt(builder.offset(variance, epsilon)))]
 
 
 def _rms_normalized(
