@@ -68,7 +68,7 @@ class Intervals(dict[Value, Interval]):
 
     def _ends(self, node: Node[Any]) -> Sequence[Any] | None:
         """Numbers between the least and the greatest of which all results lie."""
-        op = node.op
+        op: Operator = node.op
         if op.result_range:
             return op.result_range
         if isinstance(op, reductions.ArgExtreme):
