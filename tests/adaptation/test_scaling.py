@@ -38,7 +38,7 @@ def test_any_scales_that_the_equations_allow_keep_the_results(name):
     for node in recorded_nodes(name):
         graph = part_of([node], node.outputs)
         given = [x for x in random_operands(node) if x is not None]
-        actual = results_of(rescaled(graph, allowed_exponents(node)), given)
+        actual = results_of(rescaled(graph, allowed_exponents(graph.nodes[0])), given)
         for y, expected in zip(actual, results_of(graph, given), strict=True):
             np.testing.assert_array_equal(y, expected)
 
@@ -46,6 +46,7 @@ def test_any_scales_that_the_equations_allow_keep_the_results(name):
 def test_an_epsilon_is_scaled_as_a_variance_is():
     x, output = (Value(Descriptor("float32", (2,))) for _ in range(2))
     node = Node(LayerNormalization(epsilon=0.25, axes=[0]), (x, None, None), (output,))
-    graph = rescaled(part_of([node], node.outputs), {(node, x): -3})
+    graph = part_of([node], node.outputs)
+    graph = rescaled(graph, {(graph.nodes[0], x): -3})
     (y,) = results_of(graph, [np.float32([-0.5, 0.5])])
     np.testing.assert_allclose(y, np.array([-0.5, 0.5]) / np.sqrt(0.25 + 0.25), rtol=1e-6)
