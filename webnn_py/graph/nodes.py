@@ -139,12 +139,12 @@ def part_of(nodes: Sequence[Node[Any]], outputs: Iterable[Value]) -> Graph:
 
 def prune(nodes: Sequence[Node[Any]], outputs: Iterable[Value]) -> tuple[Node[Any], ...]:
     """The nodes that the outputs depend on, in their order."""
-    needed = set(outputs)
+    needed: set[Value | None] = set(outputs)
     kept = []
     for node in reversed(nodes):
         if not needed.isdisjoint(node.outputs):
             kept.append(node)
-            needed.update(node.given_inputs)
+            needed.update(node.inputs)
     return tuple(reversed(kept))
 
 
