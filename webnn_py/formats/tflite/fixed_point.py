@@ -17,18 +17,13 @@ from webnn_py.decompositions.fixed_point import (
     split_factor,
 )
 from webnn_py.formats.building import Handlers
-from webnn_py.formats.tflite.node import TfliteNode
-from webnn_py.formats.tflite.reading import UNSCALED, Quantization
+from webnn_py.formats.tflite.node import CLAMPS, TfliteNode
+from webnn_py.formats.tflite.reading import UNSCALED
 from webnn_py.graph.data_types import DATA_TYPES
 
-# Each gives the result as int64 steps from the output's zero point, or None if it does not apply.
-_HANDLERS = Handlers[TfliteNode, MLOperand | None]()
-_RELU_BOUNDS = {
-    "RELU": (0, math.inf),
-    "RELU6": (0, 6),
-    "RELU_N1_TO_1": (-1, 1),
-    "RELU_0_TO_1": (0, 1),
-}
+# Each gives the result as int64 steps from the output's zero point.
+_HANDLERS = Handlers[TfliteNode, MLOperand]()
+_BINARY = ("ADD", "SUB", "SQUARED_DIFFERENCE", "MUL", "PRELU")
 
 
 def is_exact(node: TfliteNode, *indices: int) -> bool:
@@ -38,20 +33,15 @@ def is_exact(node: TfliteNode, *indices: int) -> bool:
 
 
 def in_fixed_point(node: TfliteNode) -> MLOperand | None:
-    if node.name not in _HANDLERS or not is_exact(node, 0):
+    operands = (0, 1) if node.name in _BINARY else (0,)
+    if node.name not in _HANDLERS or not is_exact(node, *operands):
         return None
-    steps = _HANDLERS[node.name](node)
-    return steps and stored(node, steps, _RELU_BOUNDS.get(node.name))
-
-
-def _output(node: TfliteNode) -> Quantization:
-    assert node.outputs[0].quantization
-    return node.outputs[0].quantization
+    return stored(node, _HANDLERS[node.name](node), CLAMPS.get(node.name))
 
 
 def scale_of(node: TfliteNode, index: int | None = None) -> Any:
     """The one scale of an input or, with None, of the output."""
-    found = _output(node) if index is None else node.quantization(index)
+    found = node.outputs[0].quantization if index is None else node.quantization(index)
     assert found
     return np.float64(found.scale[0])
 
@@ -60,18 +50,16 @@ def stored(
     node: TfliteNode, steps: MLOperand, bounds: tuple[float, float] | None = None
 ) -> MLOperand:
     """From steps to the output, within real bounds, which are by default the fused activation's."""
-    b, output = node.builder, _output(node)
+    b, output = node.builder, node.outputs[0].quantization
+    assert output
     low, high = node.stored_bounds(output, bounds)
     y = b.add(steps, b.scalar(int(output.zero_point[0]), steps))
     return b.cast(b.clamp(y, min_value=low, max_value=high), node.outputs[0].type_name)
 
 
 def centred(node: TfliteNode, index: int) -> MLOperand:
-    b, x, found = (
-        node.builder,
-        node.builder.cast(node.stored(index), "int64"),
-        node.quantization(index),
-    )
+    b, found = node.builder, node.quantization(index)
+    x = b.cast(node.stored(index), "int64")
     zero = int(found.zero_point[0]) if found else 0
     return b.sub(x, b.scalar(zero, x)) if zero else x
 
@@ -85,9 +73,7 @@ def _aligned(node: TfliteNode, shift: int) -> tuple[list[MLOperand], float]:
 
 
 @_HANDLERS.add("ADD", "SUB")
-def _sum(node: TfliteNode) -> MLOperand | None:
-    if not is_exact(node, 1):
-        return None
+def _sum(node: TfliteNode) -> MLOperand:
     b, is_wide = node.builder, node.outputs[0].type_name == "int16"
     combine = b.add if node.name == "ADD" else b.sub
     logs = np.log2([scale_of(node, index) for index in (0, 1, None)])
@@ -108,42 +94,31 @@ def _halved(node: TfliteNode, index: int, factor: float) -> MLOperand:
 
 
 @_HANDLERS.add("SQUARED_DIFFERENCE")
-def _squared_difference(node: TfliteNode) -> MLOperand | None:
-    if not is_exact(node, 1):
-        return None
+def _squared_difference(node: TfliteNode) -> MLOperand:
     terms, unit = _aligned(node, 0 if node.outputs[0].type_name == "int16" else 7)
     b, gap = node.builder, node.builder.sub(*terms)
     return rescaled(b, b.mul(gap, gap), unit**2 / scale_of(node))
 
 
 @_HANDLERS.add("MUL")
-def _product(node: TfliteNode) -> MLOperand | None:
-    if not is_exact(node, 1):
-        return None
+def _product(node: TfliteNode) -> MLOperand:
     b, factor = node.builder, scale_of(node, 0) * scale_of(node, 1) / scale_of(node)
     return rescaled(b, b.mul(centred(node, 0), centred(node, 1)), factor)
 
 
-@_HANDLERS.add("QUANTIZE")
+@_HANDLERS.add("QUANTIZE", "ABS", *CLAMPS)
 def _requantized(node: TfliteNode) -> MLOperand:
-    return rescaled(node.builder, centred(node, 0), scale_of(node, 0) / scale_of(node))
-
-
-@_HANDLERS.add("ABS", *_RELU_BOUNDS)
-def _rectified(node: TfliteNode) -> MLOperand:
     x = node.builder.abs(centred(node, 0)) if node.name == "ABS" else centred(node, 0)
     return rescaled(node.builder, x, scale_of(node, 0) / scale_of(node))
 
 
 @_HANDLERS.add("LEAKY_RELU", "PRELU")
-def _leaky(node: TfliteNode) -> MLOperand | None:
-    if node.name == "PRELU" and not is_exact(node, 1):
-        return None
+def _leaky(node: TfliteNode) -> MLOperand:
     b, x, source = node.builder, centred(node, 0), scale_of(node, 0)
     slope = scale_of(node, 1) if node.name == "PRELU" else np.float32(node.option("alpha"))
     below = b.mul(x, centred(node, 1)) if node.name == "PRELU" else x
     return b.where(
-        b.lesser(x, b.scalar(0, x)),
+        b.is_negative(x),
         rescaled(b, b.neg(below) if slope < 0 else below, abs(source * slope / scale_of(node))),
         rescaled(b, x, source / scale_of(node)),
     )
@@ -152,7 +127,7 @@ def _leaky(node: TfliteNode) -> MLOperand | None:
 @_HANDLERS.add("MEAN", "SUM")
 def _mean(node: TfliteNode) -> MLOperand:
     b, x = node.builder, centred(node, 0)
-    axes = sorted({node.axis(axis, len(x.shape)) for axis in node.integers(1)} if x.shape else ())
+    axes = sorted(set(node.axes())) if x.shape else []
     total = b.reduce_sum(x, axes=axes, keep_dimensions=bool(node.option("keepDims")))
     multiplier, exponent = split_factor(scale_of(node, 0) / scale_of(node))
     if node.name == "MEAN":

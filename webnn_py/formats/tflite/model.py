@@ -23,8 +23,7 @@ from webnn_py.formats.tflite.reading import (
     reading,
 )
 from webnn_py.formats.tflite.tensors import Stored, TfliteBuilder, TfliteTensor
-from webnn_py.formats.tflite.variables import OPERATORS as VARIABLE_OPERATORS
-from webnn_py.formats.tflite.variables import Variables
+from webnn_py.formats.tflite.variables import VARIABLE_OPERATORS, Variables
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Graph, InFile
 
@@ -79,15 +78,14 @@ class _Translator:
         subgraph, builder = self._subgraph, self._builder
         for index in subgraph.inputs:
             record, self._tensors[index] = subgraph.tensors[index], None
-            name, type_name = record.name, record.type_name
+            name = record.name
             with builder.refusing("input", name):
                 _accepted(record)
-                x = (
-                    baked[name]
-                    if name in baked
-                    else builder.add_input(name, shapes[name], type_name)
-                )
-                self._tensors[index] = TfliteTensor(record, x, frozenset([name]) - baked.keys())
+                if name in baked:
+                    self._tensors[index] = TfliteTensor(record, baked[name])
+                else:
+                    x = builder.add_input(name, shapes[name], record.type_name)
+                    self._tensors[index] = TfliteTensor(record, x, frozenset([name]))
         for name, record in self._variables.records.items():
             with builder.refusing("state", name):
                 x = builder.add_input(name, record.shape, self._variables.initial[name].dtype.name)

@@ -17,7 +17,8 @@ from webnn_py.graph.data_types import DATA_TYPES, NDArray
 from webnn_py.graph.descriptors import Shape
 
 # By the schema's ActivationFunctionType: NONE, RELU, RELU_N1_TO_1 and RELU6.
-_FUSED_BOUNDS = {0: (-math.inf, math.inf), 1: (0, math.inf), 2: (-1, 1), 3: (0, 6)}
+FUSED_BOUNDS = {0: (-math.inf, math.inf), 1: (0, math.inf), 2: (-1, 1), 3: (0, 6)}
+CLAMPS = {"RELU": (0, math.inf), "RELU6": (0, 6), "RELU_N1_TO_1": (-1, 1), "RELU_0_TO_1": (0, 1)}
 _FUSED = "fusedActivationFunction"
 _MAX_INTEGERS = 2**14
 # Options that cannot change a result, and why. Any other that is set must be read by its handler.
@@ -77,12 +78,11 @@ class TfliteNode:
                 continue
             record = replace(record, quantization=replace(found, zero_point=0 * found.zero_point))
             if record.type_name == "uint8":
-                record, is_known = replace(record, type_name="int8"), isinstance(stored, np.ndarray)
-                stored = (
-                    self.constant(index).view(np.int8)
-                    if is_known
-                    else self.builder.cast(self.stored(index), "int8")
-                )
+                record = replace(record, type_name="int8")
+                if isinstance(stored, np.ndarray):
+                    stored = stored.view(np.int8)
+                else:
+                    stored = self.builder.cast(stored, "int8")
             inputs[index] = TfliteTensor(record, stored)
 
     def has(self, index: int) -> bool:
@@ -114,6 +114,10 @@ class TfliteNode:
         if not -rank <= axis < rank:
             raise DataError(f"the axis {axis} does not fit rank {rank}")
         return int(axis % rank)
+
+    def axes(self) -> list[int]:
+        """The axes of input 0 that input 1 lists."""
+        return [self.axis(axis, len(self.shape(0))) for axis in self.integers(1)]
 
     def stored(self, index: int) -> MLOperand:
         """An input as it is stored, for operators that only move values."""
@@ -156,9 +160,9 @@ class TfliteNode:
 
     def _fused_bounds(self) -> tuple[float, float]:
         code = self.option(_FUSED) if hasattr(self._options, _FUSED) else 0
-        if code not in _FUSED_BOUNDS:
+        if code not in FUSED_BOUNDS:
             raise Unsupported(f"TFLite's kernels do not agree on the fused activation {code}")
-        return _FUSED_BOUNDS[code]
+        return FUSED_BOUNDS[code]
 
     def stored_bounds(
         self, quantization: Quantization, bounds: tuple[float, float] | None = None
@@ -180,9 +184,7 @@ class TfliteNode:
             y, (low, high) = self.finished(y, output), self.stored_bounds(quantization)
             is_idle = (low, high) == (info.min, info.max)
             return y if is_idle else builder.clamp(y, min_value=low, max_value=high)
-        if high < math.inf:
-            y = builder.clamp(y, min_value=low, max_value=high)
-        return self.finished(builder.relu(y) if (low, high) == (0, math.inf) else y, output)
+        return self.finished(builder.bounded(y, low, high), output)
 
     def finished(self, y: MLOperand, output: TensorRecord) -> MLOperand:
         """A handler's result as the output stores it."""

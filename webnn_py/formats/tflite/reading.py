@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
@@ -24,6 +24,7 @@ from webnn_py.graph.descriptors import Descriptor, Shape
 _MAX_LIST = 2**14
 _MAX_NAME = 2**14
 _MAX_CUSTOM_BYTES = 64
+Record = TypeVar("Record")
 
 
 def _names(enumeration: type) -> dict[int, str]:
@@ -131,10 +132,8 @@ class Subgraph:
                 _index(index, self._model.SubgraphsLength(), "subgraph")
             )
             self._counts = self._graph.TensorsLength(), self._graph.OperatorsLength()
-        self.tensors: list[TensorRecord] = self._each("tensor", self._counts[0], self._tensor)
-        self.operators: list[OperatorRecord] = self._each(
-            "operator", self._counts[1], self._operator
-        )
+        self.tensors = self._each("tensor", self._counts[0], self._tensor)
+        self.operators = self._each("operator", self._counts[1], self._operator)
         with reading("the list of inputs"):
             self.inputs = self._tensor_indices(self._graph.InputsAsNumpy())
         with reading("the list of outputs"):
@@ -142,7 +141,7 @@ class Subgraph:
             if not self.outputs and not index:
                 raise DataError("is empty")
 
-    def _each(self, kind: str, count: int, read: Callable[[int], Any]) -> list[Any]:
+    def _each(self, kind: str, count: int, read: Callable[[int], Record]) -> list[Record]:
         if 4 * count > len(self._content):
             raise DataError(f"the table of {kind}s: {count} entries cannot fit in the file")
         records = []

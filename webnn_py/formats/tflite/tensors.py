@@ -1,5 +1,6 @@
 """How TFLite's types and quantized values are carried in a WebNN graph."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -74,6 +75,12 @@ class TfliteBuilder(ModelBuilder):
             self.constant(scale.astype(np.float32).reshape(shape)),
             self.constant(zero_point.astype(info.dtype).reshape(shape)),
         )
+
+    def bounded(self, x: MLOperand, low: float, high: float) -> MLOperand:
+        """An activation that only sets bounds."""
+        if high < math.inf:
+            return self.clamp(x, min_value=low, max_value=high)
+        return self.relu(x) if low == 0 else x
 
     def cast_to(self, x: MLOperand, type_name: str) -> MLOperand:
         """TFLite's CAST: floats saturate and integers wrap, also within a wider carrier."""

@@ -9,7 +9,7 @@ from webnn_py.formats.tflite.reading import Subgraph, TensorRecord, reading
 from webnn_py.graph.data_types import DATA_TYPES, NDArray
 from webnn_py.graph.descriptors import MAX_TENSOR_BYTES, Descriptor
 
-OPERATORS = ("CALL_ONCE", "VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE")
+VARIABLE_OPERATORS = ("CALL_ONCE", "VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE")
 # State has one type on every context, so that `Model.state` suits all its graphs.
 _STATE_TYPES = {"int16": "int32", "uint16": "int32", "bool": "uint8"}
 

@@ -4,11 +4,11 @@ from functools import reduce
 
 from webnn_py.builder import MLOperand
 from webnn_py.decompositions.division import floored_quotient, floored_remainder
-from webnn_py.formats.tflite.node import TfliteNode, handles
+from webnn_py.formats.tflite.node import CLAMPS, TfliteNode, handles
 from webnn_py.graph.data_types import NDArray
 
 _SAME_NAME = (
-    *("ABS", "CEIL", "COS", "ELU", "EXP", "FLOOR", "HARD_SWISH", "LOG", "NEG", "RELU", "SIGN"),
+    *("ABS", "CEIL", "COS", "ELU", "EXP", "FLOOR", "HARD_SWISH", "LOG", "NEG", "SIGN"),
     *("SIN", "SQRT", "TANH", "EQUAL", "NOT_EQUAL", "GREATER", "LOGICAL_AND", "LOGICAL_NOT"),
     *("LOGICAL_OR", "POW", "PRELU"),
 )
@@ -19,7 +19,6 @@ _METHODS = {name: name.lower() for name in _SAME_NAME} | {
     "LOGISTIC": "sigmoid",
     "ROUND": "round_even",
 }
-_CLAMPS = {"RELU6": (0, 6), "RELU_N1_TO_1": (-1, 1), "RELU_0_TO_1": (0, 1)}
 
 
 @handles(*_METHODS)
@@ -81,10 +80,9 @@ def reciprocal_root(node: TfliteNode) -> MLOperand:
     return node.builder.reciprocal(node.builder.sqrt(node.real(0)))
 
 
-@handles(*_CLAMPS)
+@handles(*CLAMPS)
 def clamp(node: TfliteNode) -> MLOperand:
-    low, high = _CLAMPS[node.name]
-    return node.builder.clamp(node.real(0), min_value=low, max_value=high)
+    return node.builder.bounded(node.real(0), *CLAMPS[node.name])
 
 
 @handles("LEAKY_RELU")

@@ -66,14 +66,12 @@ def expand_dims(node: TfliteNode) -> TfliteResult:
 
 @handles("TRANSPOSE")
 def transpose(node: TfliteNode) -> TfliteResult:
-    order = [node.axis(axis, len(node.shape(0))) for axis in node.integers(1)]
-    return node.builder.transpose(node.stored(0), permutation=order)
+    return node.builder.transpose(node.stored(0), permutation=node.axes())
 
 
 @handles("REVERSE_V2")
 def reverse(node: TfliteNode) -> TfliteResult:
-    axes = [node.axis(axis, len(node.shape(0))) for axis in node.integers(1)]
-    return node.builder.reverse(node.stored(0), axes=axes)
+    return node.builder.reverse(node.stored(0), axes=node.axes())
 
 
 @handles("TILE", "BROADCAST_TO")

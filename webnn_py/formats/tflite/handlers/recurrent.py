@@ -10,20 +10,19 @@ from webnn_py.decompositions.composer import Unsupported
 from webnn_py.decompositions.fixed_point import rescaled
 from webnn_py.decompositions.recurrent import MAX_UNROLLED_STEPS, item
 from webnn_py.formats.tflite.fixed_point import centred, is_exact, scale_of, stored
-from webnn_py.formats.tflite.node import TfliteNode, handles
+from webnn_py.formats.tflite.node import FUSED_BOUNDS, TfliteNode, handles
 from webnn_py.graph.data_types import DATA_TYPES
 
 _HIDDEN, _CELL = 18, 19
+_TANH = 4
 
 
 def _activated(node: TfliteNode, x: MLOperand) -> MLOperand:
     """By the schema's ActivationFunctionType."""
     b, code = node.builder, node.option("fusedActivationFunction")
-    if code in (2, 3):
-        return b.clamp(x, min_value=-1 if code == 2 else 0, max_value=1 if code == 2 else 6)
-    if code not in (0, 1, 4):
+    if code not in (*FUSED_BOUNDS, _TANH):
         raise Unsupported(f"webnn_py has not written the activation {code}")
-    return x if code == 0 else b.relu(x) if code == 1 else b.tanh(x)
+    return b.tanh(x) if code == _TANH else b.bounded(x, *FUSED_BOUNDS[code])
 
 
 def _state(node: TfliteNode, index: int, batch: int) -> MLOperand:
@@ -123,22 +122,16 @@ def lstm(node: TfliteNode) -> MLOperand:
 @handles("SVDF")
 def svdf(node: TfliteNode) -> MLOperand:
     """Each filter remembers its last few features, and weighs them by their age."""
-    b, batch, (filters, memory), rank = (
-        node.builder,
-        _batch(node),
-        node.shape(2),
-        node.option("rank"),
-    )
+    b, batch = node.builder, _batch(node)
+    (filters, memory), rank = node.shape(2), node.option("rank")
     is_quantized, record = node.quantization(0) is not None, node.tensor(4).record
     if not is_quantized:
         node.make_weights_signed(1, 2)
     if exact := is_exact(node, 0, 1, 2, 4):
         terms = b.mul(b.with_axis(centred(node, 0), 1), centred(node, 1))
         factor = scale_of(node, 0) * scale_of(node, 1) / scale_of(node, 4)
-        newest, info = (
-            rescaled(b, b.reduce_sum(terms, axes=[2]), factor),
-            DATA_TYPES[record.type_name],
-        )
+        newest = rescaled(b, b.reduce_sum(terms, axes=[2]), factor)
+        info = DATA_TYPES[record.type_name]
         newest = b.cast(b.clamp(newest, min_value=info.min, max_value=info.max), record.type_name)
     else:
         newest = node.finished(b.gemm(node.real(0), node.real(1), b_transpose=True), record)

@@ -20,7 +20,7 @@ _METHODS = {
 @handles(*_METHODS)
 def reduction(node: TfliteNode) -> MLOperand:
     builder, x = node.builder, node.real(0)
-    axes = sorted({node.axis(axis, len(x.shape)) for axis in node.integers(1)} if x.shape else ())
+    axes = sorted(set(node.axes())) if x.shape else []
     keep = bool(node.option("keepDims"))
     if node.name == "MEAN" and x.data_type in ("int32", "int64"):
         count = math.prod(x.shape[axis] for axis in axes)
