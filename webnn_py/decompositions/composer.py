@@ -110,6 +110,9 @@ class Composer(GraphBuilder):
     def transposed(self, x: MLOperand, order: list[int]) -> MLOperand:
         return x if order == sorted(order) else self.transpose(x, permutation=order)
 
+    def is_zero(self, x: MLOperand) -> MLOperand:
+        return self.equal(x, self.scalar(0, x))
+
     def is_negative(self, x: MLOperand) -> MLOperand:
         return self.lesser(x, self.scalar(0, x))
 

@@ -32,7 +32,7 @@ def _less_product(b: Composer, x: MLOperand, q: MLOperand, y: MLOperand) -> MLOp
     error = b.sub(b.mul(q_high, y_high), product)
     for pair in ((q_high, y_low), (q_low, y_high), (q_low, y_low)):
         error = b.add(error, b.mul(*pair))
-    return b.div(b.where(b.equal(q, b.scalar(0, q)), x, b.sub(b.sub(x, product), error)), factor)
+    return b.div(b.where(b.is_zero(q), x, b.sub(b.sub(x, product), error)), factor)
 
 
 def _quotient_bits(b: Composer, y: MLOperand) -> int:
@@ -79,6 +79,5 @@ def floored_quotient(b: Composer, x: MLOperand, y: MLOperand) -> MLOperand:
     far = b.floor(b.div(rest, y))
     is_near = b.logical_or(b.lesser(b.abs(q), b.scalar(2**24, q)), b.is_nan(far))
     is_high = b.logical_and(b.differ_in_sign(rest, y), b.logical_not(b.is_infinite(y)))
-    return b.converted(
-        b.add(q, b.where(is_near, b.neg(b.cast(is_high, "float32")), far)), data_type
-    )
+    correction = b.where(is_near, b.neg(b.cast(is_high, "float32")), far)
+    return b.converted(b.add(q, correction), data_type)

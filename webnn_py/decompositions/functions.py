@@ -16,7 +16,7 @@ def _below(b: Composer, x: MLOperand, bound: float, low: MLOperand, high: MLOper
 
 def _odd(b: Composer, x: MLOperand, of_size: MLOperand) -> MLOperand:
     """An odd function, from its value at the size of x. Zero keeps its sign."""
-    return b.where(b.equal(x, b.scalar(0, x)), x, _below(b, x, 0, b.neg(of_size), of_size))
+    return b.where(b.is_zero(x), x, _below(b, x, 0, b.neg(of_size), of_size))
 
 
 def _series(b: Composer, x: MLOperand, t: MLOperand, coefficients: Sequence[float]) -> MLOperand:
@@ -30,7 +30,7 @@ def _series(b: Composer, x: MLOperand, t: MLOperand, coefficients: Sequence[floa
 def expm1(b: Composer, x: MLOperand) -> MLOperand:
     near = _series(b, x, x, [1 / math.factorial(n) for n in range(2, 11)])
     y = _below(b, b.abs(x), 0.7, near, b.offset(b.exp(x), -1))
-    return b.where(b.equal(x, b.scalar(0, x)), x, y)
+    return b.where(b.is_zero(x), x, y)
 
 
 def log1p(b: Composer, x: MLOperand) -> MLOperand:
@@ -38,7 +38,7 @@ def log1p(b: Composer, x: MLOperand) -> MLOperand:
     total = b.offset(x, 1)
     kept, plain = b.offset(total, -1), b.log(total)
     y = _below(b, x, _LARGE, b.mul(plain, b.div(x, kept)), plain)
-    return b.where(b.equal(kept, b.scalar(0, x)), x, y)
+    return b.where(b.is_zero(kept), x, y)
 
 
 def _half_exp(b: Composer, size: MLOperand) -> MLOperand:

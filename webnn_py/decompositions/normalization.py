@@ -10,8 +10,7 @@ from webnn_py.decompositions.composer import Composer, Unsupported
 def affine(
     builder: Composer, x: MLOperand, scale: MLOperand | None, bias: MLOperand | None
 ) -> MLOperand:
-    y = x if scale is None else builder.mul(x, scale)
-    y = y if bias is None else builder.add(y, bias)
+    y = builder.plus(x if scale is None else builder.mul(x, scale), bias)
     if y.shape != x.shape:
         raise Unsupported(f"the scale and bias must broadcast to the input's {list(x.shape)}")
     return y

@@ -1,7 +1,7 @@
-"""Matrix products, sums of integers that come out exact, and scales."""
+"""Matrix products, the Fourier transform as one, exact sums of integers, and scales."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
 
 import numpy as np
@@ -14,12 +14,13 @@ from webnn_py.operators.base import FLOATS
 _MAX_TERMS, _MAX_WINDOW = 2**20, 2**14
 # float32 holds every integer up to this one.
 _MAX_EXACT = 1 << 24
+MAX_FOURIER_LENGTH = 4096
 
 
 def matrix_product(builder: Composer, a: MLOperand, b: MLOperand) -> MLOperand:
     """numpy's matmul: a vector counts as a matrix, and the result loses the axis added to it."""
-    left = builder.reshape(a, (1, *a.shape)) if len(a.shape) == 1 else a
-    right = builder.reshape(b, (*b.shape, 1)) if len(b.shape) == 1 else b
+    left = builder.with_axis(a, 0) if len(a.shape) == 1 else a
+    right = builder.with_axis(b, 1) if len(b.shape) == 1 else b
     is_float = a.data_type in FLOATS
     y = builder.matmul(left, right) if is_float else _integer_product(builder, left, right)
     rows = a.shape[-2:-1]
@@ -51,15 +52,12 @@ def exact_matmul(builder: Composer, a: MLOperand, b: MLOperand, largest: int) ->
     terms, b_axis = _exact_terms(largest, a.shape[-1]), max(len(b.shape) - 2, 0)
     if a.shape[-1] != b.shape[b_axis]:
         raise Unsupported(f"the shapes {list(a.shape)} and {list(b.shape)} cannot be multiplied")
-    parts = (
-        matrix_product(
-            builder,
-            builder.section(a, -1, start, terms),
-            builder.section(b, b_axis, start, terms),
-        )
-        for start in range(0, a.shape[-1], terms)
-    )
-    return _integer_sum(builder, parts)
+
+    def part(start: int) -> MLOperand:
+        columns = builder.section(a, -1, start, terms)
+        return matrix_product(builder, columns, builder.section(b, b_axis, start, terms))
+
+    return _integer_sum(builder, map(part, range(0, a.shape[-1], terms)))
 
 
 def _few_taps(builder: Composer, weights: MLOperand, terms: int) -> Iterator[MLOperand]:
@@ -92,9 +90,8 @@ def exact_convolution(
         if step >= channels:
             return x
         batch, _, *space = x.shape
-        part = builder.section(
-            builder.reshaped(x, [batch * groups, channels, *space]), 1, start, step
-        )
+        by_group = builder.reshaped(x, [batch * groups, channels, *space])
+        part = builder.section(by_group, 1, start, step)
         return builder.reshaped(part, [batch, groups * part.shape[1], *space])
 
     parts = (
@@ -108,7 +105,7 @@ def exact_convolution(
 def in_whole_blocks(
     builder: Composer,
     convert: Callable[[MLOperand, MLOperand, MLOperand], MLOperand],
-    operands: tuple[MLOperand, MLOperand, MLOperand],
+    operands: Sequence[MLOperand],
     axis: int,
     block_size: int,
 ) -> MLOperand:
@@ -120,3 +117,19 @@ def in_whole_blocks(
         raise Unsupported(f"its scale must have shape {list(expected)}, not {list(scale.shape)}")
     whole = builder.lengthened(x, axis, blocks * block_size) if blocks > 1 else x
     return builder.section(convert(whole, scale, zero), axis, 0, size)
+
+
+def fourier(b: Composer, x: MLOperand, length: int, bins: int) -> MLOperand:
+    """From [..., samples, 1 or 2] to [..., bins, 2], where a pair is a complex number. The
+    samples are cut or filled with zeros to `length`."""
+    if not 0 < length <= MAX_FOURIER_LENGTH:
+        raise Unsupported(f"its length must be from 1 to {MAX_FOURIER_LENGTH}, not {length}")
+    *batch, samples, parts = x.shape
+    samples = min(samples, length)
+    turns = np.outer(np.arange(samples), np.arange(bins)) % length / length
+    waves = np.exp(-2j * np.pi * turns).round(15)
+    rows = np.stack([waves, 1j * waves][:parts], 1).reshape(samples * parts, bins)
+    matrix = np.stack([rows.real, rows.imag], 2).reshape(len(rows), -1).astype(np.float32)
+    flat = b.reshaped(b.section(x, len(batch), 0, samples), [math.prod(batch), len(rows)])
+    y = b.matmul(b.widened(flat), b.constant(matrix))
+    return b.reshaped(b.converted(y, x.data_type), [*batch, bins, 2])

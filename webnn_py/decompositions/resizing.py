@@ -160,8 +160,5 @@ def resample_axis(
         return y
     places = stretch.sources(CROP).astype(np.float32)
     outside = (places != stretch.inside(places)).reshape(-1, *trailing)
-    return builder.where(
-        builder.constant(outside.astype(np.uint8)),
-        builder.scalar(sampling.extrapolation_value, y),
-        y,
-    )
+    flags = builder.constant(outside.astype(np.uint8))
+    return builder.where(flags, builder.scalar(sampling.extrapolation_value, y), y)

@@ -96,12 +96,9 @@ def _where(e: Emitter, node: Node[Any], condition: Value, *choices: Value) -> li
 def _clamp(e: Emitter, node: Node[Any], x: Value) -> list[str]:
     # ONNX's own default is the largest finite number.
     info, (low, high) = node.input.type, node.op.bounds
-    ends = (-math.inf, math.inf) if info.is_float else (info.min, info.max)
-    return e.main(
-        x,
-        _like(node, ends[0] if low is None else low),
-        _like(node, ends[1] if high is None else high),
-    )
+    least, most = (-math.inf, math.inf) if info.is_float else (info.min, info.max)
+    low, high = least if low is None else low, most if high is None else high
+    return e.main(x, _like(node, low), _like(node, high))
 
 
 @_form(
@@ -263,7 +260,7 @@ def _indexing(e: Emitter, node: Node[Any], x: Value, indices: Value, *updates: V
     shape, has_axis = node.input.shape, hasattr(node.op, "axis")
     sizes = np.array(shape[node.op.axis] if has_axis else shape[: indices.descriptor.shape[-1]])
     low, high = (np.asarray(end, np.int64) for end in (-sizes, sizes - 1))
-    places: Operand = indices
+    places: Operand
     if indices.data is not None:
         places = np.asarray(np.clip(indices.data.astype(np.int64), low, high))
     else:

@@ -60,21 +60,18 @@ def fold(
 ) -> list[OnnxTensor] | None:
     """The node's outputs by onnx's reference evaluator, if it is a shape computation. Each layer
     repeats the same ones, so `known` remembers the results."""
-    arrays = {name: x.array for name, x in zip(proto.input, inputs, strict=True) if x}
-    if proto.domain or proto.op_type not in _OPERATORS or any(x and x.sources for x in inputs):
+    if proto.domain or proto.op_type not in _OPERATORS:
         return None
-    if any(
-        a is None or (a.size > _MAX_FLOATS and a.dtype.kind not in "bi") for a in arrays.values()
-    ):
+    if any(x and (x.sources or x.array is None) for x in inputs):
         return None
-    if proto.op_type == "Clip" and any(
-        a is not None and np.isinf(a).any() for a in arrays.values()
-    ):
+    arrays = [x.array for x in inputs if x and x.array is not None]
+    if any(a.size > _MAX_FLOATS and a.dtype.kind not in "bi" for a in arrays):
+        return None
+    if proto.op_type == "Clip" and any(np.isinf(a).any() for a in arrays):
         return None  # The evaluator lets infinity past an absent bound.
-    given = [x.array if x else None for x in inputs]
-    if any(a is not None and a.size > _MAX_REMEMBERED for a in given):
+    if any(a.size > _MAX_REMEMBERED for a in arrays):
         return _evaluated(proto, inputs, opsets)
-    operands = tuple(None if a is None else (a.dtype, a.shape, a.tobytes()) for a in given)
+    operands = tuple((a.dtype, a.shape, a.tobytes()) for a in arrays), tuple(map(bool, inputs))
     attributes = tuple(attribute.SerializeToString() for attribute in proto.attribute)
     key = proto.op_type, opsets.get(""), len(proto.output), attributes, operands
     if key in known:

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 
 from webnn_py.builder import MLOperand
-from webnn_py.decompositions.composer import Unsupported
+from webnn_py.decompositions.composer import Unsupported, from_end
 from webnn_py.formats.building import Handlers
 from webnn_py.formats.onnx.reading import read_tensor
 from webnn_py.formats.onnx.tensors import OnnxBuilder, OnnxTensor
@@ -122,6 +122,10 @@ class OnnxNode:
                 raise Unsupported(f"its attribute {name} is missing")
             return default
         return self._python_value(onnx.helper.get_attribute_value(self._attributes[name]))
+
+    def axis(self, default: int) -> int:
+        """The attribute `axis`, as one of input 0 that counts from the start."""
+        return from_end(self.attribute("axis", default), len(self.shape(0)))
 
     def stated(self, *names: str) -> dict[str, Any]:
         """Those of the attributes that the node has."""

@@ -68,19 +68,14 @@ class Scope(dict[str, OnnxTensor | None]):
         return self[name]
 
     def _densify(self, proto: onnx.SparseTensorProto) -> np.ndarray:
-        values, indices = (
-            read_tensor(proto.values, self._file),
-            read_tensor(proto.indices, self._file),
-        )
+        values = read_tensor(proto.values, self._file)
+        indices = read_tensor(proto.indices, self._file)
         try:
             dense_length(proto.dims, values.dtype)
             dense = np.zeros(proto.dims, values.dtype)
-            flat = (
-                np.ravel_multi_index(tuple(indices.T), dense.shape)
-                if indices.ndim == 2
-                else indices
-            )
-            np.put(dense, flat, values)
+            if indices.ndim == 2:
+                indices = np.ravel_multi_index(tuple(indices.T), dense.shape)
+            np.put(dense, indices, values)
         except (ValueError, TypeError, IndexError) as error:
             raise DataError(
                 f"sparse tensor {proto.values.name!r} cannot be read: {error}"

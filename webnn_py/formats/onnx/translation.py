@@ -34,9 +34,7 @@ _INEXPRESSIBLE = {
     "SequenceLength SequenceMap SplitToSequence",
     "it has no loop that ends on a condition": "Loop",
 }
-_PREDICATES = frozenset(
-    ["And", "Equal", "Greater", "GreaterOrEqual", "IsInf", "IsNaN", "Less", "LessOrEqual"]
-)
+_PREDICATES = {"And", "Equal", "Greater", "GreaterOrEqual", "IsInf", "IsNaN", "Less", "LessOrEqual"}
 
 
 class Translator:
@@ -190,10 +188,8 @@ class Translator:
             with suppress(Unsupported, ValidationError):
                 found = inferred.get(name) or settled(scope.declared.get(name, onnx.TypeProto()))
                 if found:
-                    data_type = self.builder.carrier(found[0])
-                    results[index] = OnnxTensor(
-                        *found, operand=self.builder.input(name, found[1], data_type)
-                    )
+                    x = self.builder.input(name, found[1], self.builder.carrier(found[0]))
+                    results[index] = OnnxTensor(*found, operand=x)
         return results
 
 

@@ -121,20 +121,17 @@ class OnnxWriter:
             self.model.metadata_props.add(key=OUTPUT_NAMES_KEY, value=json.dumps(changed))
 
     def main(self, *inputs: Operand, outputs: int = 1, **attributes: Any) -> list[str]:
-        op_type = FORMS[self._node.op.name].op_type
-        return self._add(
-            op_type, self._node.label or self._unlabelled(), inputs, outputs, attributes
-        )
+        return self._add(FORMS[self._node.op.name].op_type, self._wish, inputs, outputs, attributes)
 
     def helper(self, op_type: str, *inputs: Operand, **attributes: Any) -> str:
-        wish = f"{self._node.label or self._unlabelled()}/{op_type}"
-        return self._add(op_type, wish, inputs, 1, attributes)[0]
+        return self._add(op_type, f"{self._wish}/{op_type}", inputs, 1, attributes)[0]
 
     def cast(self, x: Operand, data_type: str) -> str:
         return self.helper("Cast", x, to=DATA_TYPES[data_type])
 
-    def _unlabelled(self) -> str:
-        return f"{self._node.op.name}_{self._node.index}"
+    @property
+    def _wish(self) -> str:
+        return self._node.label or f"{self._node.op.name}_{self._node.index}"
 
     def _add(
         self, op_type: str, wish: str, inputs: Iterable[Operand], count: int, given: dict[str, Any]
@@ -146,9 +143,8 @@ class OnnxWriter:
         while not names[-1]:
             names.pop()
         attributes = {key: _attribute(value) for key, value in given.items()}
-        self.model.graph.node.append(
-            onnx.helper.make_node(op_type, names, outputs, name, **attributes)
-        )
+        proto = onnx.helper.make_node(op_type, names, outputs, name, **attributes)
+        self.model.graph.node.append(proto)
         return outputs
 
     def _name(self, x: Operand) -> str:
@@ -186,10 +182,8 @@ def _attribute(value: Any) -> Any:
 
 
 def _info(name: str, value: Value) -> onnx.ValueInfoProto:
-    descriptor = value.descriptor
-    return onnx.helper.make_tensor_value_info(
-        name, _element_type(descriptor.type), descriptor.shape
-    )
+    element = _element_type(value.descriptor.type)
+    return onnx.helper.make_tensor_value_info(name, element, value.descriptor.shape)
 
 
 def needs_external_data(graph: Graph) -> bool:

@@ -8,12 +8,7 @@ import numpy as np
 
 from webnn_py.errors import DataError
 from webnn_py.files import atomic_write
-from webnn_py.formats.calls import (
-    identify_values,
-    needs_extended,
-    operands_of,
-    options_of,
-)
+from webnn_py.formats.calls import identify_values, needs_extended, operands_of, options_of
 from webnn_py.formats.saved.format import (
     METADATA_KEY,
     VERSION,

@@ -37,10 +37,8 @@ def _attend(
         for old, new in zip(past, heads[1:], strict=True)
     )
     scores = attention_scores(builder, query, key, node.attribute("scale", 0.0))
-    scores, penalty = (
-        builder.plus(scores, _filled(node, 5)),
-        node.attribute("mask_filter_value", -1e4),
-    )
+    scores = builder.plus(scores, _filled(node, 5))
+    penalty = node.attribute("mask_filter_value", -1e4)
     if mask is not None:
         scores = builder.add(scores, padding_bias(builder, mask, scores, penalty))
     length, total = scores.shape[2:]

@@ -7,7 +7,7 @@ import numpy as np
 
 from webnn_py.builder import MLOperand
 from webnn_py.decompositions import functions
-from webnn_py.decompositions.composer import Unsupported, from_end
+from webnn_py.decompositions.composer import Unsupported
 from webnn_py.decompositions.division import floored_remainder, truncated_remainder
 from webnn_py.decompositions.movement import is_hot
 from webnn_py.formats.onnx.node import OnnxNode, OnnxResult, handles
@@ -118,7 +118,7 @@ def clip(node: OnnxNode) -> OnnxResult:
 @handles("Gelu", "com.microsoft.Gelu", "com.microsoft.BiasGelu", "com.microsoft.FastGelu")
 def gelu(node: OnnxNode) -> OnnxResult:
     b = node.builder
-    x = b.add(node.input(0), node.input(1)) if node.has(1) else node.input(0)
+    x = b.plus(node.input(0), node.optional(1))
     if node.op_type == "FastGelu" or node.only("approximate", "none", "tanh") == "tanh":
         return b.tanh_gelu(x)
     return b.gelu(x)
@@ -133,7 +133,7 @@ def quick_gelu(node: OnnxNode) -> OnnxResult:
 @handles("Softmax", "LogSoftmax", "Hardmax")
 def softmax(node: OnnxNode) -> OnnxResult:
     b, x, shape = node.builder, node.input(0), node.shape(0)
-    axis = from_end(node.attribute("axis", -1 if node.opset >= 13 else 1), len(shape))
+    axis = node.axis(-1 if node.opset >= 13 else 1)
     if node.opset < 13:  # These took all the later axes together.
         x = b.reshaped(x, (*shape[:axis], math.prod(shape[axis:])))
     if node.op_type == "Softmax":

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from webnn_py.builder import MLOperand
 from webnn_py.decompositions.composer import Unsupported
 from webnn_py.decompositions.products import matrix_product
+from webnn_py.formats.onnx.handlers.matrices import scaled_product
 from webnn_py.formats.onnx.handlers.windows import convolve
 from webnn_py.formats.onnx.node import OnnxNode, handles
 from webnn_py.graph.names import snake_case
@@ -33,12 +34,6 @@ def convolution(node: OnnxNode) -> MLOperand:
     y = convolve(node, node.input(0), node.input(1), node.optional(2))
     y = node.builder.plus(y, node.optional(3))
     return _activated(node, y, node.attribute("activation_params", []))
-
-
-def scaled_product(node: OnnxNode, a: MLOperand, b: MLOperand, c: MLOperand | None) -> MLOperand:
-    flips = (bool(node.attribute(name, 0)) for name in ("transA", "transB"))
-    options = dict(zip(("a_transpose", "b_transpose"), flips, strict=True))
-    return node.builder.gemm(a, b, c=c, **node.stated("alpha", "beta"), **options)  # type: ignore[arg-type]
 
 
 @handles("com.microsoft.FusedGemm")

@@ -8,10 +8,6 @@ from webnn_py.decompositions.movement import count_along, is_hot
 from webnn_py.formats.onnx.node import OnnxNode, OnnxResult, handles
 
 
-def _axis(node: OnnxNode) -> int:
-    return from_end(node.attribute("axis", 0), len(node.shape(0)))
-
-
 def _own_places(node: OnnxNode, like: MLOperand, axes: range) -> list[MLOperand]:
     """For each of the axes, every element's own place along it, in the shape and type of `like`."""
     grids = np.indices(like.shape, like.data_type, sparse=True)
@@ -20,12 +16,12 @@ def _own_places(node: OnnxNode, like: MLOperand, axes: range) -> list[MLOperand]
 
 @handles("Gather")
 def gather(node: OnnxNode) -> OnnxResult:
-    return node.builder.gather(*node.inputs(), axis=_axis(node))
+    return node.builder.gather(*node.inputs(), axis=node.axis(0))
 
 
 @handles("GatherElements")
 def gather_elements(node: OnnxNode) -> OnnxResult:
-    (x, indices), axis = node.inputs(), _axis(node)
+    (x, indices), axis = node.inputs(), node.axis(0)
     # ONNX's indices may cover only a corner of the other axes.
     ranges = [range(x.shape[i] if i == axis else size) for i, size in enumerate(indices.shape)]
     return node.builder.gather_elements(node.builder.take_ranges(x, ranges), indices, axis=axis)
@@ -44,7 +40,7 @@ def gather_nd(node: OnnxNode) -> OnnxResult:
 @handles("ScatterElements", "Scatter")
 def scatter_elements(node: OnnxNode) -> OnnxResult:
     node.only("reduction", "none")
-    b, (x, indices, updates), axis = node.builder, node.inputs(), _axis(node)
+    b, (x, indices, updates), axis = node.builder, node.inputs(), node.axis(0)
     if all(size == x.shape[i] for i, size in enumerate(indices.shape) if i != axis):
         return b.scatter_elements(x, indices, updates, axis=axis)
     column = b.with_axis(indices, len(indices.shape))
@@ -88,8 +84,7 @@ def reverse_sequence(node: OnnxNode) -> OnnxResult:
 @handles("TensorScatter")
 def write_to_cache(node: OnnxNode) -> OnnxResult:
     b, cache, update = node.builder, node.input(0), node.input(1)
-    rank = len(cache.shape)
-    axis = from_end(node.attribute("axis", -2), rank)
+    rank, axis = len(cache.shape), node.axis(-2)
     starts = _along(node, node.input(2), 0, rank) if node.has(2) else b.constant(0, [], "int32")
     places = b.add(starts, count_along(b, starts, update.shape[axis], rank - axis - 1))
     if node.only("mode", "linear", "circular") == "circular":

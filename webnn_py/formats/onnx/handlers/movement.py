@@ -40,9 +40,8 @@ def range_(node: OnnxNode) -> OnnxResult:
 
 @handles("Shape")
 def shape(node: OnnxNode) -> OnnxResult:
-    return np.array(
-        node.shape(0)[node.attribute("start", 0) : node.attribute("end", None)], np.int64
-    )
+    start, end = node.attribute("start", 0), node.attribute("end", None)
+    return np.array(node.shape(0)[start:end], np.int64)
 
 
 @handles("Size")
@@ -101,16 +100,15 @@ def transpose(node: OnnxNode) -> OnnxResult:
 def concat(node: OnnxNode) -> OnnxResult:
     parts = [node.input(i) for i in range(node.input_count) if 0 not in node.shape(i)]
     if not parts:
-        return np.concatenate(
-            [node.constant(i) for i in range(node.input_count)], node.attribute("axis")
-        )
+        empties = [node.constant(i) for i in range(node.input_count)]
+        return np.concatenate(empties, node.attribute("axis"))
     return node.builder.concat(parts, from_end(node.attribute("axis"), len(parts[0].shape)))
 
 
 @handles("Split")
 def split(node: OnnxNode) -> list[OnnxResult]:
     shape, sizes = list(node.shape(0)), node.integers(1, "split")
-    axis = from_end(node.attribute("axis", 0), len(shape))
+    axis = node.axis(0)
     node.ignore("num_outputs")
     if not sizes:
         most = -(-shape[axis] // node.output_count)
@@ -123,10 +121,8 @@ def split(node: OnnxNode) -> list[OnnxResult]:
 @handles("Slice")
 def slice_(node: OnnxNode) -> OnnxResult:
     shape, starts, ends = node.shape(0), node.integers(1, "starts") or [], node.integers(2, "ends")
-    axes, steps = (
-        node.integers(3, "axes") or range(len(starts)),
-        node.integers(4) or [1] * len(starts),
-    )
+    axes = node.integers(3, "axes") or range(len(starts))
+    steps = node.integers(4) or [1] * len(starts)
     ranges = [range(size) for size in shape]
     for axis, start, end, step in zip(axes, starts, ends or [], steps, strict=True):
         size = shape[from_end(axis, len(shape))]
@@ -147,9 +143,8 @@ def pad(node: OnnxNode) -> OnnxResult:
         before[from_end(axis, rank)], after[axis] = start, end
     if min(pads, default=0) < 0:
         edges = zip(before, x.shape, after, strict=True)
-        x = b.take_ranges(
-            x, [range(max(0, -start), size + min(0, end)) for start, size, end in edges]
-        )
+        kept = [range(max(0, -start), size + min(0, end)) for start, size, end in edges]
+        x = b.take_ranges(x, kept)
         before, after = ([max(0, amount) for amount in side] for side in (before, after))
     if mode != "constant":
         node.ignore(2, "value")

@@ -42,7 +42,7 @@ def batch_normalization(node: OnnxNode) -> list[MLOperand]:
     momentum, is_training = node.attribute("momentum", 0.9), node.attribute("training_mode", 0)
     if node.opset < 14 and node.output_count > 1:
         raise Unsupported("training mode is supported from opset 14")
-    x = builder.reshape(source, (*source.shape, 1)) if len(source.shape) == 1 else source
+    x = builder.with_axis(source, 1) if len(source.shape) == 1 else source
     x, epsilon = _prepared(node, builder.widened(x) if is_training else x, 1, 2, 3, 4)
     mean, variance = (builder.converted(node.input(i), x.data_type) for i in (3, 4))
     running = []
@@ -176,9 +176,8 @@ def local_response_normalization(node: OnnxNode) -> MLOperand:
     builder, size = node.builder, node.attribute("size")
     x = builder.widened(node.input(0))
     means = mean_square_nearby(builder, x, 1, size)
-    base = builder.linear(
-        means, alpha=node.attribute("alpha", 1e-4), beta=node.attribute("bias", 1.0)
-    )
+    alpha, bias = node.attribute("alpha", 1e-4), node.attribute("bias", 1.0)
+    base = builder.linear(means, alpha=alpha, beta=bias)
     y = builder.div(x, builder.pow(base, builder.scalar(node.attribute("beta", 0.75), x)))
     return builder.converted(y, node.onnx_type(0))
 
@@ -188,8 +187,7 @@ def lp_normalization(node: OnnxNode) -> MLOperand:
     builder = node.builder
     x = builder.widened(node.input(0))
     measure = builder.reduce_l2 if node.only("p", 2, 1) == 2 else builder.reduce_l1
-    axis = from_end(node.attribute("axis", -1), len(x.shape))
-    norm = measure(x, axes=[axis], keep_dimensions=True)
+    norm = measure(x, axes=[node.axis(-1)], keep_dimensions=True)
     # A norm of 0 gives 0, not NaN.
-    divisor = builder.where(builder.equal(norm, builder.scalar(0, x)), builder.scalar(1, x), norm)
+    divisor = builder.where(builder.is_zero(norm), builder.scalar(1, x), norm)
     return builder.converted(builder.div(x, divisor), node.onnx_type(0))

@@ -75,9 +75,7 @@ def dynamically_quantized(node: OnnxNode) -> list[MLOperand]:
     span = builder.sub(builder.relu(builder.reduce_max(x)), low)
     # ONNX leaves the scale of an input of zeros open. ONNX Runtime gives 1.
     scale = builder.where(
-        builder.equal(span, builder.scalar(0, x)),
-        builder.scalar(1, x),
-        builder.div(span, builder.scalar(255, x)),
+        builder.is_zero(span), builder.scalar(1, x), builder.div(span, builder.scalar(255, x))
     )
     zero = builder.quantize_linear(builder.neg(low), scale, builder.constant(0, data_type="uint8"))
     ones = [1] * len(x.shape)
@@ -146,10 +144,8 @@ def gather_block_quantized(node: OnnxNode) -> MLOperand:
         rows = builder.gather(real, flat, axis=axis)
     else:
         # Gathering first spares turning the whole table into floats.
-        data, scale, zero = (builder.gather(part, flat, axis=axis) for part in table)
-        rows = in_whole_blocks(
-            builder, builder.dequantize_linear, (data, scale, zero), block_axis, block_size
-        )
+        picked = [builder.gather(part, flat, axis=axis) for part in table]
+        rows = in_whole_blocks(builder, builder.dequantize_linear, picked, block_axis, block_size)
     # An index out of range gives zeros, where WebNN clamps.
     inside = builder.logical_and(
         builder.greater_or_equal(flat, builder.scalar(-shape[axis], flat)),

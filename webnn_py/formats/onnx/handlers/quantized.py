@@ -9,7 +9,7 @@ import numpy as np
 from webnn_py.builder import MLOperand
 from webnn_py.decompositions.composer import Unsupported, along_axis, from_end
 from webnn_py.decompositions.products import exact_convolution, exact_matmul, matrix_product
-from webnn_py.formats.onnx.handlers.fused import scaled_product
+from webnn_py.formats.onnx.handlers.matrices import scaled_product
 from webnn_py.formats.onnx.handlers.quantization import dynamically_quantized, shaped, zero_point
 from webnn_py.formats.onnx.handlers.windows import averaged, convolve
 from webnn_py.formats.onnx.node import OnnxNode, handles
@@ -70,9 +70,8 @@ def _parameters(
 
 def _real(node: OnnxNode, index: int, axis: int = 0) -> MLOperand:
     x = node.input(index)
-    return node.builder.dequantize_linear(
-        x, *_parameters(node, index + 1, axis, len(x.shape), x.data_type)
-    )
+    scale, zero = _parameters(node, index + 1, axis, len(x.shape), x.data_type)
+    return node.builder.dequantize_linear(x, scale, zero)
 
 
 def _requantized(node: OnnxNode, y: MLOperand, axis: int = 0, index: int = 6) -> MLOperand:
@@ -86,9 +85,8 @@ def _channels_first(
     if not node.attribute("channels_last", 0):
         return run(x)
     b, last = node.builder, len(x.shape) - 1
-    return b.transposed(
-        run(b.transposed(x, [0, last, *range(1, last)])), [0, *range(2, last + 1), 1]
-    )
+    y = run(b.transposed(x, [0, last, *range(1, last)]))
+    return b.transposed(y, [0, *range(2, last + 1), 1])
 
 
 @handles("QLinearMatMul")
@@ -139,7 +137,7 @@ def quantized_leaky_relu(node: OnnxNode) -> MLOperand:
 @handles("com.microsoft.QLinearSoftmax")
 def quantized_softmax(node: OnnxNode) -> MLOperand:
     b, x = node.builder, _real(node, 0)
-    axis = from_end(node.attribute("axis", -1), len(x.shape))
+    axis = node.axis(-1)
     is_old = node.attribute("opset") < 13  # Those took all the later axes together.
     rows = b.reshaped(x, (*x.shape[:axis], math.prod(x.shape[axis:]))) if is_old else x
     return _requantized(node, b.reshaped(b.softmax(rows, axis), x.shape), index=3)

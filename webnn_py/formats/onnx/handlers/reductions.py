@@ -42,10 +42,7 @@ def _reduce(node: OnnxNode, name: str, x: MLOperand) -> OnnxResult:
 @handles("ArgMax", "ArgMin")
 def arg_extreme(node: OnnxNode) -> OnnxResult:
     b, x = node.builder, node.input(0)
-    axis, is_last = (
-        from_end(node.attribute("axis", 0), len(x.shape)),
-        node.attribute("select_last_index", 0),
-    )
+    axis, is_last = node.axis(0), node.attribute("select_last_index", 0)
     y = (b.arg_max if node.op_type == "ArgMax" else b.arg_min)(
         b.reverse(x, axes=[axis]) if is_last else x,
         axis,
@@ -71,7 +68,7 @@ def top(node: OnnxNode) -> list[OnnxResult]:
     """One at a time: the first place that has the best value of those not yet taken."""
     node.ignore("sorted")  # They always are.
     b, x = node.builder, node.input(0)
-    axis, info = from_end(node.attribute("axis", -1), len(x.shape)), DATA_TYPES[x.data_type]
+    axis, info = node.axis(-1), DATA_TYPES[x.data_type]
     count = node.constant(1).item() if node.has(1) else node.attribute("k")
     if not 0 < count <= min(x.shape[axis], _MAX_TOP):
         raise Unsupported(f"k must be from 1 to {min(x.shape[axis], _MAX_TOP)}, not {count}")
@@ -79,11 +76,9 @@ def top(node: OnnxNode) -> list[OnnxResult]:
     worst = b.scalar((ends if info.is_float else (info.min, info.max))[not is_largest], x)
     is_free, places = b.constant(1, x.shape, "uint8"), []
     own = count_along(b, b.constant(0, [], "int32"), x.shape[axis], len(x.shape) - axis - 1)
+    extreme = b.reduce_max if is_largest else b.reduce_min
     for _ in range(count):
-        rest = b.where(is_free, x, worst)
-        best = (b.reduce_max if is_largest else b.reduce_min)(
-            rest, axes=[axis], keep_dimensions=True
-        )
+        best = extreme(b.where(is_free, x, worst), axes=[axis], keep_dimensions=True)
         is_best = b.logical_or(b.equal(x, best), b.not_equal(x, x))
         flags = b.cast(b.logical_and(is_best, is_free), "int32")
         places.append(b.arg_max(flags, axis, keep_dimensions=True))
