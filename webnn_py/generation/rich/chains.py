@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from random import Random
 
 import numpy as np
@@ -83,14 +84,12 @@ class Drawer:
         shape: Shape | None = None,
     ) -> tuple[Step, dict[str, NDArray]] | None:
         slot = main_slot(operator)
-        if data_type not in slot.types or not (
-            shape is None or slot.min_rank <= len(shape) <= slot.max_rank
-        ):
+        takes_rank = shape is None or slot.min_rank <= len(shape) <= slot.max_rank
+        if data_type not in slot.types or not takes_rank:
             return None
         d = RichDraft(self.random, operator, data_type, self.max_rank, growth, shape)
-        if any(
-            isinstance(x, Descriptor) and x.size > MAX_TENSOR_ELEMENTS for x in d.values.values()
-        ):
+        sizes = (x.size for x in d.values.values() if isinstance(x, Descriptor))
+        if any(size > MAX_TENSOR_ELEMENTS for size in sizes):
             return None
         give_rich_data(d)
         letter = chr(ord("A") + number)
@@ -184,10 +183,8 @@ class Drawer:
         """Between dequantizations and a quantization, as in a quantized model."""
         for name, x in list(solution.sketch.tensors.items())[:3]:
             if x.dtype.kind == "f":
-                solution = self._grown(
-                    solution,
-                    lambda s, name=name: self._preceded(s, "dequantizeLinear", name),  # type: ignore[misc]
-                )
+                move = partial(self._preceded, operator="dequantizeLinear", name=name)
+                solution = self._grown(solution, move)
         return self._grown(solution, lambda s: self._followed(s, "quantizeLinear"))
 
 

@@ -12,7 +12,7 @@ from webnn_py.generation.rich.roundoff import roundoff
 from webnn_py.generation.rich.settled import is_settled
 from webnn_py.generation.sketches import Sketch, Solution, graph_of, solve, tolerance_of
 from webnn_py.graph.data_types import NDArray
-from webnn_py.graph.nodes import Node, Value
+from webnn_py.graph.nodes import Value
 from webnn_py.operators.conversion import QuantizeLinear
 from webnn_py.operators.limits import Limits
 
@@ -81,24 +81,17 @@ def _with_errors(
     """The outputs of an implementation that errs at each node as far as it may."""
     live = dict(solution.arrays)
     for node in solution.graph.nodes:
-        for value, y in zip(node.outputs, _results(node, live, exact, errors), strict=True):
+        if errors.keys().isdisjoint(node.given_inputs):
+            results = [exact[value] for value in node.outputs]
+        else:
+            results = unrounded(node, node.arrays(live))
+        for value, y in zip(node.outputs, results, strict=True):
             if value in errors:
                 sign = directions[node.index % 2] or random.choice([-1, 1], y.shape)
                 y = _moved(value, y, sign * errors[value], random)
             live[value] = y
     outputs = solution.graph.outputs.items()
     return {name: live[value].astype(value.descriptor.type.dtype) for name, value in outputs}
-
-
-def _results(
-    node: Node[Any],
-    live: dict[Value, NDArray],
-    exact: dict[Value, NDArray],
-    errors: dict[Value, Any],
-) -> list[NDArray]:
-    if errors.keys().isdisjoint(node.given_inputs):
-        return [exact[value] for value in node.outputs]
-    return unrounded(node, node.arrays(live))
 
 
 def _moved(value: Value, y: NDArray, error: Any, random: np.random.Generator) -> NDArray:

@@ -5,8 +5,7 @@ formula. So the bound grows where terms cancel, and is infinite where a term is 
 """
 
 import math
-from collections.abc import Callable, Sequence
-from functools import singledispatch
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -55,7 +54,7 @@ def roundoff(node: Node[Any], inputs: Sequence[Any], y: NDArray, has_exact_input
         return absolute
     if isinstance(op, normalization.InstanceNormalization):
         share = min(op.ulps)  # A third of float16's share is more than the value itself.
-    terms = np.maximum(_largest_term(op, node, xs, y), np.abs(y))
+    terms = np.maximum(_largest_term(node, xs, y), np.abs(y))
     error = np.where(terms == 0, 0, max(share / 3, 0.5) * _spacing(terms, info))
     if absolute:  # The operator alone must meet this one.
         error = np.minimum(error, absolute)
@@ -111,136 +110,79 @@ def _unless_huge(terms: Any, node: Node[Any], partial_result: Any) -> Any:
     return np.where(partial_result <= node.output.type.largest / 2, terms, math.inf)
 
 
-@singledispatch
-def _largest_term(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
+def _largest_term(node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
+    """Of the operator's plain formula, where that may be larger than the result."""
+    op, x = node.op, xs[0]
+    match op:
+        case reductions.ReduceSum() | reductions.CumulativeSum() | activations.Linear():
+            return terms_of(node, xs)
+        case reductions.ReduceMean():
+            return _of_mean(node, xs, op.count(node.input))
+        case pooling.AveragePool2d():
+            return _of_mean(node, xs, math.prod(op.window(node.input)))
+        case matrices.Matmul() | convolution.Convolution():
+            return _unless_tiny(terms_of(node, xs), node, x, xs[1])
+        case matrices.Gemm():
+            terms = _unless_tiny(terms_of(node, xs), node, x, xs[1])
+            return _unless_huge(terms, node, np.abs(x).sum() * np.abs(xs[1]).max())
+        case reductions.ReduceSumSquare():
+            return _unless_huge(_unless_tiny(0, node, x, x), node, y)
+        case reductions.ReduceL2() | pooling.L2Pool2d():
+            return _unless_huge(_unless_tiny(0, node, x, x), node, y * y)
+        case reductions.ReduceProduct():
+            sizes = np.where(x == 0, 1, np.abs(x))
+            least, most = (unrounded(node, [f(sizes, 1)])[0] for f in (np.minimum, np.maximum))
+            return _unless_huge(0, node, np.maximum(most, 4 / least))
+        case reductions.ReduceLogSum():
+            return np.exp(terms_of(node, xs) - y)
+        case reductions.ReduceLogSumExp():
+            return 1 + math.log(op.count(node.input))
+        case pooling.Resample2d():  # A rounded coordinate lets a little of each neighbour in.
+            longest = max(node.input.shape[axis] for axis in op.axes)
+            return terms_of(node, xs) + np.abs(x).max() * longest / 32
+        case normalization.Normalization():
+            return _of_normalization(node, xs)
+        case activations.Softmax():  # The rounding of an exponent grows with its size.
+            return np.where(y == 0, 0, y * (x.max(op.axis, keepdims=True) - x) / 2)
+    return _of_element_wise(node, xs, y)
+
+
+def _of_element_wise(node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
+    op, x, size = node.op, xs[0], np.abs(xs[0])
+    match op:
+        case elementwise.Pow():
+            return np.where(y == 0, 0, np.abs(y * np.log(np.abs(y))) / 4)
+        case elementwise.Div():
+            return _unless_tiny(0, node, 1 / xs[1])
+        case conversion.DequantizeLinear():
+            is_exact = size.max() + np.abs(xs[2]).max() <= 1 / node.output.type.epsilon
+            return 0 if is_exact else math.inf
+        case activations.HardSigmoid():
+            terms = terms_of(node, xs)
+            return np.where(np.abs(op.alpha * x + op.beta - 0.5) > 0.5 + terms / 64, 0, terms)
+        case activations.HardSwish():
+            return _unless_huge(np.where(size > 3.1, 0, size * (size + 3) / 6), node, 6 * size)
+        case activations.Gelu():
+            return size / 4
+        case activations.Elu():
+            return np.where(x < 0, abs(op.alpha) / 2, 0)
+        case activations.Softplus():
+            return _unless_huge(0.5, node, np.exp(x))
+        case activations.Softsign():
+            return _unless_huge(0, node, 4 * size)
+        case activations.Tanh():
+            return 0.25
     return 0
 
 
-Rule = Callable[[Any, Node[Any], Sequence[Any], NDArray], Any]
-
-
-def _rule(*operators: type) -> Callable[[Rule], None]:
-    def register(rule: Rule) -> None:
-        for operator in operators:
-            _largest_term.register(operator, rule)
-
-    return register
-
-
-@_rule(reductions.ReduceSum, reductions.CumulativeSum, activations.Linear)
-def _sum(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
-    return terms_of(node, xs)
-
-
-@_rule(reductions.ReduceMean, pooling.AveragePool2d)
-def _mean(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
-    is_pool = isinstance(op, pooling.Pool2d)
-    count = math.prod(op.window(node.input)) if is_pool else op.count(node.input)
+def _of_mean(node: Node[Any], xs: Sequence[Any], count: int) -> Any:
     terms = _unless_tiny(terms_of(node, xs), node, xs[0] / count)
     return _unless_huge(terms, node, terms * count)
 
 
-@_rule(matrices.Matmul, matrices.Gemm, convolution.Convolution)
-def _product(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
-    terms = _unless_tiny(0, node, *xs[:2])
-    if isinstance(op, matrices.Gemm):
-        terms = _unless_huge(terms, node, np.abs(xs[0]).sum() * np.abs(xs[1]).max())
-    return terms + terms_of(node, xs)
-
-
-@_rule(reductions.ReduceL2, reductions.ReduceSumSquare, pooling.L2Pool2d)
-def _squares(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
-    total = y if isinstance(op, reductions.ReduceSumSquare) else y * y
-    return _unless_huge(_unless_tiny(0, node, xs[0], xs[0]), node, total)
-
-
-@_rule(reductions.ReduceProduct)
-def _factors(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
-    sizes = np.where(xs[0] == 0, 1, np.abs(xs[0]))
-    least, most = (unrounded(node, [part(sizes, 1)])[0] for part in (np.minimum, np.maximum))
-    return _unless_huge(0, node, np.maximum(most, 4 / least))
-
-
-@_rule(reductions.ReduceLogSum)
-def _log_sum(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
-    return np.exp(terms_of(node, xs) - y)
-
-
-@_rule(reductions.ReduceLogSumExp)
-def _log_sum_exp(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
-    return 1 + math.log(op.count(node.input))
-
-
-@_rule(activations.Softmax)
-def _softmax(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
-    """The rounding of an exponent grows with its size."""
-    return np.where(y == 0, 0, y * (xs[0].max(op.axis, keepdims=True) - xs[0]) / 2)
-
-
-@_rule(elementwise.Pow)
-def _pow(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
-    return np.where(y == 0, 0, np.abs(y * np.log(np.abs(y))) / 4)
-
-
-@_rule(elementwise.Div)
-def _div(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
-    return _unless_tiny(0, node, 1 / xs[1])
-
-
-@_rule(conversion.DequantizeLinear)
-def _dequantize(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
-    is_exact = np.abs(xs[0]).max() + np.abs(xs[2]).max() <= 1 / node.output.type.epsilon
-    return 0 if is_exact else math.inf
-
-
-@_rule(activations.HardSigmoid)
-def _hard_sigmoid(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
-    terms = terms_of(node, xs)
-    return np.where(np.abs(op.alpha * xs[0] + op.beta - 0.5) > 0.5 + terms / 64, 0, terms)
-
-
-@_rule(activations.HardSwish)
-def _hard_swish(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
-    size = np.abs(xs[0])
-    return _unless_huge(np.where(size > 3.1, 0, size * (size + 3) / 6), node, 6 * size)
-
-
-@_rule(activations.Gelu)
-def _gelu(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
-    return np.abs(xs[0]) / 4
-
-
-@_rule(activations.Elu)
-def _elu(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
-    return np.where(xs[0] < 0, abs(op.alpha) / 2, 0)
-
-
-@_rule(activations.Softplus)
-def _softplus(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
-    return _unless_huge(0.5, node, np.exp(xs[0]))
-
-
-@_rule(activations.Softsign)
-def _softsign(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
-    return _unless_huge(0, node, 4 * np.abs(xs[0]))
-
-
-@_rule(activations.Tanh)
-def _tanh(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
-    return 0.25
-
-
-@_rule(pooling.Resample2d)
-def _interpolation(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
-    """A rounded coordinate lets a little of each neighbour in."""
-    longest = max(node.input.shape[axis] for axis in op.axes)
-    return terms_of(node, xs) + np.abs(xs[0]).max() * longest / 32
-
-
-@_rule(normalization.Normalization)
-def _normalization(op: Any, node: Node[Any], xs: Sequence[Any], y: NDArray) -> Any:
+def _of_normalization(node: Node[Any], xs: Sequence[Any]) -> Any:
     info, variance = node.output.type, variance_of(node, xs)
-    if isinstance(op, normalization.BatchNormalization):
+    if isinstance(node.op, normalization.BatchNormalization):
         terms = terms_of(node, xs)
     else:  # The variance may be a difference of two means.
         squares = (xs[0] * xs[0]).sum(averaged_axes(node), keepdims=True)

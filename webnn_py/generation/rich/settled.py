@@ -13,6 +13,7 @@ from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.descriptors import Descriptor
 from webnn_py.graph.nodes import Node, Value
 from webnn_py.operators import activations, conversion, elementwise, movement, pooling, reductions
+from webnn_py.operators.rules import with_size
 
 _ARITHMETIC = (elementwise.Add, elementwise.Sub, elementwise.Mul, elementwise.Div)
 _CAN_OVERFLOW = (
@@ -38,7 +39,7 @@ def is_settled(node: Node[Any], inputs: Sequence[Any], outputs: Sequence[NDArray
     elif any(hazards(node, inputs, outputs)):
         return False
     elif isinstance(op, reductions.ArgExtreme):
-        extreme = np.take_along_axis(x, _with_axis(node, outputs[0]), op.axis)
+        extreme = np.take_along_axis(x, outputs[0].reshape(with_size(x.shape, op.axis, 1)), op.axis)
         is_allowed = (x == extreme).sum(op.axis).max() == 1
     elif isinstance(op, conversion.DequantizeLinear):
         is_allowed = (inputs[1] > 0).all()
@@ -56,10 +57,6 @@ def is_settled(node: Node[Any], inputs: Sequence[Any], outputs: Sequence[NDArray
         and _floats_are_settled(node, inputs, outputs)
         and not _overflows(node, inputs, outputs[0])
     )
-
-
-def _with_axis(node: Node[Any], places: NDArray) -> NDArray:
-    return places if node.op.keep_dimensions else np.expand_dims(places, node.op.axis)
 
 
 def _cast_is_settled(node: Node[Any], x: NDArray) -> Any:
