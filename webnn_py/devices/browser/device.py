@@ -177,7 +177,9 @@ def _session(invocation: Invocation) -> "Session":
     return session_for(invocation)
 
 
-def browser_device(name: str) -> Browser:
+def open_device(name: str) -> Browser | None:
+    if name not in CONTEXT_OPTIONS:
+        return None
     require("playwright.async_api", "browser")
     timeout, invocation = _timeout(), invocation_for(CONTEXT_OPTIONS[name].get("deviceType"))
     return _described(name, invocation).with_timeout(timeout)

@@ -40,7 +40,6 @@ class Session:
         self._playwright: Playwright | None = None
         self._running: Running | None = None
         self._turn = asyncio.Lock()
-        self._requests: set[asyncio.Task[Any]] = set()
         self._dropped: list[int] = []
         self._is_stopped = False
         # Of the browser that was started last.
@@ -77,17 +76,11 @@ class Session:
         """With the next request, or soon if none comes. It takes no lock: a finalizer calls it."""
         self._dropped.append(graph_id)
         if len(self._dropped) == 1:
-            self._loop.call_soon_threadsafe(self._track, self._release_when_idle())
+            asyncio.run_coroutine_threadsafe(self._release_when_idle(), self._loop)
 
     def stop(self) -> None:
         with suppress(Exception):
             asyncio.run_coroutine_threadsafe(self._stop(), self._loop).result(_STOP_SECONDS)
-
-    def _track(self, coroutine: Any) -> "asyncio.Task[Any]":
-        task = self._loop.create_task(coroutine)
-        self._requests.add(task)
-        task.add_done_callback(self._requests.discard)
-        return task
 
     async def _ask(self, request: dict[str, Any], seconds: float) -> dict[str, Any]:
         async with self._turn:
