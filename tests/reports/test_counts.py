@@ -8,10 +8,8 @@ from xml.etree import ElementTree
 from rich.console import Console
 
 from tests.helpers.tables import case, tensor, write_table
-from webnn_py.conformance.cases import Outcome, Result
-from webnn_py.conformance.runs import Run
-from webnn_py.reports.json_report import render_json
-from webnn_py.reports.junit import render_junit
+from webnn_py.conformance.cases import Outcome, Result, Run
+from webnn_py.reports.results import render_json, render_junit
 from webnn_py.reports.terminal import print_run
 
 COUNTS = {

@@ -56,12 +56,9 @@ def run_command(arguments: Sequence[str] | None) -> None:
         warnings.showwarning = lambda message, *_, **__: print_warning(str(message))
         try:
             app(arguments, prog_name="webnn-py")
-        except MemoryError as error:
-            print_error(out_of_memory(error))
-            sys.exit(BAD_INPUT)
-        except (WebNNError, OverwriteRefusal) as error:
+        except (MemoryError, WebNNError, OverwriteRefusal) as error:
             if isinstance(error, NotSupportedError):  # It may be a list of refusals.
                 print_lines(stderr, "error:", str(error))
             else:
-                print_error(str(error))
+                print_error(out_of_memory(error) if isinstance(error, MemoryError) else str(error))
             sys.exit(BAD_INPUT)

@@ -10,7 +10,7 @@ import typer
 from webnn_py.cli.generate import operator_named
 from webnn_py.cli.output import FAILURE_FOUND, print_warning, progress_bar, stdout
 from webnn_py.devices import open_device
-from webnn_py.errors import DataError
+from webnn_py.files import make_folder
 from webnn_py.generation.fuzzing.findings import title_of, write_finding
 from webnn_py.generation.fuzzing.search import Search
 from webnn_py.reports.terminal import print_line
@@ -40,10 +40,7 @@ def fuzz_device(
     seed = secrets.randbelow(1_000_000) if seed is None else seed
     device = open_device(device_name)
     search, found = Search(device, seed, names), 0
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise DataError(f"{folder}: cannot be made: {error.strerror}") from None
+    make_folder(folder)
     print_line(stdout, "fuzzing", "bold", f"with seed {seed} ({device.description})")
     start = time.monotonic()
     with progress_bar() as bar:
@@ -57,9 +54,8 @@ def fuzz_device(
                 print_line(stdout, str(path), "red", title_of(finding))
     if search.unconfirmed:
         print_warning(f"failures left out because a second run passed: {search.unconfirmed}")
-    print_line(
-        stdout, f"{device_name}:", "bold", f"{_counts(search.cases, found)} ({device.description})"
-    )
+    summary = f"{_counts(search.cases, found)} ({device.description})"
+    print_line(stdout, f"{device_name}:", "bold", summary)
     raise typer.Exit(FAILURE_FOUND if found else 0)
 
 

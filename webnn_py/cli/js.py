@@ -15,6 +15,9 @@ from webnn_py.javascript.running import run_script
 from webnn_py.javascript.worker import ScriptLimits
 from webnn_py.reports.terminal import print_line
 
+OnlyDevice = Annotated[
+    str | None, typer.Option("--device", metavar="DEVICE", help="Put every context on this device.")
+]
 TimeLimit = Annotated[
     float, typer.Option(metavar="SECONDS", min=0.1, max=1e6, help="Stop a script after this long.")
 ]
@@ -27,10 +30,7 @@ def run_javascript(
     script: Annotated[
         Path, typer.Argument(metavar="SCRIPT", readable=False, help="A script or an ES module.")
     ],
-    device: Annotated[
-        str | None,
-        typer.Option("--device", metavar="DEVICE", help="Put every context on this device."),
-    ] = None,
+    device: OnlyDevice = None,
     save: Annotated[
         Path | None,
         typer.Option(dir_okay=False, help="Save the last graph that it builds."),

@@ -11,8 +11,10 @@ import typer
 
 from webnn_py.api import MLContext, MLGraph, ml
 from webnn_py.api.graph import source_of
+from webnn_py.cli.js import OnlyDevice
 from webnn_py.cli.output import BAD_INPUT, print_error, stderr
 from webnn_py.errors import DataError
+from webnn_py.files import make_folder
 from webnn_py.formats.saved.writer import save_graph
 from webnn_py.javascript.node.launching import run_node
 from webnn_py.reports.terminal import print_line
@@ -42,36 +44,24 @@ def run_in_node(
     arguments: Annotated[
         list[str] | None, typer.Argument(metavar="-- ARGUMENT...", help="What Node is given.")
     ] = None,
-    device: Annotated[
-        str | None,
-        typer.Option("--device", metavar="DEVICE", help="Put every context on this device."),
-    ] = None,
+    device: OnlyDevice = None,
     save: Annotated[
         Path | None,
         typer.Option(metavar="FOLDER", file_okay=False, help="Keep every graph that is built."),
     ] = None,
 ) -> None:
     """Run Node with navigator.ml, and pass on its exit status."""
-    context, builds = (
-        None if device is None else ml.create_context(device_type=device),
-        _Builds(save),
-    )
-    try:
-        if save:
-            save.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise DataError(f"{save}: cannot be made: {error.strerror}") from None
+    context = None if device is None else ml.create_context(device_type=device)
+    if save:
+        make_folder(save)
+    builds = _Builds(save)
     status = run_node(arguments or [], context, builds)
     with builds.lock:
         parts = [f"{n:,} graph{'s' * (n > 1)} on {name}" for name, n in builds.counts.items()]
         print_line(stderr, "webnn-py:", "dim", f"built {'; '.join(parts) or 'no graph'}")
         if builds.saved:
-            print_line(
-                stderr,
-                "wrote",
-                "green",
-                " to ".join(dict.fromkeys(builds.saved[:: len(builds.saved) - 1 or 1])),
-            )
+            ends = dict.fromkeys((builds.saved[0], builds.saved[-1]))
+            print_line(stderr, "wrote", "green", " to ".join(ends))
     if builds.fault:
         print_error(builds.fault)
     if status < 0 and -status != signal.SIGINT:

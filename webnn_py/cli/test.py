@@ -10,16 +10,14 @@ import typer
 from webnn_py.api.context import MLContext, ml
 from webnn_py.cli.js import MemoryLimit, TimeLimit
 from webnn_py.cli.output import BAD_INPUT, FAILURE_FOUND, print_error, progress_bar, stdout
-from webnn_py.conformance.cases import Result
+from webnn_py.conformance.cases import Result, Run
 from webnn_py.conformance.expectations import Expectations
-from webnn_py.conformance.runs import Run
 from webnn_py.conformance.suite import Settings, find_tables, run_file, sources_of
 from webnn_py.errors import printable
 from webnn_py.files import atomic_write, note_reading, reserve
 from webnn_py.javascript.worker import ScriptLimits
 from webnn_py.reports.html import render_run
-from webnn_py.reports.json_report import render_json
-from webnn_py.reports.junit import render_junit
+from webnn_py.reports.results import render_json, render_junit
 from webnn_py.reports.terminal import print_run
 
 
@@ -78,13 +76,13 @@ def run_tests(
         if path:
             with atomic_write(path) as file:
                 file.write(render(run))
-    if run.has_bad_files:
+    if any(result.is_bad_file for result in results):
         raise typer.Exit(BAD_INPUT)
-    if not run.has_cases:
+    if all(result.name is None for result in results):
         wanted = f" whose name holds {keyword!r}" if keyword else ""
         print_error(f"found no case{wanted} in {', '.join(map(str, paths))}")
         raise typer.Exit(BAD_INPUT)
-    if run.has_failures:
+    if any(result.outcome.status in ("fail", "error") for result in results):
         raise typer.Exit(FAILURE_FOUND)
 
 

@@ -1,6 +1,7 @@
 """Cases and their results: plain data, whatever kind of file they came from."""
 
-from collections.abc import Callable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeAlias, TypeVar, get_args
 
@@ -137,3 +138,24 @@ class Result:
     @property
     def is_bad_file(self) -> bool:
         return self.name is None and self.outcome.status == "error"
+
+
+@dataclass(frozen=True)
+class Run:
+    """As every report sees it. `devices` maps each name that was asked for to what really ran."""
+
+    devices: Mapping[str, str]
+    results: Sequence[Result]
+
+    def on_device(self, device: str) -> list[Result]:
+        return [result for result in self.results if result.device == device]
+
+    def by_file_and_device(self) -> dict[tuple[str, str], list[Result]]:
+        groups = defaultdict(list)
+        for result in self.results:
+            groups[result.file, result.device].append(result)
+        return dict(groups)
+
+
+def count_statuses(results: Iterable[Result]) -> Counter[Status]:
+    return Counter(result.outcome.status for result in results)

@@ -3,6 +3,7 @@
 from webnn_py.files.access import atomic_write as atomic_write
 from webnn_py.files.access import check_companion as check_companion
 from webnn_py.files.access import is_closed_pipe as is_closed_pipe
+from webnn_py.files.access import make_folder as make_folder
 from webnn_py.files.access import open_binary as open_binary
 from webnn_py.files.access import read_text as read_text
 from webnn_py.files.access import reserve as reserve

@@ -137,6 +137,13 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
         raise DataError(f"{path}: cannot be written: {error.strerror or error}") from None
 
 
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise DataError(f"{folder}: cannot be made: {error.strerror}") from None
+
+
 def _copy_permissions(old: os.stat_result, draft: Path) -> None:
     if sys.platform == "win32":  # Its one mode is read-only, and such a draft could not be removed.
         return

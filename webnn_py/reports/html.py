@@ -5,8 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from webnn_py.conformance.cases import Result
-from webnn_py.conformance.runs import Run, count_statuses
+from webnn_py.conformance.cases import Result, Run, count_statuses
 from webnn_py.errors import printable
 from webnn_py.evaluation.ranges import HEADROOM
 from webnn_py.files import short_names

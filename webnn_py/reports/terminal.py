@@ -8,8 +8,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from webnn_py.conformance.cases import STATUSES, Result, Status
-from webnn_py.conformance.runs import Run, count_statuses
+from webnn_py.conformance.cases import STATUSES, Result, Run, Status, count_statuses
 from webnn_py.errors import printable
 from webnn_py.files import short_names
 

@@ -1,6 +1,6 @@
 """The terminal tables of `run --profile`."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 
 from rich import box
@@ -23,13 +23,12 @@ def print_timings(console: Console, timings: Sequence[Timing]) -> None:
     def cost(seconds: float) -> tuple[str, str]:
         return f"{seconds * 1e3:.3f}", f"{seconds / (total or 1):.0%}"
 
-    counts = Counter(timing.operator for timing in timings)
-    sums = dict.fromkeys(counts, 0.0)
+    times = defaultdict(list)
     for timing in timings:
-        sums[timing.operator] += timing.seconds
+        times[timing.operator].append(timing.seconds)
     operators = table("Operator", Column("Nodes", justify="right"))
-    for operator in sorted(sums, key=sums.__getitem__, reverse=True):
-        operators.add_row(operator, str(counts[operator]), *cost(sums[operator]))
+    for operator, seconds in sorted(times.items(), key=lambda group: -sum(group[1])):
+        operators.add_row(operator, str(len(seconds)), *cost(sum(seconds)))
     operators.add_row("all", str(len(timings)), *cost(total), style="bold")
 
     nodes = table(Column("Slowest nodes", overflow="fold"), "Operator", "Output")

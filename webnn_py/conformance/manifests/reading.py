@@ -1,4 +1,4 @@
-"""From a manifest as a JSON document to its cases."""
+"""From a manifest as a JSON document to its cases. An array is made only when its case runs."""
 
 import sys
 from collections.abc import Callable, Mapping
@@ -10,15 +10,18 @@ from urllib.parse import unquote
 import numpy as np
 
 from webnn_py.conformance.cases import KernelCase, KernelOperator, KernelTensor, Table
-from webnn_py.conformance.manifests import fills
 from webnn_py.conformance.tables import Place, packaged_schema, unknown_keys
-from webnn_py.conformance.values import ElementError, input_values
+from webnn_py.conformance.values import ElementError, converted, input_values
 from webnn_py.errors import ValidationError
 from webnn_py.extras import require
 from webnn_py.files import check_schema, data_error, suggestion
-from webnn_py.graph.data_types import DATA_TYPES, NDArray
+from webnn_py.graph.data_types import DATA_TYPES, DataType, NDArray
 from webnn_py.graph.descriptors import Descriptor, check_dimensions
 
+# From flat indices to the elements there.
+Formula = Callable[[NDArray], NDArray]
+
+_CHUNK = 1 << 18
 _FIXTURES = "#/fixtureArrays/"
 _WAVE_DEFAULTS = {"sinStep": 0.17, "cosStep": 0.31, "scale": 1, "offset": 0}
 _LIMITS = ("tolerance", "relTolerance")
@@ -91,11 +94,9 @@ class _ManifestParser:
         if (count or data["kind"] == "negativeInfinity") and not descriptor.type.is_float:
             raise self._error(place, f"{descriptor.data_type} has no NaN or infinity")
         formula = self._formula(data, descriptor, place)
-        return partial(fills.filled, descriptor, formula, slice(first, first + count))
+        return partial(_filled, descriptor, formula, slice(first, first + count))
 
-    def _formula(
-        self, data: Mapping[str, Any], descriptor: Descriptor, place: Place
-    ) -> fills.Formula:
+    def _formula(self, data: Mapping[str, Any], descriptor: Descriptor, place: Place) -> Formula:
         kind = data["kind"]
         if kind == "fillFloat32":
             sin_step, cos_step, scale, offset = (
@@ -146,3 +147,22 @@ class _ManifestParser:
         if type(value) not in (int, float) or not abs(value) <= sys.float_info.max:
             raise self._error((*place, key), f"must be a finite number, not {value!r}")
         return float(value)
+
+
+def _filled(descriptor: Descriptor, formula: Formula, nans: slice) -> NDArray:
+    """Works in pieces, which bounds the memory for 64-bit temporaries."""
+    array = np.empty(descriptor.size, descriptor.type.dtype)
+    for start in range(0, array.size, _CHUNK):
+        index = np.arange(start, min(start + _CHUNK, array.size))
+        with np.errstate(over="ignore", invalid="ignore"):
+            array[start : start + _CHUNK] = _in_type(formula(index), descriptor.type)
+    if array[nans].size:
+        array[nans] = np.nan
+    return array.reshape(descriptor.shape)
+
+
+def _in_type(values: NDArray, data_type: DataType) -> NDArray:
+    if data_type.is_integer and values.dtype == np.float64:
+        # The bound is the last float64 that truncates into the type.
+        values = np.trunc(values.clip(data_type.min, np.nextafter(data_type.max + 1.0, 0)))
+    return converted(values, data_type)

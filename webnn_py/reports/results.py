@@ -1,16 +1,45 @@
-"""A run as JUnit XML: one suite for each file and device."""
+"""A run for other programs to read: as JSON, or as JUnit XML."""
 
+import json
+import math
 from collections.abc import Sequence
+from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from webnn_py.conformance.cases import Result
-from webnn_py.conformance.runs import Run, count_statuses
+from webnn_py.conformance.cases import STATUSES, Result, Run, count_statuses
 from webnn_py.errors import printable
 
 _TAGS = {"fail": "failure", "error": "error", "skip": "skipped", "xfail": "skipped"}
 
 
+def render_json(run: Run) -> bytes:
+    counts = {device: count_statuses(run.on_device(device)) for device in run.devices}
+    report = {
+        "devices": dict(run.devices),
+        "summary": {device: {s: counts[device][s] for s in STATUSES} for device in run.devices},
+        "results": [_row(result) for result in run.results],
+    }
+    return json.dumps(report, indent=1, allow_nan=False).encode() + b"\n"
+
+
+def _row(result: Result) -> dict[str, Any]:
+    outcome, tolerance = result.outcome, result.outcome.tolerance
+    return {
+        "file": result.file,
+        "name": result.name or "",
+        "device": result.device,
+        "status": outcome.status,
+        "message": outcome.message or "; ".join(outcome.notes),
+        "distance": None if outcome.distance == math.inf else outcome.distance,
+        "tolerance": tolerance.value if tolerance else None,
+        "metric": tolerance.metric if tolerance else None,
+        "notes": outcome.notes,
+        "fallbacks": outcome.fallbacks,
+    }
+
+
 def render_junit(run: Run) -> bytes:
+    """One suite for each file and device."""
     root = Element("testsuites", _totals(run.results), name="webnn-py")
     for (file, device), results in run.by_file_and_device().items():
         name = printable(f"{file} [{device}]")
