@@ -14,8 +14,7 @@ class ActivationsMethods(BuilderCore):
         label: str = "",
     ) -> MLOperand:
         """Limit to a range. A bound of None or NaN is no bound."""
-        op = ops.Clamp(min_value=min_value, max_value=max_value)
-        return self._one(op, label, input)
+        return self._by_name(ops.Clamp, locals())[0]
 
     def elu(self, input: MLOperand, *, alpha: float = 1.0, label: str = "") -> MLOperand:
         """alpha * (exp(x) - 1) below 0, and x above."""
@@ -29,8 +28,7 @@ class ActivationsMethods(BuilderCore):
         self, input: MLOperand, *, alpha: float = 0.2, beta: float = 0.5, label: str = ""
     ) -> MLOperand:
         """alpha * x + beta, limited to 0 to 1."""
-        op = ops.HardSigmoid(alpha=alpha, beta=beta)
-        return self._one(op, label, input)
+        return self._by_name(ops.HardSigmoid, locals())[0]
 
     def hard_swish(self, input: MLOperand, *, label: str = "") -> MLOperand:
         """x * max(0, min(6, x + 3)) / 6."""
@@ -44,8 +42,7 @@ class ActivationsMethods(BuilderCore):
         self, input: MLOperand, *, alpha: float = 1.0, beta: float = 0.0, label: str = ""
     ) -> MLOperand:
         """alpha * x + beta."""
-        op = ops.Linear(alpha=alpha, beta=beta)
-        return self._one(op, label, input)
+        return self._by_name(ops.Linear, locals())[0]
 
     def prelu(self, input: MLOperand, slope: MLOperand, *, label: str = "") -> MLOperand:
         """slope * x below 0, and x above."""

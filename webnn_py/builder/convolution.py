@@ -23,15 +23,7 @@ class ConvolutionMethods(BuilderCore):
         label: str = "",
     ) -> MLOperand:
         """A 2-D convolution. Padding is top, bottom, left, right."""
-        op = ops.Conv2d(
-            padding=padding,
-            strides=strides,
-            dilations=dilations,
-            groups=groups,
-            input_layout=input_layout,
-            filter_layout=filter_layout,
-        )
-        return self._one(op, label, input, filter, bias)
+        return self._by_name(ops.Conv2d, locals())[0]
 
     def conv_transpose2d(
         self,
@@ -50,14 +42,4 @@ class ConvolutionMethods(BuilderCore):
         label: str = "",
     ) -> MLOperand:
         """A transposed 2-D convolution. output_sizes overrides output_padding."""
-        op = ops.ConvTranspose2d(
-            padding=padding,
-            strides=strides,
-            dilations=dilations,
-            output_padding=output_padding,
-            output_sizes=output_sizes,
-            groups=groups,
-            input_layout=input_layout,
-            filter_layout=filter_layout,
-        )
-        return self._one(op, label, input, filter, bias)
+        return self._by_name(ops.ConvTranspose2d, locals())[0]

@@ -137,3 +137,8 @@ class BuilderCore:
 
     def _one(self, op: Operator, label: str, *operands: MLOperand | None) -> MLOperand:
         return self._many(op, label, *operands)[0]
+
+    def _by_name(self, operator: type[Operator], arguments: Mapping[str, Any]) -> list[MLOperand]:
+        """`_many` on a method's arguments, which are named as the operator's options and slots."""
+        op = operator(*[arguments[name] for name in operator.__match_args__])
+        return self._many(op, arguments["label"], *[arguments[slot.name] for slot in op.operands])

@@ -22,5 +22,4 @@ class MatricesMethods(BuilderCore):
         label: str = "",
     ) -> MLOperand:
         """alpha * a @ b + beta * c."""
-        op = ops.Gemm(alpha=alpha, beta=beta, a_transpose=a_transpose, b_transpose=b_transpose)
-        return self._one(op, label, a, b, c)
+        return self._by_name(ops.Gemm, locals())[0]

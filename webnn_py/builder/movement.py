@@ -34,13 +34,7 @@ class MovementMethods(BuilderCore):
         label: str = "",
     ) -> MLOperand:
         """Add elements before and after each axis."""
-        op = ops.Pad(
-            beginning_padding=beginning_padding,
-            ending_padding=ending_padding,
-            mode=mode,
-            value=value,
-        )
-        return self._one(op, label, input)
+        return self._by_name(ops.Pad, locals())[0]
 
     def reshape(self, input: MLOperand, new_shape: Sequence[int], *, label: str = "") -> MLOperand:
         """The same elements in another shape."""
@@ -62,15 +56,13 @@ class MovementMethods(BuilderCore):
         label: str = "",
     ) -> MLOperand:
         """Along each axis, every stride-th of the `size` elements from `start`."""
-        op = ops.Slice(starts=starts, sizes=sizes, strides=strides)
-        return self._one(op, label, input)
+        return self._by_name(ops.Slice, locals())[0]
 
     def split(
         self, input: MLOperand, splits: int | Sequence[int], *, axis: int = 0, label: str = ""
     ) -> list[MLOperand]:
         """Cut into a number of equal parts, or into parts of the given sizes."""
-        op = ops.Split(splits=splits, axis=axis)
-        return self._many(op, label, input)
+        return self._by_name(ops.Split, locals())
 
     def tile(self, input: MLOperand, repetitions: Sequence[int], *, label: str = "") -> MLOperand:
         """Repeat along each axis."""
@@ -86,5 +78,4 @@ class MovementMethods(BuilderCore):
         self, input: MLOperand, *, upper: bool = True, diagonal: int = 0, label: str = ""
     ) -> MLOperand:
         """Keep one triangle of each matrix, from the given diagonal, and zero the rest."""
-        op = ops.Triangular(upper=upper, diagonal=diagonal)
-        return self._one(op, label, input)
+        return self._by_name(ops.Triangular, locals())[0]

@@ -21,8 +21,7 @@ class NormalizationMethods(BuilderCore):
         label: str = "",
     ) -> MLOperand:
         """Normalize with a given mean and variance for each index along the axis."""
-        op = ops.BatchNormalization(axis=axis, epsilon=epsilon)
-        return self._one(op, label, input, mean, variance, scale, bias)
+        return self._by_name(ops.BatchNormalization, locals())[0]
 
     def instance_normalization(
         self,
@@ -35,8 +34,7 @@ class NormalizationMethods(BuilderCore):
         label: str = "",
     ) -> MLOperand:
         """Normalize each channel of each sample over its height and width."""
-        op = ops.InstanceNormalization(epsilon=epsilon, layout=layout)
-        return self._one(op, label, input, scale, bias)
+        return self._by_name(ops.InstanceNormalization, locals())[0]
 
     def layer_normalization(
         self,
@@ -49,5 +47,4 @@ class NormalizationMethods(BuilderCore):
         label: str = "",
     ) -> MLOperand:
         """Normalize over the axes, by default all but the first."""
-        op = ops.LayerNormalization(axes=axes, epsilon=epsilon)
-        return self._one(op, label, input, scale, bias)
+        return self._by_name(ops.LayerNormalization, locals())[0]

@@ -22,16 +22,7 @@ class PoolingMethods(BuilderCore):
         label: str = "",
     ) -> MLOperand:
         """The mean of each window's real elements. The default window is the whole plane."""
-        op = ops.AveragePool2d(
-            window_dimensions=window_dimensions,
-            padding=padding,
-            strides=strides,
-            dilations=dilations,
-            layout=layout,
-            output_shape_rounding=output_shape_rounding,
-            output_sizes=output_sizes,
-        )
-        return self._one(op, label, input)
+        return self._by_name(ops.AveragePool2d, locals())[0]
 
     def l2_pool2d(
         self,
@@ -47,16 +38,7 @@ class PoolingMethods(BuilderCore):
         label: str = "",
     ) -> MLOperand:
         """The root of the sum of squares in each window."""
-        op = ops.L2Pool2d(
-            window_dimensions=window_dimensions,
-            padding=padding,
-            strides=strides,
-            dilations=dilations,
-            layout=layout,
-            output_shape_rounding=output_shape_rounding,
-            output_sizes=output_sizes,
-        )
-        return self._one(op, label, input)
+        return self._by_name(ops.L2Pool2d, locals())[0]
 
     def max_pool2d(
         self,
@@ -72,16 +54,7 @@ class PoolingMethods(BuilderCore):
         label: str = "",
     ) -> MLOperand:
         """The largest real element of each window, or 0 if it holds only padding."""
-        op = ops.MaxPool2d(
-            window_dimensions=window_dimensions,
-            padding=padding,
-            strides=strides,
-            dilations=dilations,
-            layout=layout,
-            output_shape_rounding=output_shape_rounding,
-            output_sizes=output_sizes,
-        )
-        return self._one(op, label, input)
+        return self._by_name(ops.MaxPool2d, locals())[0]
 
     def resample2d(
         self,
@@ -94,5 +67,4 @@ class PoolingMethods(BuilderCore):
         label: str = "",
     ) -> MLOperand:
         """Resize two axes, with half-pixel centres. sizes overrides scales."""
-        op = ops.Resample2d(mode=mode, scales=scales, sizes=sizes, axes=axes)
-        return self._one(op, label, input)
+        return self._by_name(ops.Resample2d, locals())[0]

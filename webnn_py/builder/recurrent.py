@@ -26,18 +26,7 @@ class RecurrentMethods(BuilderCore):
         label: str = "",
     ) -> list[MLOperand]:
         """The last hidden state and, if asked for, that of every step."""
-        op = ops.Gru(
-            steps=steps,
-            hidden_size=hidden_size,
-            reset_after=reset_after,
-            return_sequence=return_sequence,
-            direction=direction,
-            layout=layout,
-            activations=activations,
-        )
-        return self._many(
-            op, label, input, weight, recurrent_weight, bias, recurrent_bias, initial_hidden_state
-        )
+        return self._by_name(ops.Gru, locals())
 
     def gru_cell(
         self,
@@ -55,12 +44,7 @@ class RecurrentMethods(BuilderCore):
         label: str = "",
     ) -> MLOperand:
         """The hidden state after one step."""
-        op = ops.GruCell(
-            hidden_size=hidden_size, reset_after=reset_after, layout=layout, activations=activations
-        )
-        return self._one(
-            op, label, input, weight, recurrent_weight, hidden_state, bias, recurrent_bias
-        )
+        return self._by_name(ops.GruCell, locals())[0]
 
     def lstm(
         self,
@@ -82,26 +66,7 @@ class RecurrentMethods(BuilderCore):
         label: str = "",
     ) -> list[MLOperand]:
         """The last hidden and cell states and, if asked for, the hidden state of every step."""
-        op = ops.Lstm(
-            steps=steps,
-            hidden_size=hidden_size,
-            return_sequence=return_sequence,
-            direction=direction,
-            layout=layout,
-            activations=activations,
-        )
-        return self._many(
-            op,
-            label,
-            input,
-            weight,
-            recurrent_weight,
-            bias,
-            recurrent_bias,
-            peephole_weight,
-            initial_hidden_state,
-            initial_cell_state,
-        )
+        return self._by_name(ops.Lstm, locals())
 
     def lstm_cell(
         self,
@@ -120,16 +85,4 @@ class RecurrentMethods(BuilderCore):
         label: str = "",
     ) -> list[MLOperand]:
         """The hidden and cell states after one step."""
-        op = ops.LstmCell(hidden_size=hidden_size, layout=layout, activations=activations)
-        return self._many(
-            op,
-            label,
-            input,
-            weight,
-            recurrent_weight,
-            hidden_state,
-            cell_state,
-            bias,
-            recurrent_bias,
-            peephole_weight,
-        )
+        return self._by_name(ops.LstmCell, locals())

@@ -16,8 +16,7 @@ class ReductionsMethods(BuilderCore):
         label: str = "",
     ) -> MLOperand:
         """The sum of absolute values over the axes, by default all."""
-        op = ops.ReduceL1(axes=axes, keep_dimensions=keep_dimensions)
-        return self._one(op, label, input)
+        return self._by_name(ops.ReduceL1, locals())[0]
 
     def reduce_l2(
         self,
@@ -28,8 +27,7 @@ class ReductionsMethods(BuilderCore):
         label: str = "",
     ) -> MLOperand:
         """The root of the sum of squares over the axes, by default all."""
-        op = ops.ReduceL2(axes=axes, keep_dimensions=keep_dimensions)
-        return self._one(op, label, input)
+        return self._by_name(ops.ReduceL2, locals())[0]
 
     def reduce_log_sum(
         self,
@@ -40,8 +38,7 @@ class ReductionsMethods(BuilderCore):
         label: str = "",
     ) -> MLOperand:
         """The logarithm of the sum over the axes, by default all."""
-        op = ops.ReduceLogSum(axes=axes, keep_dimensions=keep_dimensions)
-        return self._one(op, label, input)
+        return self._by_name(ops.ReduceLogSum, locals())[0]
 
     def reduce_log_sum_exp(
         self,
@@ -52,8 +49,7 @@ class ReductionsMethods(BuilderCore):
         label: str = "",
     ) -> MLOperand:
         """The logarithm of the sum of exponentials over the axes, by default all."""
-        op = ops.ReduceLogSumExp(axes=axes, keep_dimensions=keep_dimensions)
-        return self._one(op, label, input)
+        return self._by_name(ops.ReduceLogSumExp, locals())[0]
 
     def reduce_max(
         self,
@@ -64,8 +60,7 @@ class ReductionsMethods(BuilderCore):
         label: str = "",
     ) -> MLOperand:
         """The largest element over the axes, by default all."""
-        op = ops.ReduceMax(axes=axes, keep_dimensions=keep_dimensions)
-        return self._one(op, label, input)
+        return self._by_name(ops.ReduceMax, locals())[0]
 
     def reduce_mean(
         self,
@@ -76,8 +71,7 @@ class ReductionsMethods(BuilderCore):
         label: str = "",
     ) -> MLOperand:
         """The mean over the axes, by default all."""
-        op = ops.ReduceMean(axes=axes, keep_dimensions=keep_dimensions)
-        return self._one(op, label, input)
+        return self._by_name(ops.ReduceMean, locals())[0]
 
     def reduce_min(
         self,
@@ -88,8 +82,7 @@ class ReductionsMethods(BuilderCore):
         label: str = "",
     ) -> MLOperand:
         """The smallest element over the axes, by default all."""
-        op = ops.ReduceMin(axes=axes, keep_dimensions=keep_dimensions)
-        return self._one(op, label, input)
+        return self._by_name(ops.ReduceMin, locals())[0]
 
     def reduce_product(
         self,
@@ -100,8 +93,7 @@ class ReductionsMethods(BuilderCore):
         label: str = "",
     ) -> MLOperand:
         """The product over the axes, by default all."""
-        op = ops.ReduceProduct(axes=axes, keep_dimensions=keep_dimensions)
-        return self._one(op, label, input)
+        return self._by_name(ops.ReduceProduct, locals())[0]
 
     def reduce_sum(
         self,
@@ -112,8 +104,7 @@ class ReductionsMethods(BuilderCore):
         label: str = "",
     ) -> MLOperand:
         """The sum over the axes, by default all."""
-        op = ops.ReduceSum(axes=axes, keep_dimensions=keep_dimensions)
-        return self._one(op, label, input)
+        return self._by_name(ops.ReduceSum, locals())[0]
 
     def reduce_sum_square(
         self,
@@ -124,8 +115,7 @@ class ReductionsMethods(BuilderCore):
         label: str = "",
     ) -> MLOperand:
         """The sum of squares over the axes, by default all."""
-        op = ops.ReduceSumSquare(axes=axes, keep_dimensions=keep_dimensions)
-        return self._one(op, label, input)
+        return self._by_name(ops.ReduceSumSquare, locals())[0]
 
     def arg_min(
         self,
@@ -137,10 +127,7 @@ class ReductionsMethods(BuilderCore):
         label: str = "",
     ) -> MLOperand:
         """The index of the first smallest element along the axis."""
-        op = ops.ArgMin(
-            axis=axis, keep_dimensions=keep_dimensions, output_data_type=output_data_type
-        )
-        return self._one(op, label, input)
+        return self._by_name(ops.ArgMin, locals())[0]
 
     def arg_max(
         self,
@@ -152,10 +139,7 @@ class ReductionsMethods(BuilderCore):
         label: str = "",
     ) -> MLOperand:
         """The index of the first largest element along the axis."""
-        op = ops.ArgMax(
-            axis=axis, keep_dimensions=keep_dimensions, output_data_type=output_data_type
-        )
-        return self._one(op, label, input)
+        return self._by_name(ops.ArgMax, locals())[0]
 
     def cumulative_sum(
         self,
@@ -167,5 +151,4 @@ class ReductionsMethods(BuilderCore):
         label: str = "",
     ) -> MLOperand:
         """Running totals along the axis."""
-        op = ops.CumulativeSum(axis=axis, exclusive=exclusive, reversed=reversed)
-        return self._one(op, label, input)
+        return self._by_name(ops.CumulativeSum, locals())[0]
