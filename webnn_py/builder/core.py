@@ -140,5 +140,6 @@ class BuilderCore:
 
     def _by_name(self, operator: type[Operator], arguments: Mapping[str, Any]) -> list[MLOperand]:
         """`_many` on a method's arguments, which are named as the operator's options and slots."""
-        op = operator(*[arguments[name] for name in operator.__match_args__])
+        options: tuple[str, ...] = operator.__match_args__
+        op = operator(*[arguments[name] for name in options])
         return self._many(op, arguments["label"], *[arguments[slot.name] for slot in op.operands])

@@ -45,6 +45,9 @@ for _operator, _width, _kernel in (
     (ops.LogicalAnd, Width.STORED, _logical(operator.and_)),
     (ops.LogicalOr, Width.STORED, _logical(operator.or_)),
     (ops.LogicalXor, Width.STORED, _logical(operator.xor)),
+    (ops.LogicalNot, Width.STORED, lambda xp, node, a: a == 0),
+    (ops.Where, Width.STORED, lambda xp, node, mask, a, b: xp.where(mask != 0, a, b)),
+    (ops.Reciprocal, Width.SINGLE, lambda xp, node, x: 1 / x),
     (ops.IsNaN, Width.STORED, primitive("isnan")),
     (ops.IsInfinite, Width.STORED, primitive("isinf")),
     (ops.Abs, Width.STORED, primitive("abs")),
@@ -98,23 +101,6 @@ def extreme(xp: Backend, node: Node[ops.Binary], a: Array, b: Array) -> Array:
     return xp.sortable(choose(xp.sortable(a, data_type), xp.sortable(b, data_type)), data_type)
 
 
-@define(ops.LogicalNot, Width.STORED)
-def logical_not(xp: Backend, node: Node[ops.LogicalNot], a: Array) -> Array:
-    return a == 0
-
-
-@define(ops.Reciprocal, Width.SINGLE)
-def reciprocal(xp: Backend, node: Node[ops.Reciprocal], x: Array) -> Array:
-    return 1 / x
-
-
 @define(ops.Sign, Width.SINGLE)
 def sign(xp: Backend, node: Node[ops.Sign], x: Array) -> Array:
     return xp.convert(x > 0, "int8") - xp.convert(x < 0, "int8")
-
-
-@define(ops.Where, Width.STORED)
-def where(
-    xp: Backend, node: Node[ops.Where], mask: Array, if_true: Array, if_false: Array
-) -> Array:
-    return xp.where(mask != 0, if_true, if_false)

@@ -40,14 +40,11 @@ def _pool(xp: Backend, node: Node[ops.Pool2d], x: Array, kind: str, empty: Array
 
 def real_elements(xp: Backend, node: Node[ops.Pool2d]) -> Array:
     """How many elements of each window are not padding, as int64 in NHWC."""
-    op = node.op
-    sizes = reorder(node.input.shape, op.layout, "hw")
-    counts = reorder(node.output.shape, op.layout, "hw")
-    along_axes = []
-    for index, window in enumerate(op.window(node.input)):
-        start = xp.arange(counts[index]) * op.strides[index] - op.padding[2 * index]
-        first = xp.clip(-(start // op.dilations[index]), 0, window)
-        stop = xp.clip(-((start - sizes[index]) // op.dilations[index]), 0, window)
+    counts, along_axes = reorder(node.output.shape, node.op.layout, "hw"), []
+    for index, slide in enumerate(ops.slides_of(node)):
+        start = xp.arange(counts[index]) * slide.stride - slide.before
+        first = xp.clip(-(start // slide.dilation), 0, slide.kernel)
+        stop = xp.clip(-((start - slide.size) // slide.dilation), 0, slide.kernel)
         along_axes.append(spread(stop - first, [index + 1], 4))
     return along_axes[0] * along_axes[1]
 

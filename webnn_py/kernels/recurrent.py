@@ -64,31 +64,28 @@ def _lstm_step(
     return step
 
 
+_STEPS: dict[int, Callable[..., TimeStep]] = {ops.Gru.gates: _gru_step, ops.Lstm.gates: _lstm_step}
+
+
 @define(ops.GruCell, Width.DOUBLE)
-def gru_cell(xp: Backend, node: Node[ops.GruCell], x: Array, *operands: Array) -> list[Array]:
-    weight, recurrent_weight, hidden, bias, recurrent_bias = operands
-    step = _gru_step(xp, node.op, recurrent_weight, recurrent_bias)
-    return step(_project(xp, x, weight, bias), hidden)
-
-
 @define(ops.LstmCell, Width.DOUBLE)
-def lstm_cell(xp: Backend, node: Node[ops.LstmCell], x: Array, *operands: Array) -> list[Array]:
-    weight, recurrent_weight, hidden, cell, bias, recurrent_bias, peephole = operands
-    step = _lstm_step(xp, node.op, recurrent_weight, recurrent_bias, peephole)
-    return step(_project(xp, x, weight, bias), hidden, cell)
+def one_step(xp: Backend, node: Node[Any], x: Array, *operands: Array) -> list[Array]:
+    end = 2 + len(node.outputs)
+    weight, recurrent_weight, bias, *parameters = operands[:2] + operands[end:]
+    step = _STEPS[node.op.gates](xp, node.op, recurrent_weight, *parameters)
+    return step(_project(xp, x, weight, bias), *operands[2:end])
 
 
 @define(ops.Gru, Width.DOUBLE)
 @define(ops.Lstm, Width.DOUBLE)
 def network(xp: Backend, node: Node[Any], x: Array, *operands: Array) -> list[Array]:
     op = node.op
-    make_step: Callable[..., TimeStep] = _gru_step if isinstance(op, ops.Gru) else _lstm_step
     directions, *state_shape = node.output.shape
     runs = []
     for direction in range(directions):
         own = [None if operand is None else operand[direction] for operand in operands]
         weight, recurrent_weight, bias, *parameters = own[: -op.states]
-        step = make_step(xp, op, recurrent_weight, *parameters)
+        step = _STEPS[op.gates](xp, op, recurrent_weight, *parameters)
         states = [xp.full_like(x, state_shape, 0) if s is None else s for s in own[-op.states :]]
         projected = _project(xp, x, weight, bias)
         backward = direction == 1 or op.direction == "backward"

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from webnn_py.graph.data_types import cast_number
 from webnn_py.graph.nodes import Node
-from webnn_py.kernels.base import Width, along, define, on_integers
+from webnn_py.kernels.base import KernelFunction, Width, along, define, on_integers
 from webnn_py.kernels.primitives import Array, Backend
 from webnn_py.operators import reductions as ops
 from webnn_py.operators.rules import with_size
@@ -16,10 +16,8 @@ Reducer: TypeAlias = Callable[[Backend, Array, Sequence[int]], Array]
 
 def _reduce_nothing(xp: Backend, node: Node[ops.Reduction], x: Array) -> Array:
     """Over no elements, a reduction gives the value that it starts from."""
-    start = _STARTS.get(type(node.op), 0)
-    return xp.full(
-        node.output.shape, cast_number(start, node.output.data_type), node.output.data_type
-    )
+    start, data_type = _STARTS.get(type(node.op), 0), node.output.data_type
+    return xp.full(node.output.shape, cast_number(start, data_type), data_type)
 
 
 _STARTS = {
@@ -34,10 +32,11 @@ for _operator in ops.Reduction.__subclasses__():
     define(_operator, Width.STORED, when=lambda node: not node.input.size)(_reduce_nothing)
 
 
-def _define(operator: type[ops.Reduction], reduce: Reducer) -> None:
-    @define(operator, Width.DOUBLE)
+def _over_axes(reduce: Reducer) -> KernelFunction:
     def run(xp: Backend, node: Node[ops.Reduction], x: Array) -> Array:
         return reduce(xp, x, node.op.reduced_axes(node.input)).reshape(node.output.shape)
+
+    return run
 
 
 def _split_off_largest(xp: Backend, x: Array, axes: Sequence[int]) -> tuple[Array, Array, Array]:
@@ -71,28 +70,21 @@ def _product(xp: Backend, x: Array, axes: Sequence[int]) -> Array:
     return xp.where(xp.abs(direct - estimate) < 1e-9 * magnitude, direct, estimate)
 
 
-@define(ops.ReduceProduct, Width.STORED, when=on_integers)
-def integer_product(xp: Backend, node: Node[ops.Reduction], x: Array) -> Array:
-    return xp.reduce("prod", x, node.op.reduced_axes(node.input)).reshape(node.output.shape)
-
-
-@define(ops.ReduceL1, Width.STORED, when=lambda node: node.input.type.kind == "uint")
-@define(ops.ReduceSum, Width.DOUBLE)
-def reduce_sum(xp: Backend, node: Node[ops.Reduction], x: Array) -> Array:
-    return xp.sum(x, node.op.reduced_axes(node.input)).reshape(node.output.shape)
-
-
-@define(ops.ReduceMean, Width.DOUBLE)
-def reduce_mean(xp: Backend, node: Node[ops.Reduction], x: Array) -> Array:
-    return reduce_sum(xp, node, x) / node.op.count(node.input)
-
-
-_define(ops.ReduceL1, lambda xp, x, axes: xp.sum(xp.abs(x), axes))
-_define(ops.ReduceL2, lambda xp, x, axes: xp.sqrt(xp.sum(x * x, axes)))
-_define(ops.ReduceSumSquare, lambda xp, x, axes: xp.sum(x * x, axes))
-_define(ops.ReduceLogSum, _log_sum)
-_define(ops.ReduceLogSumExp, _log_sum_exp)
-_define(ops.ReduceProduct, _product)
+_sum = _over_axes(lambda xp, x, axes: xp.sum(x, axes))
+_integer_product = _over_axes(lambda xp, x, axes: xp.reduce("prod", x, axes))
+define(ops.ReduceL1, Width.STORED, when=lambda node: node.input.type.kind == "uint")(_sum)
+define(ops.ReduceProduct, Width.STORED, when=on_integers)(_integer_product)
+for _operator, _kernel in (
+    (ops.ReduceSum, _sum),
+    (ops.ReduceMean, lambda xp, node, x: _sum(xp, node, x) / node.op.count(node.input)),
+    (ops.ReduceL1, lambda xp, node, x: _sum(xp, node, xp.abs(x))),
+    (ops.ReduceL2, lambda xp, node, x: xp.sqrt(_sum(xp, node, x * x))),
+    (ops.ReduceSumSquare, lambda xp, node, x: _sum(xp, node, x * x)),
+    (ops.ReduceLogSum, _over_axes(_log_sum)),
+    (ops.ReduceLogSumExp, _over_axes(_log_sum_exp)),
+    (ops.ReduceProduct, _over_axes(_product)),
+):
+    define(_operator, Width.DOUBLE)(_kernel)
 
 
 @define(ops.ReduceMax, Width.STORED)

@@ -106,15 +106,10 @@ class Limits:
             **{role: _row(self.boundary(role), extended) for role in BOUNDARIES},
         }
         for name, operator in sorted(OPERATORS.items()):
-            answer[name] = {
-                camel_case(slot.name): _row(
-                    self._slot(operator, slot)
-                    if self.supports(operator)
-                    else replace(slot, types=()),
-                    extended,
-                )
-                for slot in (*operator.operands, *operator.result_slots())
-            }
+            slots = [self._slot(operator, s) for s in operator.operands + operator.result_slots()]
+            if not self.supports(operator):
+                slots = [replace(slot, types=()) for slot in slots]
+            answer[name] = {camel_case(slot.name): _row(slot, extended) for slot in slots}
         return answer
 
 

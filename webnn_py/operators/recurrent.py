@@ -23,6 +23,10 @@ class Recurrent(Operator):
     hidden_size: int
     activations: Sequence[Activation]
 
+    def infer(self, input: Descriptor, *others: Descriptor | None) -> list[Descriptor]:
+        """A cell's results are its states."""
+        return [self.check_operands(input, others)] * len(self.result_slots())
+
     def check_operands(
         self, input: Descriptor, others: Sequence[Descriptor | None], directions: Shape = ()
     ) -> Descriptor:
@@ -94,9 +98,6 @@ class GruCell(Recurrent):
     reset_after: bool
     layout: GruLayout
 
-    def infer(self, input: Descriptor, *others: Descriptor | None) -> Descriptor:
-        return self.check_operands(input, others)
-
 
 class Lstm(Network):
     operands = (
@@ -121,6 +122,3 @@ class LstmCell(Recurrent):
     ulps = (1, 1)
     gates = 4
     layout: LstmLayout
-
-    def infer(self, input: Descriptor, *others: Descriptor | None) -> list[Descriptor]:
-        return [self.check_operands(input, others)] * 2
