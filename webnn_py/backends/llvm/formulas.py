@@ -32,12 +32,10 @@ def _chained(links: tuple[fused.Link, ...], y: Expression, *operands: Expression
             y = _clamped(y, link.low, link.high)
         elif not link.takes_operand:
             y = ("to half" if link.kind == "round" else link.kind, y)
+        elif link.kind in ("rsub", "rdiv"):
+            y = (link.kind[1:], next(others), y)
         else:
-            y = (
-                (link.kind[1:], next(others), y)
-                if link.kind[0] == "r"
-                else (link.kind, y, next(others))
-            )
+            y = (link.kind, y, next(others))
     return y
 
 

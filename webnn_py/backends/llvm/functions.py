@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 
 from webnn_py.backends.llvm.code import Item
-from webnn_py.backends.numpy.gaussian import LIMIT, TAIL
+from webnn_py.backends.numpy.kernels import LIMIT, TAIL
 
 _EXP = [1 / math.factorial(n) for n in range(7, -1, -1)]
 _ERF = [(-1) ** n * 2 / math.sqrt(math.pi) / math.factorial(n) / (2 * n + 1) for n in range(6)][

@@ -83,11 +83,9 @@ class Frame(Code):
                     return self.read(part, rows[part].at(column * stride), lanes, stride)
                 if isinstance(part, tuple):
                     return FUNCTIONS[part[0]](*map(value, part[1:]))
-                return (
-                    result
-                    if result and part == RESULT
-                    else self.number(float.fromhex(part), "float", lanes)
-                )
+                if result and part == RESULT:
+                    return result
+                return self.number(float.fromhex(part), "float", lanes)
 
             y, stride = value(store.expression), store.target.strides[-1]
             if (place := rows[store.target].at(column * stride)).element == "i8":

@@ -62,7 +62,7 @@ def _panels(schedule: Schedule, node: Node[Any], layout: str, groups: int = 1) -
 
     def packed(value: Value, data_type: str, offset: int = 0) -> View:
         depth = value.descriptor.size // value.descriptor.shape[layout.index("o")]
-        *outer, _ = packing.panel_shape(groups, depth, columns, width)
+        outer = groups, -(-columns // width), depth
         prepare = shared_partial(packing.panels, layout, groups, columns, width, data_type, offset)
         if data_type == "uint4":
             return schedule.constant(value, prepare, (*outer, width // 2), "uint8")
@@ -126,10 +126,9 @@ def _windows(
     what makes the input stores it straight into the middle of a larger buffer."""
     source, axes = schedule.operand(node, node.given_inputs[0]), permutation(layout, "nhwc")
     if any(slide.before or slide.after for slide in slides):
-        sizes = {
-            axis: s.before + s.size + s.after for axis, s in zip(axes[1:3], slides, strict=True)
-        }
-        shape = [sizes.get(axis, size) for axis, size in enumerate(source.shape)]
+        padded = [slide.before + slide.size + slide.after for slide in slides]
+        batch, channels = reorder(source.shape, layout, "nc")
+        shape = reorder((batch, channels, *padded), "nchw", layout)
         x = inner = new_view(shape, "float32", axes)
         for axis, slide in zip(axes[1:3], slides, strict=True):
             inner = inner.taken(axis, range(slide.before, slide.before + slide.size))
@@ -139,15 +138,11 @@ def _windows(
     else:
         x = schedule.stored(source, axes)
     x, counts = x.transposed(axes), reorder(node.output.shape, layout, "hw")
-    (down, across), (first, second) = x.strides[1:3], slides
-    shape = [x.shape[0], *counts, first.kernel, second.kernel, x.shape[3]]
-    steps = (
-        down * first.stride,
-        across * second.stride,
-        down * first.dilation,
-        across * second.dilation,
-    )
-    return x._replace(shape=tuple(shape), strides=(x.strides[0], *steps, x.strides[3]))
+    window = [slide.kernel for slide in slides]
+    steps = [step * slide.stride for step, slide in zip(x.strides[1:3], slides, strict=True)]
+    steps += [step * slide.dilation for step, slide in zip(x.strides[1:3], slides, strict=True)]
+    shape = x.shape[0], *counts, *window, x.shape[3]
+    return x._replace(shape=shape, strides=(x.strides[0], *steps, x.strides[3]))
 
 
 def _convolution(schedule: Schedule, node: Node[Any]) -> Pending:
@@ -181,10 +176,8 @@ def _convolution(schedule: Schedule, node: Node[Any]) -> Pending:
 
 def _pool(schedule: Schedule, node: Node[Any]) -> Pending:
     kind, layout = "max" if isinstance(node.op, pooling.MaxPool2d) else "average", node.op.layout
-    x, axes = (
-        _windows(schedule, node, layout, slides_of(node), -math.inf),
-        permutation(layout, "nhwc"),
-    )
+    x = _windows(schedule, node, layout, slides_of(node), -math.inf)
+    axes = permutation(layout, "nhwc")
     head = Head(partial(Windows, kind, x, None), partial(View.transposed, order=axes), axes)
     return schedule.computed(node, head)
 

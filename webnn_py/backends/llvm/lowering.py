@@ -13,10 +13,11 @@ from webnn_py.backends.llvm.rows import Rows
 from webnn_py.backends.llvm.schedule import Facts, Head, Pending, Schedule, carrier
 from webnn_py.backends.llvm.views import View, new_view
 from webnn_py.graph.nodes import Node
-from webnn_py.operators import movement, reductions
+from webnn_py.operators import movement
 from webnn_py.operators.activations import Softmax
 from webnn_py.operators.elementwise import Abs, Neg
 from webnn_py.operators.normalization import LayerNormalization
+from webnn_py.operators.reductions import ReduceMax, ReduceMean, ReduceMin, ReduceSum
 from webnn_py.runtime import fused
 
 # It gives the node's results, rounded as they should be.
@@ -26,12 +27,7 @@ _MOVES = (
     *(movement.Identity, movement.Reshape, movement.Transpose, movement.Expand),
     *(movement.Slice, movement.Split, movement.Concat),
 )
-_REDUCTIONS = (
-    reductions.ReduceSum,
-    reductions.ReduceMean,
-    reductions.ReduceMax,
-    reductions.ReduceMin,
-)
+_REDUCTIONS = ReduceSum, ReduceMean, ReduceMax, ReduceMin
 
 
 def lowering_of(node: Node[Any], facts: Facts) -> Lowering | None:

@@ -6,7 +6,6 @@ import numpy as np
 
 from webnn_py.backends.llvm import memory
 from webnn_py.graph.data_types import NDArray
-from webnn_py.graph.descriptors import Shape
 from webnn_py.operators.layouts import permutation
 
 
@@ -16,25 +15,16 @@ def dense(layout: tuple[int, ...] | None, is_half: bool, data_type: str, x: Any)
     return memory.as_dense(x.astype(np.float16) if is_half else x, data_type)
 
 
-def as_groups(layout: str, groups: int, x: NDArray) -> NDArray:
-    """[group, depth..., column], from a filter, or from a matrix by "io" or "oi"."""
-    x = x.transpose(permutation(layout, "hwio" if len(layout) == 4 else "io"))
-    return np.moveaxis(x.reshape(*x.shape[:-1], groups, -1), -2, 0)
-
-
-def panel_shape(groups: int, depth: int, columns: int, width: int) -> Shape:
-    return groups, -(-columns // width), depth, width
-
-
 def panels(
     layout: str, groups: int, columns: int, width: int, data_type: str, offset: int, x: NDArray
 ) -> NDArray:
     """[group, panel, depth, width] of x plus the offset. The type "uint4" gives half that width.
     If x has fewer columns than that, as a scale may, each stands for several."""
-    x = as_groups(layout, groups, x)
+    x = x.transpose(permutation(layout, "hwio" if len(layout) == 4 else "io"))
+    x = np.moveaxis(x.reshape(*x.shape[:-1], groups, -1), -2, 0)  # [group, depth..., column]
     x = x if x.shape[-1] == columns else x.repeat(columns // x.shape[-1], -1)
     depth, is_nibbles = x[0, ..., 0].size, data_type == "uint4"
-    *outer, _ = panel_shape(groups, depth, columns, width)
+    outer = groups, -(-columns // width), depth
     result = memory.empty((*outer, width >> is_nibbles), "uint8" if is_nibbles else data_type)
     step = max(1, (1 << 18) // (groups * depth * width))  # So that copies on the way stay small.
     for first in range(0, outer[1], step):

@@ -11,6 +11,7 @@ from webnn_py.backends.llvm.kernels import Frame, Store
 from webnn_py.backends.llvm.views import View
 
 Reader = Callable[[Index, int], Item]
+_EXTREMES = {"reduceMax": (maximum, -math.inf), "reduceMin": (minimum, math.inf)}
 
 
 def _reduced(
@@ -66,21 +67,15 @@ class Rows(NamedTuple):
             start, stride = frame.row(view, row), view.strides[-1]
             return lambda at, lanes: start.at(at * stride).load(lanes, stride)
 
-        read, count, finish = (
-            reader(self.x, task),
-            self.x.shape[-1],
-            frame.storing(self.store, task),
-        )
+        read, count = reader(self.x, task), self.x.shape[-1]
+        finish = frame.storing(self.store, task)
         if self.kind == "softmax":
             _softmax(frame, count, read, finish, frame.row(self.store.target, task))
         elif self.kind == "layerNormalization":
             parameters = (view and reader(view, 0) for view in (self.scale, self.bias))
             _normalize(frame, count, read, finish, self.epsilon, *parameters)
-        elif self.kind in ("reduceMax", "reduceMin"):
-            choose, start = (
-                (maximum, -math.inf) if self.kind == "reduceMax" else (minimum, math.inf)
-            )
-            finish(0, 1, _reduced(frame, count, read, choose, start).spread(1))
+        elif self.kind in _EXTREMES:
+            finish(0, 1, _reduced(frame, count, read, *_EXTREMES[self.kind]).spread(1))
         else:
             total = _sum(frame, count, read) / (count if self.kind == "reduceMean" else 1)
             finish(0, 1, total.to("float").spread(1))

@@ -145,19 +145,10 @@ class Schedule:
     def _order(self, x: View | Pending) -> Sequence[int]:
         if isinstance(x, Pending) and x.head:
             return x.head.order
-        views = views_in(x.expression if isinstance(x, Pending) else x)
-
-        def extent(view: View) -> int:
-            return math.prod(
-                n for n, stride in zip(view.shape, view.strides, strict=True) if stride
-            )
-
-        fullest = max(views, key=extent, default=None)
-        return (
-            fullest.order
-            if fullest and extent(fullest) == math.prod(x.shape)
-            else range(len(x.shape))
-        )
+        for view in views_in(x.expression if isinstance(x, Pending) else x):
+            if all(stride or n == 1 for n, stride in zip(view.shape, view.strides, strict=True)):
+                return view.order  # That of the first which is not broadcast.
+        return range(len(x.shape))
 
     def order_of(self, node: Node[Any]) -> Sequence[int]:
         """That of the node's first input, where it is known."""

@@ -90,16 +90,11 @@ def work_of(nodes: Iterable[Node[Any]]) -> int:
     """Roughly, in multiplications. An element-wise node counts for little, as numpy is near."""
     total = 0
     for node in nodes:
-        total += node.output.size
+        size = node.output.size
+        total += size
         if isinstance(node.op, Conv2d):
             filter = node.given_inputs[1].descriptor
-            total += (
-                node.output.size
-                * filter.size
-                // (filter.shape[node.op.filter_layout.index("o")] or 1)
-            )
+            total += size * filter.size // (filter.shape[node.op.filter_layout.index("o")] or 1)
         elif isinstance(node.op, Matmul | Gemm | Attention | QuantizedProduct):
-            total += (
-                node.output.size * node.input.shape[-1] + 4 * node.given_inputs[1].descriptor.size
-            )
+            total += size * node.input.shape[-1] + 4 * node.given_inputs[1].descriptor.size
     return total

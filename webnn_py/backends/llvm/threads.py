@@ -18,7 +18,6 @@ from typing import Any
 from webnn_py.backends.llvm.compiling import Function
 
 # The numbers of a step: its function, its record's address, its tasks and its shares.
-STEP_FIELDS = 4
 # `progress` has a flag that stops the helpers, and then for each step a count of the shares that
 # are done, and a flag for each share that is claimed.
 _DRIVER = """

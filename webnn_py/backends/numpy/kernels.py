@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from webnn_py.backends.numpy.gaussian import LIMIT, TAIL
 from webnn_py.graph.nodes import Node
 from webnn_py.kernels.base import KernelTable, Width, relayout
 from webnn_py.kernels.convolution import lay_out_filter, padded_windows
@@ -15,6 +14,14 @@ from webnn_py.runtime import fused
 
 KERNELS = KernelTable()
 
+# For a from 0 to LIMIT, the normal distribution's mass beyond a is t * P(t - 1/2) * exp(-a^2 / 2)
+# with t = 4 / (4 + a). P is a least-squares fit to scipy's erfcx, good to 5e-8 relative; TAIL has
+# its highest power first.
+LIMIT = 15.0
+TAIL = (
+    0.0192697357, 0.00976033081, -0.050462119, -0.055884594, 0.0602009684,
+    0.241596223, 0.373047186, 0.387137283, 0.303948293, 0.188821283,
+)  # fmt: skip
 _BLOCK = 1 << 15
 _UFUNCS = {"add": np.add, "sub": np.subtract, "mul": np.multiply, "div": np.divide}
 

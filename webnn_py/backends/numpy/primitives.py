@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from webnn_py.backends.numpy.halves import round_to_half
 from webnn_py.graph.data_types import DATA_TYPES, NDArray, as_whole_bytes
 from webnn_py.graph.descriptors import Descriptor
 from webnn_py.kernels.primitives import Array, Backend, wrap
 
+_MIN_ELEMENTS, _BLOCK = 1 << 14, 1 << 15
 _NARROW = {name: info for name, info in DATA_TYPES.items() if info.bits < 8}
 _REDUCERS: dict[str, np.ufunc] = {
     "sum": np.add,
@@ -28,6 +28,30 @@ def _carrier(data_type: str) -> np.dtype[Any]:
     if data_type == "bfloat16":  # numpy's own functions do not all take it.
         return np.dtype(np.float32)
     return np.dtype(np.float64) if data_type == "float64" else DATA_TYPES[data_type].dtype
+
+
+def _round_to_half(x: NDArray) -> NDArray:
+    """Without numpy's slow float16. The result is float32, as the next node will want it."""
+    if x.dtype != np.float32 or x.size < _MIN_ELEMENTS or not x.ndim:
+        return x.astype(np.float16).astype(np.float32)
+    y = np.array(x, order="K")
+    flat = y.ravel("K")
+    for start in range(0, len(flat), _BLOCK):
+        _round_in_place(flat[start : start + _BLOCK])
+    return y
+
+
+def _round_in_place(y: NDArray) -> None:
+    """Adding and subtracting a large enough number leaves only float16's bits."""
+    bits = y.view(np.uint32)
+    sign, magic = bits & 0x80000000, bits & 0x7F800000
+    magic.clip(np.uint32(0x38800000), np.uint32(0x47000000), out=magic)
+    magic += 0x06C00000
+    y += magic.view(np.float32)
+    y -= magic.view(np.float32)
+    y *= 2.0**112  # What float16 cannot hold overflows.
+    y *= 2.0**-112
+    bits |= sign
 
 
 class NumpyBackend(Backend):
@@ -70,7 +94,7 @@ class NumpyBackend(Backend):
 
     def convert(self, x: Array, data_type: str, source: str | None = None) -> Array:
         if data_type == "float16":
-            return round_to_half(x)
+            return _round_to_half(x)
         if data_type == "bfloat16":
             x = x if x.dtype.kind == "f" else x.astype(np.float64)
             x = x.astype(DATA_TYPES[data_type].dtype)
