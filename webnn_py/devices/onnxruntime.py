@@ -62,10 +62,8 @@ class OnnxSession:
                 writer = write_onnx(graph, path) if is_large else OnnxWriter(graph)
             except NotSupportedError as error:
                 raise RefusalError(str(error)) from None
-            model, self._origins = (
-                str(path) if is_large else writer.model.SerializeToString(),
-                writer.labels,
-            )
+            model = str(path) if is_large else writer.model.SerializeToString()
+            self._origins = writer.labels
             del writer
             try:
                 self._session = onnxruntime.InferenceSession(

@@ -103,12 +103,8 @@ class Engine:
         return [xp.download(x, value.descriptor.data_type) for x, value in pairs]
 
     def widening(self, width: Width, value: Value) -> Conversion | None:
-        descriptor = value.descriptor
-        if (
-            width.value is None
-            or width.value == descriptor.data_type
-            or not descriptor.type.is_float
-        ):
+        info = value.descriptor.type
+        if width.value is None or width.value == info.name or not info.is_float:
             return None
         return conversion(self.backend, width.value)
 

@@ -51,11 +51,9 @@ class Npu(LocalDevice):
         return node.label in self.kept or node.origin.place in self.kept
 
     def why_not(self, node: Node[Any]) -> str | None:
-        return (
-            "the profile keeps it in float32"
-            if self._is_kept(node)
-            else self.hardware.refusal(node)
-        )
+        if self._is_kept(node):
+            return "the profile keeps it in float32"
+        return self.hardware.refusal(node)
 
     def _takes_in_integers(self, node: Node[Any]) -> bool:
         if isinstance(node.op, DequantizeLinear | QuantizeLinear):

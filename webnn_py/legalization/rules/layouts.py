@@ -15,6 +15,7 @@ from webnn_py.operators.pooling import Pool2d, Resample2d
 from webnn_py.operators.recurrent import Network
 
 RULES = Rules("layout")
+_OTHER = {"nchw": "nhwc", "nhwc": "nchw"}
 
 
 def relaid(b: Rewriter, x: MLOperand, source: str, target: str) -> MLOperand:
@@ -40,16 +41,12 @@ def _usual_filter(b: Rewriter, node: Node[Any], *operands: Any) -> MLOperand | N
 
 @RULES.add("runs in the other layout", Convolution)
 def _other_convolution(b: Rewriter, node: Node[Any], *operands: Any) -> MLOperand | None:
-    return _convolution_in(_other(node.op.input_layout), b, node, *operands)
-
-
-def _other(layout: str) -> str:
-    return "nhwc" if layout == "nchw" else "nchw"
+    return _convolution_in(_OTHER[node.op.input_layout], b, node, *operands)
 
 
 @RULES.add("runs in the other layout", Pool2d, InstanceNormalization)
 def _other_layout(b: Rewriter, node: Node[Any], x: MLOperand, *rest: Any) -> MLOperand:
-    old, new = node.op.layout, _other(node.op.layout)
+    old, new = node.op.layout, _OTHER[node.op.layout]
     return relaid(b, b.apply(node.op, relaid(b, x, old, new), *rest, layout=new)[0], new, old)
 
 

@@ -50,8 +50,6 @@ def _carried_in(
     data_type: str, b: Rewriter, node: Node[Any], *operands: MLOperand | None
 ) -> list[MLOperand] | None:
     op, carrier = node.op, DATA_TYPES[data_type]
-    slots = fill_slots(op.operands, len(operands))
-    carries = [not slot.steers for slot in slots]
     values = data_operands(node)
     source = values[0].descriptor.type
     if source is carrier or isinstance(op, conversion.QuantizeLinear | conversion.DequantizeLinear):
@@ -68,10 +66,8 @@ def _carried_in(
     is_modular = wraps and op.is_modular and not getattr(op, "value", 0)
     if not is_modular and not all(_holds(b, carrier, value) for value in values):
         return None
-    pairs = zip(operands, carries, strict=True)
-    return b.apply(
-        op, *(b.cast(x, data_type) if x and is_carried else x for x, is_carried in pairs)
-    )
+    pairs = zip(operands, fill_slots(op.operands, len(operands)), strict=True)
+    return b.apply(op, *(b.cast(x, data_type) if x and not slot.steers else x for x, slot in pairs))
 
 
 def _cast_through(data_type: str, b: Rewriter, node: Node[Any], x: MLOperand) -> MLOperand | None:
@@ -89,7 +85,7 @@ def _cast_through(data_type: str, b: Rewriter, node: Node[Any], x: MLOperand) ->
     return b.cast(x, data_type) if _holds(b, carrier, b.value(x)) else None
 
 
-for _type in ("int32", *(name for name in INDICES if name != "int32")):
+for _type in INDICES:
     RULES.add(f"its indices became {_type}", indexing.Indexed)(partial(_with_indices_in, _type))
 for _type in _CARRIERS:
     RULES.add(f"goes through {_type}", conversion.Cast)(partial(_cast_through, _type))

@@ -34,9 +34,8 @@ def _padded(
 def _real_elements(node: Node[Any]) -> Any:
     """How many of each window's elements are not padding, shaped to broadcast."""
     counts = []
-    for s, count in zip(
-        slides_of(node), reorder(node.output.shape, node.op.layout, "hw"), strict=True
-    ):
+    sizes = reorder(node.output.shape, node.op.layout, "hw")
+    for s, count in zip(slides_of(node), sizes, strict=True):
         places = np.arange(count)[:, None] * s.stride - s.before + np.arange(s.kernel) * s.dilation
         counts.append(((places >= 0) & (places < s.size)).sum(1))
     return np.outer(*counts).reshape(reorder((1, 1, *map(len, counts)), "nchw", node.op.layout))
@@ -65,8 +64,7 @@ def _pool_without_padding(b: Rewriter, node: Node[Any], x: MLOperand) -> MLOpera
         return None
     plain = {"padding": [0] * 4, "output_sizes": None, "output_shape_rounding": "floor"}
     (y,) = b.apply(op, padded, window_dimensions=window, **plain)
-    counts = node.output.shape
-    y = b.take_ranges(y, list(map(range, counts)))
+    y = b.take_ranges(y, list(map(range, node.output.shape)))
     if isinstance(op, pooling.AveragePool2d):
         factors = math.prod(window) / np.maximum(_real_elements(node), 1)
         return b.mul(y, b.constant(factors.astype(x.data_type)))

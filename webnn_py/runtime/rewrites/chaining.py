@@ -40,11 +40,9 @@ def _links(node: Node[Any]) -> tuple[Link, ...]:
         return (Link("clamp", 0.0),)
     if isinstance(node.op, Clamp) and node.op.bounds != (None, None):
         return (Link("clamp", *node.op.bounds),)
-    return (
-        (Link("gelu"),)
-        if isinstance(node.op, fused.WrittenGelu)
-        else _BINARY.get(type(node.op), ())
-    )
+    if isinstance(node.op, fused.WrittenGelu):
+        return (Link("gelu"),)
+    return _BINARY.get(type(node.op), ())
 
 
 def extend_chain(sweep: Sweep, node: Node[Any]) -> Replacement:
@@ -73,13 +71,9 @@ def move_bias_into_chain(sweep: Sweep, node: Node[Any]) -> Replacement:
     x, filter, bias = node.inputs
     if bias is None or sweep.is_constant(node.given_inputs[0]):
         return None
-    shape = (
-        (*bias.descriptor.shape, 1, 1) if node.op.input_layout == "nchw" else bias.descriptor.shape
-    )
-    column, sums = (
-        Value(bias.descriptor.with_shape(shape)),
-        Value(Descriptor("float32", node.output.shape)),
-    )
+    shape = bias.descriptor.shape + ((1, 1) if node.op.input_layout == "nchw" else ())
+    column = Value(bias.descriptor.with_shape(shape))
+    sums = Value(Descriptor("float32", node.output.shape))
     links = (Link("add"), Link("round")) if node.output.data_type == "float16" else (Link("add"),)
     return [
         replace(node, op=Reshape(shape), inputs=(bias,), outputs=(column,)),

@@ -13,7 +13,7 @@ from webnn_py.runtime.fused import Attention, WrittenGelu, WrittenLayerNorm
 from webnn_py.runtime.rewrites.base import Replacement, Sweep, either_way, rewritten, scalar
 
 
-def _is_float32(node: Node[Any], *kinds: type) -> bool:
+def is_float32(node: Node[Any], *kinds: type) -> bool:
     return (
         isinstance(node.op, kinds) and node.output.data_type == "float32" and node.output.size > 0
     )
@@ -45,7 +45,7 @@ def _one_plus_erf(sweep: Sweep, value: Value | None) -> Value | None:
 
 def recognize_gelu(sweep: Sweep, node: Node[Any]) -> Replacement:
     """The product of x, a half, and 1 + erf(x / sqrt(2)), in any order."""
-    if not _is_float32(node, Mul):
+    if not is_float32(node, Mul):
         return None
     for pair, last in either_way(node):
         for first, second in either_way(sweep.producer(pair, Mul)):
@@ -62,18 +62,14 @@ def recognize_gelu(sweep: Sweep, node: Node[Any]) -> Replacement:
 def averaged(sweep: Sweep, value: Value | None) -> Value | None:
     """x, if the value is its mean along the last axis."""
     mean = sweep.producer(value, ReduceMean)
-    if (
-        mean
-        and mean.op.keep_dimensions
-        and mean.op.reduced_axes(mean.input) == (mean.input.rank - 1,)
-    ):
-        return mean.inputs[0]
-    return None
+    if not mean or not mean.op.keep_dimensions:
+        return None
+    return mean.inputs[0] if mean.op.reduced_axes(mean.input) == (mean.input.rank - 1,) else None
 
 
 def recognize_layer_normalization(sweep: Sweep, node: Node[Any]) -> Replacement:
     """d / sqrt(mean(d * d) + epsilon), where d is x - mean(x)."""
-    if not _is_float32(node, Div):
+    if not is_float32(node, Div):
         return None
     centred, root = sweep.producer(node.inputs[0], Sub), sweep.producer(node.inputs[1], Sqrt)
     if not centred or not root or averaged(sweep, centred.inputs[1]) is not centred.inputs[0]:
@@ -86,7 +82,7 @@ def recognize_layer_normalization(sweep: Sweep, node: Node[Any]) -> Replacement:
 
 
 def absorb_scale_and_bias(sweep: Sweep, node: Node[Any]) -> Replacement:
-    if not _is_float32(node, Mul, Add):
+    if not is_float32(node, Mul, Add):
         return None
     for value, vector in either_way(node):
         norm = sweep.sole_producer(value, WrittenLayerNorm)
@@ -101,17 +97,15 @@ def absorb_scale_and_bias(sweep: Sweep, node: Node[Any]) -> Replacement:
 
 def recognize_attention(sweep: Sweep, node: Node[Any]) -> Replacement:
     """softmax(query @ keys * scale + mask) @ values, over a batch of heads."""
-    if not _is_float32(node, Matmul) or node.output.rank != 4:
+    if not is_float32(node, Matmul) or node.output.rank != 4:
         return None
     softmax = sweep.sole_producer(node.inputs[0], Softmax)
     if not softmax or softmax.op.axis != softmax.input.rank - 1:
         return None
     logits = softmax.given_inputs[0]
     for scores, mask in [(logits, None), *either_way(sweep.sole_producer(logits, Add))]:
-        unscaled, scale = (sweep.sole_producer(scores, Mul, Div) and _scaled(sweep, scores)) or (
-            scores,
-            1.0,
-        )
+        scaled = sweep.sole_producer(scores, Mul, Div) and _scaled(sweep, scores)
+        unscaled, scale = scaled or (scores, 1.0)
         product = sweep.sole_producer(unscaled, Matmul)
         # The reciprocal of an extreme divisor would not fit float32.
         if product and product.output == softmax.input and 2**-20 <= scale <= 1:

@@ -17,6 +17,7 @@ from webnn_py.operators.movement import Transpose
 from webnn_py.operators.normalization import BatchNormalization
 from webnn_py.runtime.fused import Dense, QuantizedProduct
 from webnn_py.runtime.rewrites.base import Replacement, Sweep, either_way, rewritten
+from webnn_py.runtime.rewrites.recognizing import is_float32
 from webnn_py.runtime.sharing import derived, recipe_of, shared
 
 # A mean further from zero than this would cancel against the folded product.
@@ -78,7 +79,7 @@ def fold_batch_normalization(sweep: Sweep, node: Node[Any]) -> Replacement:
 
 def fold_bias(sweep: Sweep, node: Node[Any]) -> Replacement:
     """A vector that is added to a product with a matrix joins that product."""
-    if not isinstance(node.op, Add) or node.output.data_type != "float32" or not node.output.size:
+    if not is_float32(node, Add):
         return None
     for value, bias in either_way(node):
         product = sweep.sole_producer(value, Matmul)
