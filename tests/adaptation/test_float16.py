@@ -103,7 +103,7 @@ def test_small_values_are_scaled_up():
 def test_a_written_out_norm_is_joined_when_the_bound_is_tight(norm):
     """Numbers that float16 holds are then rounded only once."""
     sets = [{"x": inputs["x"].astype("float16").astype("float32")} for inputs in SETS]
-    context, graph, _ = adapted(NORMS[norm], sets=sets, max_error=0.0005)
+    context, graph, _ = adapted(NORMS[norm], sets=sets, max_error=0.0005, metric="worst")
     assert "layerNormalization" in [node.operator for node in graph.placement]
     x = sets[0]["x"]
     expected = x / np.sqrt(np.square(x).mean(1, keepdims=True) + 1e-6)

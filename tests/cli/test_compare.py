@@ -86,5 +86,5 @@ def test_adapt_is_offered_only_where_an_output_is_past_the_bound(command, cli, w
     assert "to mend it: webnn-py adapt g.safetensors" in command("--input", "loud.npz")[1]
     whole.faults.append(replacing(Linear, Linear(1.0001, 0)))
     build("cpu", lambda b, x: b.linear(x), x=X)[1].save("line.safetensors")
-    status, out, _ = cli("compare", "line.safetensors", "--device", "whole")
+    status, out, _ = cli("compare", "line.safetensors", "--device", "whole", "--strict")
     assert status == 1 and "a node is wrong" in out and "adapt" not in out

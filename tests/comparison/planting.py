@@ -21,9 +21,9 @@ from webnn_py.devices.cpu import CPU
 from webnn_py.devices.local import CPU_ENGINE, Assignment, LocalDevice
 from webnn_py.devices.npu.arithmetic import Arithmetic, NpuEngine
 from webnn_py.devices.npu.device import npu_with
+from webnn_py.evaluation.criterion import Criterion
 from webnn_py.evaluation.evidence import Evidence
 from webnn_py.evaluation.inputs import InputSets
-from webnn_py.evaluation.measures import output_error
 from webnn_py.evaluation.subjects import WideSubject
 from webnn_py.formats.target import Target
 from webnn_py.graph.nodes import Node, Value, part_of
@@ -119,7 +119,9 @@ def trials(graph, inputs, seed):
     expected = WideSubject(graph).outputs(inputs)
 
     def error(device, graph):
-        return output_error(device.compute(graph, inputs).values(), expected)
+        pairs = zip(device.compute(graph, inputs).values(), expected, strict=True)
+        errors = [np.linalg.norm(x - y) / np.linalg.norm(y) for x, y in pairs]
+        return float(np.nan_to_num(errors, nan=np.inf).max())
 
     kinds = ["tolerance", "fusion", "accumulator"]
     kinds += ["overflow", "underflow", "cancellation"] * (error(HALF, graph) < 0.005)
@@ -136,10 +138,9 @@ def trials(graph, inputs, seed):
                     continue
                 spoiled, device, label, bound = plant(kind, graph, node, sizes[node])
                 if error(device, spoiled) > 2 * bound:
-                    evidence = Evidence(spoiled, InputSets.of(spoiled, inputs), bound)
-                    causes = build_report(spoiled, evidence, {"it": device})["devices"]["it"][
-                        "causes"
-                    ]
+                    criterion = Criterion(max_error=bound)
+                    evidence = Evidence(InputSets.of(spoiled, inputs), criterion)
+                    causes = build_report(evidence, {"it": device})["devices"]["it"]["causes"]
                     yield kind, label, node.label, [(c["label"], c["cause"]) for c in causes]
                     break
 

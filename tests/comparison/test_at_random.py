@@ -36,7 +36,7 @@ def test_each_kind_of_fault_is_blamed_where_it_was_planted():
 
 
 def assert_all_pass(graph, inputs, devices):
-    report = compare(graph, inputs, devices).to_dict()
+    report = compare(graph, inputs, devices, metric="worst", strict=True).to_dict()
     assert {name: d["causes"] for name, d in report["devices"].items()} == {d: [] for d in devices}
 
 

@@ -22,7 +22,7 @@ RANDOM = np.random.default_rng(1)
 
 def report(make, devices=("cpu", "gpu", "npu", "npu:float16"), within=None, **arrays):
     _, graph = build("cpu", make, **arrays)
-    return compare(graph, arrays, devices=devices, suggest_within=within).to_dict()
+    return compare(graph, arrays, devices=devices, suggest_within=within, strict=True).to_dict()
 
 
 def named(found):
@@ -127,7 +127,8 @@ def test_no_table_case_shows_a_wrong_kernel():
     for path in sorted(Path(__file__).parents[2].glob("wpt_cases/*.json")):
         for entry in read_table(path).cases:
             built = build_case(entry, ml.create_context(extended=True))
-            for name, device in compare(built.graph, built.inputs).to_dict()["devices"].items():
+            report = compare(built.graph, built.inputs, metric="worst", strict=True).to_dict()
+            for name, device in report["devices"].items():
                 causes = {cause["cause"] for cause in device["causes"]}
                 assert causes <= {"overflow", "underflow", "cancellation", "rounding"}, entry.name
                 assert all(c["error_alone"] is not None for c in device["causes"]), entry.name

@@ -36,7 +36,7 @@ CANCELLING = {
 @pytest.mark.parametrize("name", CANCELLING)
 def test_another_engines_rounding_is_no_fault(name):
     pytest.importorskip("onnxruntime")
-    found = judge(CANCELLING[name], X, "onnxruntime")
+    found = judge(CANCELLING[name], X, "onnxruntime", strict=True)
     assert found["error"] < 1e-6 and blamed(found) == []
 
 
@@ -53,12 +53,12 @@ def changing(**options):
 @pytest.mark.parametrize("name", ["layer", "turned", "batch"])
 def test_a_slightly_wrong_normalization_is_still_found(whole, name):
     whole.faults.append(changing(epsilon=0.004))  # The deviation is 5 parts in a million off.
-    assert blamed(judge(CANCELLING[name], X, "whole")) == [("it", "tolerance")]
+    assert blamed(judge(CANCELLING[name], X, "whole", strict=True)) == [("it", "tolerance")]
 
 
 def test_where_nothing_cancels_wpts_tolerance_stands(whole):
     whole.faults.append(changing(alpha=1 + 3 * 2**-23))  # WPT allows 2 ULP.
-    found = judge(lambda b, x: b.linear(x, label="it"), np.float32([4]), "whole")
+    found = judge(lambda b, x: b.linear(x, label="it"), np.float32([4]), "whole", strict=True)
     assert blamed(found) == [("it", "tolerance")]
 
 
@@ -71,5 +71,5 @@ def test_a_sum_is_allowed_the_square_root_of_its_roundings(whole, roundings, is_
         return b.gemm(x, b.constant(ones), c=b.constant(ones[:1]), label="it")
 
     whole.faults.append(changing(beta=1 + roundings * 4097 * 2**-23))
-    found = judge(one_and_what_cancels, np.float32([[1, -1] * 2048]), "whole")
+    found = judge(one_and_what_cancels, np.float32([[1, -1] * 2048]), "whole", strict=True)
     assert (("it", "tolerance") in blamed(found)) == is_fault

@@ -67,7 +67,10 @@ def test_the_square_is_blamed_and_not_the_mask_before_it():
     assert blamed(found) == [("square", "overflow")]
     largest = 2000 * np.exp(0.7) / np.exp([0.1, 0.7, -0.3]).sum()
     assert f"the square of {largest:,.0f} is past float16's 65,504" in found["causes"][0]["message"]
-    assert found["causes"][0]["error_alone"] == 1 and found["causes"][0]["error_without"] < 0.01
+    assert (
+        found["causes"][0]["error_alone"] == pytest.approx(1)
+        and found["causes"][0]["error_without"] < 0.01
+    )
     assert [note["label"] for note in found["notes"]] == ["mask"]
 
 
@@ -94,7 +97,7 @@ def test_cancellation_is_blamed_where_the_digits_are_lost(data_type):
         return b.sub(shifted, number(b, x, 4096), label="down")
 
     found = judge(make, np.array([0.1, 0.5, 0.9, 0.3], data_type))
-    assert blamed(found) == [("up", "cancellation")] and found["error"] == 1
+    assert blamed(found) == [("up", "cancellation")] and found["error"] == pytest.approx(1)
     assert "sub [down]" in found["causes"][0]["message"]
 
 
@@ -111,7 +114,7 @@ def test_a_float16_graph_is_judged_in_wide_arithmetic(device):
     x = np.float16([1, 2, 3, 400])
     assert not run("reference", rms, x=x).any()
     found = judge(rms, x, device, suggest_within=0.01)
-    assert blamed(found) == [("square", "overflow")] and found["error"] == 1
+    assert blamed(found) == [("square", "overflow")] and found["error"] == pytest.approx(1)
     assert "already" not in found.get("suggestion", {}).get("message", "")
 
 
@@ -144,8 +147,7 @@ def test_causes_come_in_order_and_repeats_are_grouped():
     assert blamed(found) == [("square.1", "overflow"), ("up", "cancellation")]
     labels = [found["nodes"][index]["label"] for index in found["causes"][0]["nodes"]]
     assert labels == ["square.1", "square.2"]
-    share = 0.9 / (0.9 / np.sqrt(np.mean(np.square([0.1, 0.5, 0.9, 0.3]))))
-    assert found["causes"][1]["error_alone"] == pytest.approx(share, rel=0.01)
+    assert found["causes"][1]["error_alone"] == pytest.approx(1)  # Of its own part.
     assert found["remaining_error"] < 0.01
 
 
@@ -155,9 +157,11 @@ def test_drift_has_no_single_cause():
             x = b.linear(x, beta=2**-12)
         return x
 
-    found = judge(make, np.float32([1, 1.5]))
+    found, lost = judge(make, np.float32([1, 1.5])), 200 * 2**-12
     assert [cause for _, cause in blamed(found)] == ["drift"]
-    assert found["error"] == pytest.approx(200 * 2**-12 / (1.5 + 200 * 2**-12))
+    assert found["error"] == pytest.approx(
+        lost / np.sqrt(np.mean((np.array([1, 1.5]) + lost) ** 2))
+    )
 
 
 def layers(b, x):
@@ -167,10 +171,19 @@ def layers(b, x):
     return x
 
 
-def test_a_wrong_node_fails_the_device_even_if_the_outputs_are_right(whole):
+def test_a_wrong_node_that_spoils_nothing_is_a_note_unless_strict(whole):
     whole.faults.append(replacing(Linear, Linear(2.0002, 0)))
     found = judge(layers, SCORES, "whole")
-    assert found["error"] < 0.01 and blamed(found) == [("stretch0", "tolerance")]
+    assert found["verdict"] == "pass" and "--strict" in found["notes"][0]["message"]
+    assert [(note["label"], note["cause"]) for note in found["notes"]] == [
+        ("stretch0", "tolerance")
+    ]
+    found = judge(layers, SCORES, "whole", strict=True)
+    assert (
+        found["notes"] == []
+        and found["error"] < 0.01
+        and blamed(found) == [("stretch0", "tolerance")]
+    )
     assert len(found["causes"][0]["nodes"]) == 6
 
 
@@ -280,7 +293,7 @@ def test_a_converted_graph_is_judged_by_its_original():
 def test_the_worst_set_is_reported_and_ranges_cover_all():
     sets = [np.float32([1, 2, 3, top]) for top in (4, 400, 5)]
     found = judge(rms, sets)
-    assert (found["worst_set"], found["error"]) == ("inputs[1]", 1)
+    assert (found["worst_set"], found["error"]) == ("inputs[1]", pytest.approx(1))
     assert blamed(found) == [("square", "overflow")]
     assert found["nodes"][0]["range"] == [1, 160_000]
 
@@ -355,4 +368,6 @@ def test_a_long_sum_that_cancels_may_be_added_up_in_order(whole, monkeypatch):
         return [np.add.accumulate(inputs[0][:, :, None] * w, 1)[:, -1]]
 
     monkeypatch.setattr("tests.helpers.whole_device.Opaque.run", in_order)
-    assert judge(lambda b, x: b.matmul(x, b.constant(w)), x, "whole")["verdict"] == "pass"
+    assert (
+        judge(lambda b, x: b.matmul(x, b.constant(w)), x, "whole", strict=True)["verdict"] == "pass"
+    )

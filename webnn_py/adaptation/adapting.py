@@ -4,34 +4,37 @@ import copy
 import math
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from webnn_py.adaptation.changes import Change, grouped_changes, title_of
-from webnn_py.adaptation.checking import past_limits
 from webnn_py.adaptation.float16 import HalfFitting
 from webnn_py.adaptation.limits import LimitFitting, UnfitError
 from webnn_py.adaptation.overflows import OverflowSearch
 from webnn_py.api.context import MLContext, build_on, device_of, is_extended
-from webnn_py.api.graph import MLGraph, source_of
+from webnn_py.api.graph import MLGraph
+from webnn_py.api.loading import Model
 from webnn_py.builder.calls import Call
 from webnn_py.comparison import Assessment, Finding
 from webnn_py.devices.cpu import CPU
 from webnn_py.devices.device import Device
 from webnn_py.errors import LimitError, NotSupportedError, OperationError, RefusalError, printable
+from webnn_py.evaluation.criterion import DEFAULT_METRIC, Criterion, MetricChoice, Score, error_of
 from webnn_py.evaluation.domain import Box
-from webnn_py.evaluation.evidence import Evidence, to_bound
-from webnn_py.evaluation.inputs import Feeds, InputSets
+from webnn_py.evaluation.evidence import Evidence
+from webnn_py.evaluation.inputs import Feeds, InputSets, sizing_for
+from webnn_py.evaluation.refusals import past_limits
 from webnn_py.evaluation.subjects import Subject
 from webnn_py.evaluation.words import error_text, for_json, name_of
 from webnn_py.graph.nodes import Graph, Node
-from webnn_py.legalization.retyping import with_edge_types
 from webnn_py.operators.arguments import refuse, to_bool
 
 _MAX_REPAIRS = 4
 _MAX_CAUSES = 3
+# Under a metric that moves in steps, each try aims at half the smooth error of the last.
+_MAX_TRIES, _FIRST_AIM = 8, 0.04
 _MEASURED_KINDS = ("mask", "scale", "epsilon", "float16", "float32")
 _ENGINE_FAULTS = ("tolerance", "nan", "fusion", "inexact")
 
@@ -48,27 +51,30 @@ class Adaptation:
 
 
 def adapt(
-    graph: MLGraph,
+    graph: MLGraph | Model,
     context: MLContext,
     inputs: Feeds | Sequence[Feeds] | None = None,
     float16: bool = False,
     max_error: float | None = None,
     *,
     ranges: Mapping[str, tuple[int, int]] | None = None,
+    metric: MetricChoice = DEFAULT_METRIC,
+    only: str | Sequence[str] | None = None,
+    mask: str | None = None,
 ) -> Adaptation:
     """Change a graph, built on any context, until this context takes it and computes it accurately.
 
-    `inputs` and `max_error` are as in `compare`, so the bound is 0.01 by default. With `float16`,
+    `inputs`, `metric`, `max_error`, `only` and `mask` are as in `compare`. With `float16`,
     as much of the graph as the bound allows is put in float16. `ranges` has the least and the
     greatest value that integer inputs can have. Raises NotSupportedError if no change is enough,
     or if one needs real inputs or a range that it was not given.
     """
     with Call("adapt"):
-        source = source_of(graph)
+        sizing = sizing_for("graph", graph)
         if not isinstance(context, MLContext):
             raise refuse("context", "an MLContext", context)
-        sets, bound = InputSets.of(source, inputs), to_bound("max_error", max_error)
-        evidence = Evidence(source, sets, bound, stated_ranges=ranges)
+        criterion = Criterion.of(metric, max_error, only, mask)
+        evidence = Evidence(InputSets.of(sizing, inputs), criterion, stated_ranges=ranges)
         job = Job(evidence, device_of(context), is_extended(context), to_bool("float16", float16))
     adapted, report = job.run()
     for warning in report["warnings"]:
@@ -82,12 +88,16 @@ class _Proof:
 
     graph: Graph
     changes: list[Change]
-    errors: list[float]
+    scores: Sequence[Score]
     # The ranges of integer inputs that its types rest on.
     box: Box
     # Why the error is past the bound, if it is.
     causes: Sequence[Finding] = ()
     is_excused: bool = False
+
+    @property
+    def error(self) -> float:
+        return error_of(*self.scores)
 
 
 @dataclass
@@ -108,27 +118,24 @@ class Job:
             raise UnfitError(f"float16 was asked for, but {title_of(self.device)} takes no float16")
         with Call("adapt"), np.errstate(all="ignore"):
             halving = HalfFitting(self.device, self.evidence, self.float16)
-            before = self._errors_before()
+            before = self._scores_before()
             proof = self._best_proof(halving, before)
             if not self._holds(proof):
                 raise self._failure(proof)
-            original, box = self.evidence.original, self._box(proof, halving.is_needed)
-            types = proof.graph.input_descriptors
-            state = {name: x.astype(types[name].type.dtype) for name, x in original.state.items()}
-            graph = replace(proof.graph, absent=original.absent, state=state)
-            return graph, self._report(proof, before, box, halving.is_needed)
+            box = self._box(proof, halving.is_needed)
+            return proof.graph, self._report(proof, before, box, halving.is_needed)
 
-    def _best_proof(self, halving: HalfFitting, before: list[float] | None) -> _Proof:
+    def _best_proof(self, halving: HalfFitting, before: Sequence[Score] | None) -> _Proof:
         original, plain = self.evidence.original, None
         if not halving.is_needed:
             return self._proved(original, [], before)
-        if not halving.must_convert and (before is None or max(before) <= self._bound):
+        if not halving.must_convert and (before is None or error_of(*before) <= self._bound):
             plain = self._proved(original, [], before)
             if self._holds(plain) and halving.has_headroom() and self._search(plain).stays_finite():
                 return plain
         proof = self._in_float16(halving)
         # If making room for other inputs fails on the given ones, the model is better as it is.
-        is_worse = plain and max(plain.errors) <= self._bound < max(proof.errors)
+        is_worse = plain and plain.error <= self._bound and not self._holds(proof)
         return plain if plain and is_worse else proof
 
     def _search(self, proof: _Proof) -> OverflowSearch:
@@ -142,6 +149,7 @@ class Job:
                 f"values, and random inputs do not show those. Give real inputs for "
                 f"{printable(', '.join(random))}, with --input FOLDER or in Python inputs="
             )
+        self.evidence.check_numbers()
 
     def _box(self, proof: _Proof, has_halves: bool) -> Box:
         """The range of each input for which the graph holds, as far as anything limits it."""
@@ -166,36 +174,52 @@ class Job:
         return proof.box if box is None else box
 
     def _holds(self, proof: _Proof) -> bool:
-        return proof.is_excused or max(proof.errors) <= self._bound
+        return proof.is_excused or proof.error <= self._bound
 
-    def _errors(self, graph: Graph) -> list[float]:
+    def _scores(self, graph: Graph) -> list[Score]:
         self.evidence.progress(f"running on {self.device.name}")
-        return list(self.evidence.errors(self.device, graph))
+        return list(self.evidence.scores(self.device, graph))
 
-    def _errors_before(self) -> list[float] | None:
+    def _scores_before(self) -> list[Score] | None:
         """None if the target does not run the original."""
         original = self.evidence.original
         try:
-            return None if past_limits(original, self.device.limits) else self._errors(original)
+            return None if past_limits(original, self.device.limits) else self._scores(original)
         except (LimitError, OperationError, RefusalError):
             return None
 
     def _in_float16(self, halving: HalfFitting) -> _Proof:
-        trials = self.device if self.device.compiles_quickly else CPU
         if halving.must_convert:
             self._need_real_inputs()
 
-        def choose() -> tuple[_Proof, list[float]]:
-            graph = halving.fitted(self._bound, trials)
-            if graph is not self.evidence.original:
-                self._need_real_inputs()
-            proof = self._proved(graph, halving.changes)
-            return proof, [0.0] * len(proof.errors) if proof.is_excused else proof.errors
+        def choose() -> tuple[_Proof, Sequence[Score]]:
+            proof = self._accepted(halving)
+            return proof, [] if proof.is_excused else proof.scores
 
         return self.evidence.learn(choose, self._bound)[0]
 
+    def _accepted(self, halving: HalfFitting) -> _Proof:
+        """A search follows a smooth metric, and goes no further than the user's one needs."""
+        evidence, criterion = self.evidence, self.evidence.criterion
+        trials = self.device if self.device.compiles_quickly else CPU
+        guide = criterion if criterion.is_smooth else criterion.smoothed(math.inf)
+        for _ in range(_MAX_TRIES):
+            graph = halving.fitted(guide, trials)
+            if graph is not evidence.original:
+                self._need_real_inputs()
+            if (
+                guide is criterion
+                or error_of(*evidence.scores(trials, graph, evidence.seen)) <= self._bound
+            ):
+                break
+            reached = error_of(*evidence.scores(trials, graph, evidence.seen, guide))
+            if not 0 < reached <= guide.bound:
+                break
+            guide = guide.smoothed(min(reached / 2, _FIRST_AIM))
+        return self._proved(graph, halving.changes)
+
     def _proved(
-        self, graph: Graph, changes: list[Change], errors_before: list[float] | None = None
+        self, graph: Graph, changes: list[Change], before: Sequence[Score] | None = None
     ) -> _Proof:
         """Fit the limits, and then write otherwise what the engine computes wrongly."""
         fitting, proofs = LimitFitting(graph, self.device, self.extended, self.evidence), []
@@ -205,38 +229,36 @@ class Job:
             proof = _Proof(
                 fitting.graph,
                 changes + fitting.changes,
-                errors_before if errors_before and is_original else self._errors(fitting.graph),
+                before if before and is_original else self._scores(fitting.graph),
                 fitting.box,
             )
             proofs.append(proof)
             if self._holds(proof) or not fitting.avoid(self._diagnose(proof)):
                 break
-        return min(proofs, key=lambda proof: (not self._holds(proof), max(proof.errors)))
+        return min(proofs, key=lambda proof: (not self._holds(proof), proof.error))
 
     def _diagnose(self, proof: _Proof) -> dict[Node[Any], str]:
         """Gives the nodes that the engine is at fault for."""
-        graph = proof.graph
-        original = with_edge_types(
-            self.evidence.original,
-            lambda role, name, _: getattr(graph, f"{role}s")[name].descriptor.data_type,
-        )
-        failed = [place for place, error in enumerate(proof.errors) if error > self._bound]
-        subject = Subject(self.device.name, self.device, graph)
-        found = Assessment(subject, replace(self.evidence, original=original), failed)
+        evidence, count = self.evidence, len(proof.scores)
+        failed = [i for i in range(count) if error_of(proof.scores[i]) > self._bound]
+        places = None if evidence.criterion.is_mean else failed
+        found = Assessment(self.device.name, self.device, [proof.graph] * count, evidence, places)
         proof.causes = found.causes
         # No near tie makes an infinity.
-        proof.is_excused = found.is_excused and math.isfinite(max(proof.errors))
+        proof.is_excused = found.is_excused and math.isfinite(proof.error)
         faults = (cause for cause in found.causes if cause.symptom.cause in _ENGINE_FAULTS)
         return {node: "the target computes it wrongly" for cause in faults for node in cause.nodes}
 
     def _failure(self, proof: _Proof) -> UnfitError:
-        (error, name), *others = sorted(zip(proof.errors, self.evidence.sets.names, strict=True))[
-            ::-1
-        ]
-        place = f" on {name} (at most {error_text(others[0][0])} on the others)" if others else ""
+        *others, (_, name) = sorted(
+            zip(map(error_of, proof.scores), self.evidence.sets.names, strict=True)
+        )
+        place = f" on {name} (at most {error_text(others[-1][0])} on the others)" if others else ""
+        place = "" if self.evidence.criterion.is_mean else place
         lines = [
-            f"no change brings the error on {title_of(self.device)} within {self._bound:g}; "
-            f"the best reached is {error_text(error, 3)}{printable(place)}, because of:"
+            f"no change brings the {self.evidence.criterion.title} on {title_of(self.device)} "
+            f"within {self._bound:g}; the best reached is {error_text(proof.error, 3)}"
+            f"{printable(place)}, because of:"
         ]
         for cause in proof.causes[:_MAX_CAUSES]:
             more = f" and {len(set(cause.nodes)) - 1:,} more" * (len(set(cause.nodes)) > 1)
@@ -246,7 +268,7 @@ class Job:
         return UnfitError("\n".join(lines))
 
     def _report(
-        self, proof: _Proof, before: list[float] | None, box: Box, has_halves: bool
+        self, proof: _Proof, before: Sequence[Score] | None, box: Box, has_halves: bool
     ) -> dict[str, Any]:
         graph, evidence, sets = proof.graph, self.evidence, self.evidence.sets
         unseen = evidence.unseen
@@ -258,15 +280,20 @@ class Job:
                 f"float16 was enough on seeded random values for {', '.join(sets.random)}, but "
                 "real data may need changes; give real inputs"
             )
+        if has_halves and (empty := evidence.all_nan()):
+            cautions.append(f"nothing was proved of {empty[0]!r}, which is NaN on these inputs")
         floats = (name for name in box if graph.inputs[name].descriptor.type.is_float)
         return {
             "device": self.device.description,
             "hardware_note": subject.hardware_note,
             "changes": grouped_changes(proof.changes),
+            "metric": evidence.criterion.name,
             "max_error": self._bound,
-            "error": for_json(max(proof.errors)),
-            "error_before": None if before is None else for_json(max(before)),
-            "error_unseen": for_json(max(proof.errors[i] for i in unseen)) if unseen else None,
+            "error": for_json(proof.error),
+            "error_before": None if before is None else for_json(error_of(*before)),
+            "error_unseen": for_json(error_of(*(proof.scores[i] for i in unseen)))
+            if unseen
+            else None,
             "excused_by_ties": proof.is_excused,
             "input_sets": sets.names,
             "unseen_sets": [sets.names[place] for place in unseen],

@@ -1,6 +1,5 @@
 """What `adapt` did to one place of a graph, and why."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -30,12 +29,6 @@ def place_of(node: Node[Any]) -> str:
 def title_of(device: Device) -> str:
     """As the user named it. Every profile's own name is just "npu"."""
     return printable(device.description.partition(": ")[0])
-
-
-def general_reason(reason: str, label: str, operator: str) -> str:
-    """An engine's words may name the node, which would make each a cause of its own."""
-    reason = reason.replace(f"[{label}]", "") if label else reason
-    return re.sub(" +(?=[: ])", "", reason).removeprefix(f"{operator}: ")
 
 
 def some_of(names: Sequence[str]) -> str:

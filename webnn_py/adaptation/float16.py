@@ -17,6 +17,7 @@ from webnn_py.adaptation.masks import Masking, with_masks
 from webnn_py.adaptation.rescaling import rescaled
 from webnn_py.adaptation.scaling import Site
 from webnn_py.devices.device import Device
+from webnn_py.evaluation.criterion import Criterion
 from webnn_py.evaluation.evidence import Evidence
 from webnn_py.evaluation.islands import IslandSearch
 from webnn_py.evaluation.ranges import HEADROOM, Ranges, Sizes
@@ -107,12 +108,12 @@ class HalfFitting:
             self._masking = ranges, with_masks(self._widened, half, ranges, box)
         return self._masking[1]
 
-    def fitted(self, bound: float, trial_device: Device) -> Graph:
-        """The original itself if there is nothing to do."""
+    def fitted(self, criterion: Criterion, trial_device: Device) -> Graph:
+        """The original itself if there is nothing to do. The criterion must be a smooth one."""
         graph, changes, _ = self._masked()
         self.changes = list(changes)
-        edges = dict(self._edges())
-        draft = self._drafted(graph, edges, trial_device)
+        edges, bound = dict(self._edges()), criterion.bound
+        draft = self._drafted(graph, edges, trial_device, criterion)
         sizes_tried, enough = {len(graph.nodes)}, _COMFORT * bound
         for kept_apart in ((), Gelu, LayerNormalization):
             if draft.error <= enough:
@@ -121,7 +122,7 @@ class HalfFitting:
             if len(joined.nodes) not in sizes_tried:
                 sizes_tried.add(len(joined.nodes))
                 draft.halver.forget()
-                other = self._drafted(joined, edges, trial_device)
+                other = self._drafted(joined, edges, trial_device, criterion)
                 other.changes[:0] = _join_changes(graph, joined)
                 draft = min(draft, other, key=lambda draft: draft.error)
                 del other  # It holds a copy of the weights.
@@ -143,7 +144,9 @@ class HalfFitting:
         is_half = node.origin.place in self._typed or node.origin.place in self._forced
         return is_half and not self._device.limits.refusal(_as_type(node, "float16"))
 
-    def _drafted(self, graph: Graph, edges: Edges, device: Device) -> "_Draft":
+    def _drafted(
+        self, graph: Graph, edges: Edges, device: Device, criterion: Criterion
+    ) -> "_Draft":
         typed, forced = (_standing_for(places, graph) for places in (self._typed, self._forced))
         sizes = self._evidence.sizes(graph)
         deciding, rounded = deciding_nodes(graph, sizes), graph.inputs.values()
@@ -181,7 +184,7 @@ class HalfFitting:
         def trial(wide: Set[int]) -> tuple[Device, Graph]:
             return device, halver.halved(half - wide)
 
-        search = IslandSearch(scaled, trial, half, half - forced, self._evidence)
+        search = IslandSearch(scaled, trial, half, half - forced, self._evidence, criterion)
         changes = [*_scale_changes(graph, exponents), *guards]
         return _Draft(halver, half, unsafe, search, changes, search.error(set(unsafe)))
 

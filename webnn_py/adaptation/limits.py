@@ -5,8 +5,7 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
-from webnn_py.adaptation.changes import Change, general_reason, place_of, some_of, title_of
-from webnn_py.adaptation.checking import Interview, engine_refusal, limit_refusal
+from webnn_py.adaptation.changes import Change, place_of, some_of, title_of
 from webnn_py.adaptation.intervals import index_values, integer_bounds
 from webnn_py.adaptation.lightening import lighter_graphs
 from webnn_py.devices.device import Device
@@ -14,6 +13,7 @@ from webnn_py.errors import NotSupportedError, ValidationError, printable
 from webnn_py.evaluation.domain import Box
 from webnn_py.evaluation.evidence import Evidence
 from webnn_py.evaluation.intervals import Interval
+from webnn_py.evaluation.refusals import Interview, engine_refusal, general_reason, limit_refusal
 from webnn_py.evaluation.subjects import folded
 from webnn_py.files import command_line
 from webnn_py.graph.data_types import DATA_TYPES

@@ -2,34 +2,32 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from webnn_py.evaluation.criterion import error_of
 from webnn_py.evaluation.domain import Box
-from webnn_py.evaluation.evidence import Evidence
-from webnn_py.evaluation.measures import largest_finite, output_error
+from webnn_py.evaluation.evidence import Evidence, expectation_from
 from webnn_py.evaluation.ranges import Ranges
 from webnn_py.evaluation.subjects import Subject, WideSubject
 from webnn_py.graph.data_types import NDArray
-from webnn_py.graph.nodes import Node, Value
+from webnn_py.graph.nodes import Node
 
 # How much of each input's range is tried in turn.
 _SHARES = 1, 1 / 2, 1 / 4, 1 / 8, 1 / 16
-# A constant of this size only has to be huge, so in an output an infinity may stand for it.
-_FILL = 1e8
 
 
 class OverflowSearch:
     """`culprit` is the node that overflowed last."""
 
     def __init__(self, subject: Subject, evidence: Evidence) -> None:
-        self._subject, self._evidence, self._bound = subject, evidence, evidence.bound
+        self._subject, self._evidence, own = subject, evidence, evidence.criterion
+        # Probes are no real inputs, so the task's own metric would say little of them.
+        self._criterion = own.smoothed(own.max_error if own.metric in ("rms", "worst") else None)
         self._constants = Ranges(subject.graph.constants)
         self.culprit: Node[Any] | None = None
-        floats = (v.data for v in evidence.original.constants if v.descriptor.type.is_float)
-        sizes = (largest_finite(x) for x in floats if x is not None)
-        self._fills = {size for size in sizes if size > _FILL}
 
     def safe_box(self) -> Box | None:
         domain = self._evidence.domain
@@ -48,25 +46,27 @@ class OverflowSearch:
 
     def _fails(self, inputs: Mapping[str, NDArray]) -> bool:
         """Odd inputs may magnify rounding without limit, so only an overflow counts."""
-        if not (culprit := self._first_overflow(inputs)) or self._error(inputs) <= self._bound:
+        if (
+            not (culprit := self._first_overflow(inputs))
+            or self._error(inputs) <= self._criterion.bound
+        ):
             return False
         self.culprit = culprit
         return True
 
     def _error(self, inputs: Mapping[str, NDArray]) -> float:
-        original, worst = self._evidence.original, 0.0
-        runs = self._subject.outputs(inputs), WideSubject(original).outputs(inputs)
-        for actual, expected, value in zip(*runs, original.outputs.values(), strict=True):
-            judged, actual = self._judged(actual, expected, value), actual.astype(expected.dtype)
-            worst = max(worst, output_error([actual[judged]], [expected[judged]]))
-        return worst
-
-    def _judged(self, actual: NDArray, expected: NDArray, output: Value) -> NDArray:
-        """Without what the original cannot give either, and its huge constants as infinities."""
-        if not output.descriptor.type.is_float:
-            return np.ones(expected.shape, bool)
-        is_fill = np.isin(np.abs(expected), list(self._fills)) & (actual == expected * np.inf)
-        return np.asarray(np.isfinite(expected.astype(output.descriptor.type.dtype)) & ~is_fill)
+        original, given = self._evidence.original, {**self._evidence.sets.given(0), **inputs}
+        expected = expectation_from(WideSubject(original), given, self._criterion)
+        # What the original's own type cannot hold is not asked for.
+        held = {
+            name: replace(
+                e, values=np.where(np.isfinite(e.values.astype(info.dtype)), e.values, np.nan)
+            )
+            for name, e in expected.outputs.items()
+            if (info := original.outputs[name].descriptor.type).is_float
+        }
+        expected = expected._replace(outputs={**expected.outputs, **held})
+        return error_of(self._criterion.score(self._subject.outputs(inputs), expected))
 
     def _first_overflow(self, inputs: Mapping[str, NDArray]) -> Node[Any] | None:
         subject, ranges = self._subject, Ranges()

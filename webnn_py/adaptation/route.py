@@ -15,7 +15,7 @@ import onnx
 from webnn_py.api import MLContext
 from webnn_py.devices.cpu import CPU
 from webnn_py.errors import NotSupportedError, OperationError, ValidationError, WebNNError
-from webnn_py.evaluation.evidence import DEFAULT_MAX_ERROR
+from webnn_py.evaluation.criterion import DEFAULT_MAX_ERROR
 from webnn_py.evaluation.inputs import random_array
 from webnn_py.evaluation.measures import output_error
 from webnn_py.formats import open_model_file

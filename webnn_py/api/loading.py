@@ -89,6 +89,10 @@ def _checked(
         return target_of(context), sizes, arrays
 
 
+def file_of(model: Model) -> ModelFile:
+    return model._file
+
+
 def target_of(context: MLContext) -> Target:
     limits = context._device.limits
     return Target(CPU.compute, limits, context._extended, limits.has_int64)

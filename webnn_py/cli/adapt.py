@@ -12,15 +12,20 @@ from webnn_py.cli.models import (
     Dimensions,
     InputsOrFolders,
     LimitsFile,
+    MaskInput,
+    MaxError,
+    MetricName,
     ModelPath,
-    open_model,
+    OnlyOutputs,
+    open_sizing,
     read_input_sets,
 )
 from webnn_py.cli.output import FAILURE_FOUND, print_lines, print_warning, progress_bar, stdout
 from webnn_py.devices import open_device
 from webnn_py.devices.cpu import CPU
 from webnn_py.errors import DataError, ValidationError, printable
-from webnn_py.evaluation.evidence import DEFAULT_MAX_ERROR, Evidence, to_bound
+from webnn_py.evaluation.criterion import Criterion
+from webnn_py.evaluation.evidence import Evidence
 from webnn_py.files import reserve
 from webnn_py.formats import export_graph, reserve_export
 from webnn_py.formats.saved.writer import save_graph
@@ -54,35 +59,30 @@ def adapt_model(
     float16: Annotated[
         bool, typer.Option("--float16", help="Put as much in float16 as the bound allows.")
     ] = False,
-    max_error: Annotated[
-        float | None,
-        typer.Option(
-            min=0,
-            show_default=f"{DEFAULT_MAX_ERROR}, excusing near ties",
-            help="The bound on each output's relative error.",
-        ),
-    ] = None,
+    metric: MetricName = None,
+    max_error: MaxError = None,
+    only: OnlyOutputs = None,
+    mask: MaskInput = None,
 ) -> None:
     """Write a model that the target takes and computes accurately."""
     if bool(device_name) == bool(limits_file):
         raise ValidationError("name one target, with --device D or with --limits F.json")
     if output.suffix.lower() not in (".safetensors", ".onnx", ".mjs", ".js"):
         raise DataError(f"{output}: the name must end in .safetensors, .onnx or .mjs")
-    is_saved, bound = output.suffix.lower() == ".safetensors", to_bound("--max-error", max_error)
+    is_saved = output.suffix.lower() == ".safetensors"
     ranges = _parse_ranges(range_flags)
     reserve(output)
     device = open_device(device_name or f"npu:{limits_file}")
-    graph = open_model(path, dimensions, Target(CPU.compute), inputs)
-    sets = read_input_sets(inputs, graph)
+    criterion = Criterion.of(metric, max_error, only, mask)
+    sets = read_input_sets(inputs, *open_sizing(path, dimensions, Target(CPU.compute)))
     if not is_saved:
-        reserve_export(graph, output)
+        reserve_export(sets.graphs[0], output)
     try:
         with progress_bar(counted=False) as bar:
             task = bar.add_task("", total=None)
             evidence = Evidence(
-                graph,
                 sets,
-                bound,
+                criterion,
                 lambda doing, count=0: bar.update(task, description=printable(doing)),
                 stated_ranges=ranges,
             )
@@ -90,7 +90,7 @@ def adapt_model(
     except UnfitError as error:
         print_lines(stdout, "FAIL", f"{error}\nnothing was written")
         raise typer.Exit(FAILURE_FOUND) from None
-    del evidence  # It holds the original's weights.
+    del evidence, sets  # They hold the original's weights.
     if is_saved:
         save_graph(graph, output)
     paths = [output] if is_saved else export_graph(graph, output)

@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from webnn_py.adaptation.checking import past_limits, refusals
 from webnn_py.api import ml
 from webnn_py.cli.models import (
     Dimensions,
@@ -23,6 +22,7 @@ from webnn_py.devices.cpu import CPU
 from webnn_py.devices.npu.device import npu_with
 from webnn_py.devices.npu.profile import read_profile
 from webnn_py.errors import ValidationError
+from webnn_py.evaluation.refusals import past_limits, refusals
 from webnn_py.extras import require
 from webnn_py.formats.target import Target
 from webnn_py.reports.refusals import print_refusals

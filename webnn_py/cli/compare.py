@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,8 +15,13 @@ from webnn_py.cli.models import (
     Dimensions,
     Extended,
     InputsOrFolders,
+    MaskInput,
+    MaxError,
+    MetricName,
+    OnlyOutputs,
     adapt_command,
-    open_model,
+    criterion_flags,
+    open_sizing,
     read_input_sets,
 )
 from webnn_py.cli.output import (
@@ -27,21 +33,21 @@ from webnn_py.cli.output import (
     progress_bar,
     stdout,
 )
-from webnn_py.comparison.comparing import DEFAULT_DEVICES, build_report, open_devices
-from webnn_py.comparison.originals import aligned
+from webnn_py.comparison.comparing import DEFAULT_DEVICES, build_report, open_devices, originals_for
 from webnn_py.conformance.building import build_case
 from webnn_py.conformance.cases import AnyCase, Case
 from webnn_py.conformance.suite import may_be_table, read_table
 from webnn_py.devices import open_device
 from webnn_py.devices.cpu import CPU
 from webnn_py.errors import DataError, ValidationError, WebNNError, printable
-from webnn_py.evaluation.evidence import DEFAULT_MAX_ERROR, Evidence, to_bound
+from webnn_py.evaluation.criterion import DEFAULT_METRIC, Criterion
+from webnn_py.evaluation.evidence import Evidence
 from webnn_py.evaluation.inputs import InputSets
 from webnn_py.files import atomic_write, reserve
 from webnn_py.formats.target import Target
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Graph
-from webnn_py.reports.comparison import print_comparisons
+from webnn_py.reports.comparison import can_adapt_help, print_comparisons
 from webnn_py.reports.terminal import print_line
 
 Report = dict[str, Any]
@@ -70,14 +76,16 @@ def compare_devices(
     suggest: Annotated[
         bool, typer.Option("--suggest", help="Find nodes to keep in float32 on an npu.")
     ] = False,
-    max_error: Annotated[
-        float | None,
+    metric: MetricName = None,
+    max_error: MaxError = None,
+    only: OnlyOutputs = None,
+    mask: MaskInput = None,
+    strict: Annotated[
+        bool,
         typer.Option(
-            min=0,
-            show_default=f"{DEFAULT_MAX_ERROR}, excusing near ties",
-            help="The bound on each output's relative error, which --suggest aims for too.",
+            "--strict", help="Also fail a node that misses WPT's tolerance and spoils no output."
         ),
-    ] = None,
+    ] = False,
     against: Annotated[
         Path | None,
         typer.Option(
@@ -95,13 +103,16 @@ def compare_devices(
     reserve(json_file, html_file)
     base = open_device(baseline)
     opened, left_out = open_devices(devices or None)
-    bound = to_bound("--max-error", max_error)
+    is_table = may_be_table(path)
+    # A table tests an implementation, so every element and every node counts.
+    default = "worst" if is_table else DEFAULT_METRIC
+    criterion = Criterion.of(metric or default, max_error, only, mask, strict or is_table)
 
-    def run(graph: Graph, sets: InputSets, original: Graph | None = None, **more: Any) -> Report:
-        evidence = Evidence(original or graph, sets, bound, baseline=(baseline, base), **more)
-        return build_report(graph, evidence, opened, evidence.bound if suggest else None, left_out)
+    def run(sets: InputSets, **more: Any) -> Report:
+        evidence = Evidence(sets, criterion, baseline=(baseline, base), **more)
+        return build_report(evidence, opened, evidence.bound if suggest else None, left_out)
 
-    if may_be_table(path):
+    if is_table:
         if dimensions or inputs or against:
             raise ValidationError(
                 "--dim, --input and --against are for models; a table has its own inputs"
@@ -110,26 +121,22 @@ def compare_devices(
         document = {"cases": [{"name": name, **report} for name, report in reports.items()]}
     else:
         target = Target(CPU.compute, extended=extended)
-        graph, original = _open_pair(path, against, dimensions, target, inputs)
-        sets = read_input_sets(inputs, graph)
+        sets, originals = _open_pair(path, against, dimensions, target, inputs)
         with progress_bar() as bar:
-            task = bar.add_task("", total=len(graph.nodes) * len(sets) * (1 + len(opened)))
+            nodes = sum(len(graph.nodes) for graph in sets.graphs)
+            task = bar.add_task("", total=nodes * (1 + len(opened)))
             document = run(
-                graph,
                 sets,
-                original,
+                against=originals,
                 progress=lambda doing, count=0: bar.update(
                     task, advance=count, description=printable(doing)
                 ),
             )
         reports, is_whole = {path.name: document}, True
     print_comparisons(reports, stdout)
-    for name, found in (
-        {} if extended or may_be_table(path) else reports[path.name]["devices"]
-    ).items():
-        # A wrong node that leaves the outputs right gives `adapt` nothing to do.
-        if found["verdict"] == "fail" and found["error"] > reports[path.name]["max_error"]:
-            flags = ["--device", name, *["--max-error", f"{bound}"] * (bound is not None)]
+    for name, found in ({} if extended or is_table else reports[path.name]["devices"]).items():
+        if can_adapt_help(reports[path.name], found):
+            flags = ["--device", name, *criterion_flags(criterion)]
             print_line(
                 stdout, "to mend it:", "green", adapt_command(path, flags, dimensions, inputs)
             )
@@ -155,18 +162,29 @@ def _open_pair(
     dimensions: list[str] | None,
     target: Target,
     inputs: list[str] | None,
-) -> tuple[Graph, Graph | None]:
-    graph = open_model(path, dimensions, target, inputs, against is not None)
+) -> tuple[InputSets, list[Graph] | None]:
+    """The sets of inputs, and the original's graph for each."""
+    model, sizing = open_sizing(path, dimensions, target, against is not None)
     if against is None:
-        return graph, None
-    try:
-        original = open_model(against, dimensions, target, inputs, True)
-    except ValidationError as error:
-        raise ValidationError(f"{against}: {error}") from None
-    # A saved graph has forgotten which inputs its model had no use for.
-    absent = {k: x for k, x in original.absent.items() if k not in graph.inputs}
-    graph = replace(graph, absent=absent | dict(graph.absent), state=original.state or graph.state)
-    return graph, aligned(original, graph, str(against))
+        return read_input_sets(inputs, model, sizing), None
+    _, other = open_sizing(against, dimensions, target, True)
+
+    def original_for(given: Mapping[str, NDArray]) -> Graph:
+        try:
+            return other(given)
+        except ValidationError as error:
+            raise ValidationError(f"{against}: {error}") from None
+
+    @cache
+    def informed(graph: Graph, original: Graph) -> Graph:
+        """A saved graph has forgotten which inputs its model had no use for."""
+        absent = {k: x for k, x in original.absent.items() if k not in graph.inputs}
+        return replace(
+            graph, absent=absent | dict(graph.absent), state=original.state or graph.state
+        )
+
+    sets = read_input_sets(inputs, model, lambda x: informed(sizing(x), original_for(x)), True)
+    return sets, originals_for(sets, original_for, str(against))
 
 
 def _graph_and_inputs(case: AnyCase, context: MLContext) -> tuple[MLGraph, Mapping[str, NDArray]]:
@@ -194,7 +212,7 @@ def _compare_cases(
                 else:
                     context = ml.create_context(extended=extended or case.extended)
                     graph, inputs = _graph_and_inputs(case, context)
-                    reports[name] = run(source_of(graph), InputSets.of(source_of(graph), inputs))
+                    reports[name] = run(InputSets.of(source_of(graph), inputs))
             except WebNNError as error:
                 print_error(f"{path}: {name}: {error}")
                 is_whole = False

@@ -15,10 +15,14 @@ from webnn_py.builder.calls import Call
 from webnn_py.cli.output import progress, stdout
 from webnn_py.decompositions.narrowing import as_fed
 from webnn_py.errors import DataError, ValidationError
-from webnn_py.evaluation.inputs import InputSets, complete_inputs
+from webnn_py.evaluation.criterion import DEFAULT_MAX_ERROR, DEFAULT_METRIC, Criterion
+from webnn_py.evaluation.inputs import InputSets
+from webnn_py.evaluation.metrics import METRICS
+from webnn_py.evaluation.sizing import Sizing, sizing_of
 from webnn_py.files import atomic_write, command_line
 from webnn_py.formats import open_model_file
 from webnn_py.formats.arrays import read_arrays
+from webnn_py.formats.files import ModelFile
 from webnn_py.formats.target import Target
 from webnn_py.graph.data_types import DATA_TYPES, NDArray
 from webnn_py.graph.nodes import Graph
@@ -63,6 +67,42 @@ InputsOrFolders = Annotated[
         help="A folder in which each .npz is one set; or NAME=F.npy or F.npz, as for run.",
     ),
 ]
+MetricName = Annotated[
+    str | None,
+    typer.Option(
+        "--metric",
+        metavar="M",
+        show_default=DEFAULT_METRIC,
+        help=f"How the error is measured: {', '.join(METRICS)}, or FILE.py:FUNCTION.",
+    ),
+]
+MaxError = Annotated[
+    float | None,
+    typer.Option(
+        "--max-error",
+        min=0,
+        show_default=f"{DEFAULT_MAX_ERROR}, excusing near ties",
+        help="The bound on the error, in that metric.",
+    ),
+]
+OnlyOutputs = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--only", metavar="PATTERN", help="Judge only the outputs that match. May be repeated."
+    ),
+]
+MaskInput = Annotated[
+    str | None,
+    typer.Option("--mask", metavar="INPUT", help="Leave out the places where this input is 0."),
+]
+
+
+def criterion_flags(criterion: Criterion) -> list[str]:
+    flags = [("--metric", criterion.name)] * (criterion.name != DEFAULT_METRIC)
+    flags += [("--max-error", f"{criterion.max_error}")] * (criterion.max_error is not None)
+    flags += [("--only", pattern) for pattern in criterion.only]
+    flags += [("--mask", criterion.mask)] if criterion.mask is not None else []
+    return list(chain(*flags))
 
 
 def parse_dimensions(flags: list[str] | None) -> dict[str, int]:
@@ -77,14 +117,9 @@ def parse_dimensions(flags: list[str] | None) -> dict[str, int]:
 
 
 def open_model(
-    path: Path,
-    dimensions: list[str] | None,
-    target: Target,
-    inputs: list[str] | None = None,
-    shares_dimensions: bool = False,
+    path: Path, dimensions: list[str] | None, target: Target, inputs: list[str] | None = None
 ) -> Graph:
-    """Read a model for the first set of its inputs, and compile nothing. If it shares --dim with
-    another model, it need not have free dimensions."""
+    """Read a model for the first set of its inputs, and compile nothing."""
     folders, singles = _folders_and_files(inputs)
     first = [str(_sets_in(folder)[0]) for folder in folders[:1]]
     with progress(None, f"loading {path.name}"), Call("load"):
@@ -92,12 +127,25 @@ def open_model(
         examples = named_arrays([*singles, *first], list(model.inputs))
         if "" in examples and model.free_dimensions and not sizes:
             raise ValidationError(f"write --input NAME=F.npy, with one of {list(model.inputs)}")
-        sizes = {} if shares_dimensions and not model.free_dimensions else sizes
         graph = model.graph(target, sizes, examples=examples)
+    _note_baked(path, graph)
+    return graph
+
+
+def open_sizing(
+    path: Path, dimensions: list[str] | None, target: Target, shares_dimensions: bool = False
+) -> tuple[ModelFile, Sizing]:
+    """If the model shares --dim with another, it need not have free dimensions."""
+    with progress(None, f"loading {path.name}"), Call("load"):
+        sizes, model = parse_dimensions(dimensions), open_model_file(path)
+    sizes = {} if shares_dimensions and not model.free_dimensions else sizes
+    return model, sizing_of(model, target, sizes)
+
+
+def _note_baked(path: Path, graph: Graph) -> None:
     if baked := [name for name, x in graph.absent.items() if x is not None]:
         words = f"{path.name}: baked in the value given for {', '.join(baked)}"
         print_line(stdout, "note:", "cyan", f"{words}, which WebNN needs at build time")
-    return graph
 
 
 def adapt_command(
@@ -153,23 +201,27 @@ def read_inputs(flags: list[str] | None, graph: Graph) -> dict[str, NDArray]:
     }
 
 
-def read_input_sets(flags: list[str] | None, graph: Graph) -> InputSets:
+def read_input_sets(
+    flags: list[str] | None, model: ModelFile, sizing: Sizing, casts_floats: bool = False
+) -> InputSets:
     """Each .npz file in a folder is one set. Inputs given beside a folder serve all its sets."""
     folders, singles = _folders_and_files(flags)
-    name = ", ".join(singles) or "random values"
-    try:
-        common = read_inputs(singles, graph)
-        if not folders:
-            arrays, random = complete_inputs(graph, common)
-            return InputSets(graph, {name: lambda: arrays}, random)
-    except ValidationError as error:
-        raise ValidationError(f"{name}: {error}") from None
+    name, names = (
+        ", ".join(singles) or "random values",
+        [n for n in model.inputs if n not in model.state],
+    )
+    if "" in (common := named_arrays(singles, names)):
+        raise ValidationError(f"{name}: write --input NAME=F.npy, with one of {names}")
 
     def read(file: Path) -> dict[str, NDArray]:
-        return _joined([(name, common), (str(file), read_inputs([str(file)], graph))])
+        return _joined([(name, common), (str(file), named_arrays([str(file)], names))])
 
-    files = [file for folder in folders for file in _sets_in(folder)]
-    return InputSets(graph, {str(file): partial(read, file) for file in files})
+    files = (file for folder in folders for file in _sets_in(folder))
+    readers = {str(file): partial(read, file) for file in files} or {name: partial(dict, common)}
+    with progress(None, f"loading {Path(model.name).name}"), Call("load"):
+        sets = InputSets(sizing, readers, not folders, casts_floats)
+    _note_baked(Path(model.name), sets.graphs[0])
+    return sets
 
 
 def _folders_and_files(flags: list[str] | None) -> tuple[list[Path], list[str]]:

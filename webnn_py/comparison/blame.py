@@ -23,8 +23,8 @@ from webnn_py.operators.elementwise import Abs, Neg
 
 # Each search by halving takes some twenty runs of the graph.
 _MAX_SEARCHES = 4
-# Symptoms of one kind, and the error that they make alone.
-_Convicted: TypeAlias = tuple[list[Symptom], float]
+# Symptoms of one kind, and the nodes that are undone to leave only those.
+_Convicted: TypeAlias = tuple[list[Symptom], set[int]]
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,13 @@ def _only_moves(node: Node[Any]) -> bool:
 
 
 class Inquiry:
-    def __init__(self, experiments: Experiments, bound: float) -> None:
+    """The search follows `experiments` and `bound`, whose metric is smooth. The figures that it
+    gives, and whether they are enough, are those of `reported` and `allowed`, the user's own."""
+
+    def __init__(
+        self, experiments: Experiments, bound: float, reported: Experiments, allowed: float
+    ) -> None:
+        self._reported, self._allowed = reported, allowed
         self._experiments, self._survey = experiments, experiments.survey
         self._nodes = experiments.subject.graph.nodes
         self._producers = {value: node for node in self._nodes for value in node.outputs}
@@ -70,33 +76,35 @@ class Inquiry:
         # The error that is left when all the causes found are undone.
         self.remaining = 0.0
 
-    def causes(self, error: float) -> list[Finding]:
+    def causes(self, error: float, reported_error: float) -> list[Finding]:
         """Why the graph, compiled whole, has this error."""
         stepwise = self._experiments.undoing(set())
         if stepwise <= min(self._bound, error / 2):
-            return [self._when_compiled(error, stepwise)]
+            return [self._when_compiled(error, reported_error)]
         if stepwise <= self._bound:
             self._bound = stepwise / 2
+            self._allowed = min(self._allowed, self._reported.undoing(set()) / 2)
         found, undone = self._convict_suspects()
         for _ in range(_MAX_SEARCHES):
             left = self._experiments.undoing(undone)
             threshold = max(self._bound, min(left, 1) / 2)
             if left <= self._bound or not (hidden := self._search(undone, threshold)):
                 break
-            found.append(([hidden[0]], hidden[1]))
-            undone |= self._reach([hidden[0]])
-        self.remaining = self._experiments.undoing(undone)
+            found.append(([hidden], set(range(len(self._nodes))) - {hidden.node.index}))
+            undone |= self._reach([hidden])
+        self.remaining = self._reported.undoing(undone)
         findings = [
             Finding(
                 self._at_its_source(group[0]),
                 [self._at_its_source(symptom).node for symptom in group],
-                alone,
-                self._experiments.undoing(self._reach(group)),
+                self._reported.undoing(others),
+                self._reported.undoing(self._reach(group)),
             )
-            for group, alone in found
+            for group, others in found
         ]
         findings.sort(key=lambda finding: finding.symptom.node.index)
-        return findings + ([self._drift(undone)] if self.remaining > self._bound else [])
+        is_explained = findings and self.remaining <= self._allowed
+        return findings if is_explained else [*findings, self._drift(undone)]
 
     def _convict_suspects(self) -> tuple[list[_Convicted], set[int]]:
         """Undo every suspect, and put groups of them back on the device. Gives the groups that do
@@ -105,11 +113,11 @@ class Inquiry:
         everything = self._reach(suspects)
         threshold = max(self._bound, 2 * self._experiments.undoing(everything))
 
-        def error_of(symptoms: Iterable[Symptom]) -> float:
-            return self._experiments.undoing(everything - {s.node.index for s in symptoms})
+        def all_but(symptoms: Iterable[Symptom]) -> set[int]:
+            return everything - {symptom.node.index for symptom in symptoms}
 
         def is_harmful(symptoms: Iterable[Symptom]) -> bool:
-            return error_of(symptoms) > threshold
+            return self._experiments.undoing(all_but(symptoms)) > threshold
 
         def convict(groups: list[list[Symptom]]) -> None:
             # Back on the device, a reader of a harmful value would only repeat that harm.
@@ -124,7 +132,7 @@ class Inquiry:
             # If it takes several together, the earlier ones have their share of the blame.
             culprit, *others = narrowed(group, is_harmful)
             first = 0 if others else group.index(culprit)
-            found.append((group[first:], error_of(group[first:])))
+            found.append((group[first:], all_but(group[first:])))
             undone.update(self._reach(group[first:]))
 
         found: list[_Convicted] = []
@@ -188,7 +196,7 @@ class Inquiry:
         lost = f"rounding to {row['precision']} loses up to {number(losses[source])} of its result"
         return Symptom(source, symptom.cause, f"{lost}, {later}")
 
-    def _search(self, undone: set[int], threshold: float) -> tuple[Symptom, float] | None:
+    def _search(self, undone: set[int], threshold: float) -> Symptom | None:
         """The first node that is past the threshold when it alone runs on the device."""
         everything = set(range(len(self._nodes)))
 
@@ -201,8 +209,8 @@ class Inquiry:
         node, error = self._nodes[found[0]], error_of(found)
         seen = self._survey.symptoms.get(node.index)
         if seen and seen.cause not in ("cancellation", "rounding"):
-            return seen, error
-        return self._explain(node, error), error
+            return seen
+        return self._explain(node, error)
 
     def _explain(self, node: Node[Any], error: float) -> Symptom:
         """Tell underflow from rounding, by giving the node back only its smallest results."""
@@ -231,11 +239,11 @@ class Inquiry:
         message = f"rounding to {info.name} moves its result by up to {gap}"
         return Symptom(node, "rounding", f"{message}, and later nodes magnify that")
 
-    def _when_compiled(self, whole: float, stepwise: float) -> Finding:
+    def _when_compiled(self, error: float, whole: float) -> Finding:
         """Why the error is so much larger than when the nodes run one at a time."""
-        bound, compiling = min(self._bound, whole / 2), self._experiments.compiling
+        bound, compiling = min(self._bound, error / 2), self._experiments.compiling
         run = shortest_run(range(len(self._nodes)), lambda some: compiling(some) > bound)
-        last = self._nodes[run[-1]]
+        last, stepwise = self._nodes[run[-1]], self._reported.undoing(set())
         if not self._experiments.is_wrong_together(run):
             message = (
                 "no node is wrong, but the graph magnifies rounding, so the order of the device's "
@@ -249,7 +257,9 @@ class Inquiry:
         others = ", ".join(map(name_of, nodes[:-1][-4:])) or "the nodes before it"
         others += f" and {len(nodes) - 5} more" if len(nodes) > 5 else ""
         message = f"it is right on its own, but wrong when the device fuses it with {others}"
-        return Finding(Symptom(last, "fusion", message), [last], compiling(run), stepwise)
+        return Finding(
+            Symptom(last, "fusion", message), [last], self._reported.compiling(run), stepwise
+        )
 
     def _drift(self, undone: set[int]) -> Finding:
         rows = self._survey.rows

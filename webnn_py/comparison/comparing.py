@@ -2,30 +2,34 @@
 
 import copy
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 from warnings import warn
 
 import numpy as np
 
-from webnn_py.api.graph import MLGraph, source_of
+from webnn_py.api.graph import MLGraph
+from webnn_py.api.loading import Model
 from webnn_py.builder.calls import Call
 from webnn_py.comparison.originals import aligned
-from webnn_py.comparison.records import device_record
+from webnn_py.comparison.records import device_record, refusal_record
 from webnn_py.comparison.suggestion import suggest
 from webnn_py.comparison.verdicts import Assessment
 from webnn_py.devices import open_device
 from webnn_py.devices.device import Device
-from webnn_py.errors import NotSupportedError
-from webnn_py.evaluation.evidence import Evidence, to_bound
+from webnn_py.errors import NotSupportedError, RefusalError
+from webnn_py.evaluation.criterion import DEFAULT_METRIC, Criterion, MetricChoice, to_bound
+from webnn_py.evaluation.evidence import Evidence
 from webnn_py.evaluation.hazards import hazards
-from webnn_py.evaluation.inputs import Feeds, InputSets
+from webnn_py.evaluation.inputs import Feeds, InputSets, sizing_for
 from webnn_py.evaluation.ranges import Ranges
-from webnn_py.evaluation.subjects import Live, Subject
+from webnn_py.evaluation.refusals import past_limits, refusals
+from webnn_py.evaluation.sizing import Sizing, counterparts, node_keys
+from webnn_py.evaluation.subjects import Live
 from webnn_py.evaluation.words import identity
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Graph, Node
-from webnn_py.operators.arguments import refuse, to_sequence, to_string
+from webnn_py.operators.arguments import to_sequence, to_string
 
 DEFAULT_DEVICES = ("cpu", "gpu", "npu", "npu:float16")
 
@@ -42,41 +46,45 @@ class Comparison:
 
 
 def compare(
-    graph: MLGraph,
+    graph: MLGraph | Model,
     inputs: Feeds | Sequence[Feeds] | None = None,
     devices: Sequence[str] | None = None,
     *,
     baseline: str = "reference",
     suggest_within: float | None = None,
     max_error: float | None = None,
-    against: MLGraph | None = None,
+    against: MLGraph | Model | None = None,
+    metric: MetricChoice = DEFAULT_METRIC,
+    only: str | Sequence[str] | None = None,
+    mask: str | None = None,
+    strict: bool = False,
 ) -> Comparison:
     """Say whether the graph's outputs are right on each device and, if not, which nodes spoil them.
 
     By default the devices are cpu, npu, npu:float16 and, if torch is installed, gpu.
-    `inputs` is one mapping, whose absent inputs get seeded random values, or a list of mappings.
-    `max_error` bounds each output's relative error; by default it is 0.01, and near ties that go
-    the other way are excused. `against` is another graph that gives the expected outputs. With
-    `suggest_within`, each npu device also gets a profile that keeps enough nodes in float32 to
-    bring the outputs within that relative error.
+    `inputs` is one mapping, whose absent inputs get seeded random values, or a list of mappings;
+    a `Model` runs each at its own sizes. `against` is another graph for the expected outputs.
+
+    `metric` is rms, worst, absolute, cosine, kl, top1, or `function(actual, expected, inputs)`.
+    `max_error` bounds it; by default at 0.01, with near ties that go the other way excused. `only`
+    has patterns for the outputs to judge, and `mask` names an input whose zeros mark the places to
+    leave out. With `strict`, a node that misses WPT's tolerance fails even if it spoils no output.
+    With `suggest_within`, each npu device also gets a profile that keeps enough nodes in float32
+    to bring the outputs within that error.
     """
     with Call("compare"):
-        source = source_of(graph)
-        if not isinstance(against, MLGraph | None):
-            raise refuse("against", "an MLGraph", against)
-        base = open_device(to_string("baseline", baseline))
-        evidence = Evidence(
-            aligned(source_of(against), source, "against") if against else source,
-            InputSets.of(source, inputs),
-            to_bound("max_error", max_error),
-            baseline=(baseline, base),
-        )
+        sizing, other = sizing_for("graph", graph), against and sizing_for("against", against)
+        criterion = Criterion.of(metric, max_error, only, mask, strict)
+        base = to_string("baseline", baseline), open_device(baseline)
+        sets = InputSets.of(sizing, inputs, casts_floats=against is not None)
+        originals = originals_for(sets, other, "against") if other else None
+        evidence = Evidence(sets, criterion, baseline=base, against=originals)
         names = None if devices is None else to_sequence("devices", devices, to_string)
         opened, left_out = open_devices(names)
         suggest_within = to_bound("suggest_within", suggest_within)
     for name, reason in left_out.items():
         warn(f"{name} is left out of the comparison: {reason}", stacklevel=2)
-    return Comparison(build_report(source, evidence, opened, suggest_within, left_out))
+    return Comparison(build_report(evidence, opened, suggest_within, left_out))
 
 
 def open_devices(names: Sequence[str] | None) -> tuple[dict[str, Device], dict[str, str]]:
@@ -92,30 +100,36 @@ def open_devices(names: Sequence[str] | None) -> tuple[dict[str, Device], dict[s
     return opened, left_out
 
 
+def originals_for(sets: InputSets, sizing: Sizing, name: str) -> list[Graph]:
+    pair = cache(partial(aligned, name=name))
+    return [pair(sizing(sets.given(place)), graph) for place, graph in enumerate(sets.graphs)]
+
+
 def build_report(
-    graph: Graph,
     evidence: Evidence,
     devices: Mapping[str, Device],
     suggest_within: float | None = None,
     left_out: Mapping[str, str] = {},
 ) -> dict[str, Any]:
     """Devices take turns, so that only one's weights are held at a time."""
-    baseline, sets, reports = evidence.on_baseline(graph), evidence.sets, {}
+    sets, criterion, reports = evidence.sets, evidence.criterion, {}
     with Call("compare"), np.errstate(all="ignore"):
-        ranges, warnings = _observe_baseline(graph, evidence)
+        ranges, warnings = _observe_baseline(evidence)
+        evidence.check_numbers()
         for name, device in devices.items():
-            subject = Subject(name, device, graph)
-            reports[name] = device_record(Assessment(subject, evidence), sets, ranges)
-            # Each device's search starts with all the sets for its proof held back.
-            if suggest_within is not None and (
-                found := suggest(subject, replace(evidence), suggest_within)
-            ):
+            reports[name] = _judged(name, device, evidence, ranges)
+            within = suggest_within if reports[name]["nodes"] else None
+            if within is not None and (found := suggest(name, device, evidence, within)):
                 reports[name]["suggestion"] = found
     return {
-        "baseline": baseline.name,
-        "baseline_description": baseline.device.description,
-        "against_original": evidence.original is not graph,
-        "max_error": evidence.bound,
+        "baseline": evidence.baseline[0],
+        "baseline_description": evidence.on_baseline(evidence.original).device.description,
+        "against_original": evidence.against is not None,
+        "metric": criterion.name,
+        "max_error": criterion.bound,
+        "only": list(criterion.only),
+        "mask": criterion.mask,
+        "strict": criterion.strict,
         "input_sets": sets.names,
         "random_inputs": sets.random,
         "coverage": _coverage(sets),
@@ -125,19 +139,44 @@ def build_report(
     }
 
 
-def _observe_baseline(graph: Graph, evidence: Evidence) -> tuple[Ranges, list[dict[str, Any]]]:
-    """The ranges, and warnings of what the specification leaves open."""
-    baseline, ranges = evidence.on_baseline(graph), Ranges(graph.constants)
-    warnings: dict[object, dict[str, Any]] = {}
+def _judged(
+    name: str, device: Device, evidence: Evidence, ranges: Mapping[Graph, Ranges]
+) -> dict[str, Any]:
+    for graph in ranges:
+        if refused := past_limits(graph, device.limits):
+            return refusal_record(device, graph, refused)
+    try:
+        found = Assessment(name, device, evidence.sets.graphs, evidence)
+    except RefusalError:
+        for graph in ranges:
+            if refused := refusals(graph, device, True):
+                return refusal_record(device, graph, refused)
+        raise
+    examined, merged = found.examined.subject.graph, Ranges()
+    merged.update(ranges[examined])
+    for graph in ranges.keys() - {examined}:
+        merged.take_in(ranges[graph], counterparts(graph, examined))
+    return device_record(found, evidence.sets, merged)
 
-    def watch(node: Node[Any], live: Live, results: list[NDArray]) -> None:
+
+def _observe_baseline(evidence: Evidence) -> tuple[dict[Graph, Ranges], list[dict[str, Any]]]:
+    """The ranges of each graph, and warnings of what the specification leaves open."""
+    sets, warnings = evidence.sets, dict[object, dict[str, Any]]()
+
+    def watch(keys: list[Any], node: Node[Any], live: Live, results: list[NDArray]) -> None:
         for message in hazards(node, node.arrays(live), results):
-            kind = message.partition("(")[0]
-            warnings.setdefault((node.index, kind), {**identity(node), "message": message})
-        evidence.progress(baseline.name, 1)
+            kind = keys[node.index], message.partition("(")[0]
+            warnings.setdefault(kind, {**identity(node), "message": message})
+        evidence.progress(evidence.baseline[0], 1)
 
-    for inputs in evidence.sets:
-        ranges.observe(baseline, inputs, watch)
+    ranges = {graph: Ranges(graph.constants) for graph in dict.fromkeys(sets.graphs)}
+    for place, graph in enumerate(sets.graphs):
+        watcher = partial(watch, node_keys(graph))
+        if evidence.against:
+            evidence.observe(place)
+            ranges[graph].observe(evidence.on_baseline(graph), sets[place], watcher)
+        else:
+            evidence.observe(place, ranges[graph], watcher)
     return ranges, list(warnings.values())
 
 
@@ -149,4 +188,5 @@ def _coverage(sets: InputSets) -> str:
         )
     if len(sets) == 1:
         return "the verdicts rest on one set of inputs, and another may go wrong; give several"
-    return f"the verdicts rest on {len(sets)} sets of inputs"
+    sizes = len(set(sets.graphs))
+    return f"the verdicts rest on {len(sets)} sets of inputs" + f", at {sizes} sizes" * (sizes > 1)

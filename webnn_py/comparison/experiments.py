@@ -7,7 +7,7 @@ from typing import Any
 from webnn_py.comparison.survey import Survey
 from webnn_py.comparison.symptoms import ordinary_error
 from webnn_py.errors import LimitError, NotSupportedError
-from webnn_py.evaluation.measures import is_far_worse, output_error
+from webnn_py.evaluation.measures import is_far_worse
 from webnn_py.evaluation.subjects import Live, NodeRunner, Subject
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Node, part_of
@@ -24,16 +24,23 @@ class Experiments:
         inputs: Mapping[str, NDArray],
         survey: Survey,
         on_run: Callable[[], None],
+        measure: Callable[[list[NDArray]], float],
     ) -> None:
         self.subject, self.baseline, self.survey = subject, baseline, survey
-        self._inputs, self._on_run = inputs, on_run
+        self._inputs, self._on_run, self._measure = inputs, on_run, measure
         self._known: dict[frozenset[int], float] = {}
+
+    def measuring(self, measure: Callable[[list[NDArray]], float]) -> "Experiments":
+        """The same ones, in another metric."""
+        return Experiments(
+            self.subject, self.baseline, self._inputs, self.survey, self._on_run, measure
+        )
 
     def run(self, step: NodeRunner) -> float:
         self._on_run()
         settle = self.survey.ties.settle
         outputs = self.subject.stepped(self._inputs, lambda n, live: settle(n, step(n, live)))
-        return output_error(outputs, self.survey.expected)
+        return self._measure(outputs)
 
     def undoing(self, undone: Set[int]) -> float:
         """With these nodes on the baseline, and the rest on the device one at a time."""

@@ -1,41 +1,42 @@
 """A device's part of the JSON report."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from webnn_py.comparison.blame import Finding, findings
 from webnn_py.comparison.symptoms import Symptom
 from webnn_py.comparison.verdicts import Assessment
+from webnn_py.devices.device import Device
 from webnn_py.evaluation.inputs import InputSets
+from webnn_py.evaluation.measures import measure
 from webnn_py.evaluation.ranges import HEADROOM, Ranges
+from webnn_py.evaluation.refusals import Refusal, general_reason, refused_node
 from webnn_py.evaluation.subjects import Subject
 from webnn_py.evaluation.words import for_json, identity, number
+from webnn_py.graph.nodes import Graph
 
 Record = dict[str, Any]
 
 
 def device_record(found: Assessment, sets: InputSets, ranges: Ranges) -> Record:
-    subject = found.subject
+    """`ranges` are for the graph that was examined."""
+    subject, worst = found.examined.subject, found.worst
     blamed = {node.index: cause.symptom.cause for cause in found.causes for node in cause.nodes}
-    causes = [
-        _note(cause)
-        | {"error_alone": for_json(cause.alone), "error_without": for_json(cause.without)}
-        for cause in found.causes
-    ]
-    first = causes and {k: causes[0][k] for k in ("index", "label", "operator", "cause", "message")}
     cramped = (s for s in _short_of_headroom(subject, ranges) if s.node.index not in blamed)
     rows = zip(subject.graph.nodes, found.examined.survey.rows, subject.placement, strict=True)
     return {
-        "description": subject.device.description,
+        **_verdict(subject.device, found.causes),
         "hardware_note": subject.hardware_note,
-        "verdict": "fail" if causes else "pass",
-        "error": for_json(found.worst.error),
-        "worst_set": sets.names[found.worst.place],
+        "error": for_json(found.error),
+        "worst_set": sets.names[worst.place],
         "examined_set": sets.names[found.examined.place],
-        "outputs": {name: gap._asdict() for name, gap in found.worst.outputs.items()},
-        "first_divergence": first or None,
-        "causes": causes,
+        "outputs": dict(_outputs(found)),
+        "worst_place": found.outputs.worst_place(worst.actual, worst.expected),
         "remaining_error": for_json(found.remaining),
+        "costliest_layers": [
+            identity(node) | {"error_alone": for_json(alone), "error_without": for_json(without)}
+            for node, alone, without in found.costs
+        ],
         "notes": list(_notes(found, blamed)),
         "warnings": list(map(_note, findings(cramped))),
         "nodes": [
@@ -53,12 +54,64 @@ def device_record(found: Assessment, sets: InputSets, ranges: Ranges) -> Record:
     }
 
 
+def refusal_record(device: Device, graph: Graph, refusals: Sequence[Refusal]) -> Record:
+    """Of a device that ran nothing."""
+    symptoms = []
+    for refusal in refusals:
+        node = refused_node(graph, refusal)
+        reason = general_reason(refusal.reason, node.label, node.op.name)
+        what = "it" if refusal.index is not None else f"the {refusal.operator} {refusal.label!r}"
+        symptoms.append(Symptom(node, "refusal", f"the device refuses {what}: {reason}", True))
+    unknown = (
+        "hardware_note",
+        "error",
+        "worst_set",
+        "examined_set",
+        "worst_place",
+        "remaining_error",
+    )
+    empty: Record = {key: [] for key in ("costliest_layers", "notes", "warnings", "nodes")}
+    return _verdict(device, findings(symptoms)) | dict.fromkeys(unknown) | empty | {"outputs": {}}
+
+
+def _verdict(device: Device, found: Sequence[Finding]) -> Record:
+    causes = [
+        _note(one) | {"error_alone": for_json(one.alone), "error_without": for_json(one.without)}
+        for one in found
+    ]
+    first = causes and {k: causes[0][k] for k in ("index", "label", "operator", "cause", "message")}
+    return {
+        "description": device.description,
+        "verdict": "fail" if causes else "pass",
+        "first_divergence": first or None,
+        "causes": causes,
+    }
+
+
+def _outputs(found: Assessment) -> Iterator[tuple[str, Record]]:
+    worst, subject = found.worst, found.worst.subject
+    makers = {value: node for node in subject.graph.nodes for value in node.outputs}
+    for name, (x, expected) in worst.expected.paired(worst.actual).items():
+        value, summary = subject.graph.outputs[name], found.outputs
+        gap = measure(x, expected.values, subject.precision(makers[value], value).name)
+        yield name, {**gap._asdict(), "kind": summary.kinds[name], "metrics": summary.metrics(name)}
+
+
 def _notes(found: Assessment, blamed: Mapping[int, str]) -> Iterator[Record]:
-    if found.tie and found.tie.symptom.node.index not in blamed:
-        yield _note(found.tie)
-    for harmless in findings(s for s in found.overflows if s.node.index not in blamed):
-        yield _note(harmless, ", but that does no harm to the outputs")
-    if refused := [found.subject.graph.nodes[i] for i in sorted(found.subject.not_alone)]:
+    subject, symptoms = (
+        found.examined.subject,
+        [s for s in found.symptoms() if s.node.index not in blamed],
+    )
+    for one in sorted(
+        findings(symptoms), key=lambda one: (one.symptom.cause != "tie", not one.symptom.is_wrong)
+    ):
+        if one.symptom.is_wrong:
+            yield _note(one, "; that spoils no output, so it fails the device only with --strict")
+        else:
+            yield _note(
+                one, ", but that does no harm to the outputs" * (one.symptom.cause != "tie")
+            )
+    if refused := [subject.graph.nodes[index] for index in sorted(subject.not_alone)]:
         message = "the device refuses it as a graph of its own, so it was not judged alone"
         yield _note(Finding(Symptom(refused[0], "refusal", message), refused))
 

@@ -5,6 +5,7 @@ from collections.abc import Set
 from typing import Any
 
 from webnn_py.devices.device import Device, Kept
+from webnn_py.evaluation.criterion import Score, error_of
 from webnn_py.evaluation.evidence import Evidence
 from webnn_py.evaluation.islands import IslandSearch
 from webnn_py.evaluation.ranges import Ranges
@@ -13,18 +14,21 @@ from webnn_py.evaluation.words import error_text
 from webnn_py.graph.nodes import Graph, Value
 
 
-def suggest(subject: Subject, evidence: Evidence, bound: float) -> dict[str, Any] | None:
+def suggest(name: str, device: Device, evidence: Evidence, bound: float) -> dict[str, Any] | None:
     """None for a device that has no precision to give up."""
-    device, graph, sets = subject.device, subject.graph, evidence.sets
+    graph, sets = evidence.sets.graphs[0], evidence.sets
     if not device.keeping_float32(graph, set()):
         return None
+    subject = Subject(name, device, graph)
+    evidence.hold_back()
 
-    def choose() -> tuple[tuple[set[int], int], list[float]]:
+    def choose() -> tuple[tuple[set[int], int], list[Score]]:
         kept, spare = _Remedy(subject, evidence).nodes(bound)
-        return (kept, spare), list(evidence.errors(_keeping(subject, kept).device, graph))
+        return (kept, spare), list(evidence.scores(_keeping(subject, kept).device, graph))
 
-    (kept, spare), errors = evidence.learn(choose, bound)
-    error, text, unseen = max(errors), error_text(max(errors)), evidence.unseen
+    (kept, spare), scores = evidence.learn(choose, bound)
+    error, unseen = error_of(*scores), evidence.unseen
+    text = error_text(error)
     if error > bound:
         message = f"even with every node kept in float32, the error is {text}"
     elif not kept:
@@ -35,7 +39,7 @@ def suggest(subject: Subject, evidence: Evidence, bound: float) -> dict[str, Any
         message += f", a rerun's error is {text}"
     if error <= bound and unseen:
         message += f"; it holds on {sets.names[unseen[-1]]}, which the search did not use"
-        message += f" ({error_text(errors[unseen[-1]])})"
+        message += f" ({error_text(error_of(scores[unseen[-1]]))})"
     elif error <= bound:
         used = "one set of inputs" if len(sets) == 1 else "sets that the search needed"
         message += f"; that rests on {used}, and may not hold on others"
@@ -60,7 +64,9 @@ class _Remedy:
         nodes = subject.graph.nodes
         placement = zip(nodes, subject.placement, strict=True)
         self._free = {node.index for node, place in placement if not place.reason}
-        self._search = IslandSearch(subject.graph, self._trial, self._free, self._free, evidence)
+        self._search = IslandSearch(
+            subject.graph, self._trial, self._free, self._free, evidence, evidence.criterion
+        )
 
     def _trial(self, wide: Set[int]) -> tuple[Device, Graph]:
         return _keeping(self._subject, wide).device, self._subject.graph

@@ -6,6 +6,7 @@ from typing import Any
 from webnn_py.comparison import symptoms
 from webnn_py.comparison.judging import Judge
 from webnn_py.comparison.symptoms import Misfit, Symptom
+from webnn_py.evaluation.makeup import Tracer
 from webnn_py.evaluation.measures import Difference, combine, largest_finite, measure
 from webnn_py.evaluation.subjects import Live, Subject
 from webnn_py.evaluation.ties import Ties
@@ -34,7 +35,7 @@ class Survey:
         self.symptoms: dict[int, Symptom] = {}
         self.misfits: dict[Value, Misfit] = {}
         self._made_misfits: set[Value] = set()
-        self.ties = Ties(subject)
+        self.ties, self.tracer = Ties(subject), Tracer(subject.graph)
         self._varying = set(subject.graph.inputs.values())
         self._base, self._own = subject.start(inputs), subject.start(inputs)
         for node in subject.walk(self._base, self._own):
@@ -66,6 +67,7 @@ class Survey:
         if symptom:
             self.symptoms[node.index] = symptom
         self.ties.note(node, base, expected)
+        self.tracer.watch(node, base, expected)
 
         if not self._varying.isdisjoint(node.inputs):
             self._varying.update(node.outputs)

@@ -1,142 +1,233 @@
 """One device's verdict over all the sets of inputs, and the reasons for it."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from functools import cached_property, partial
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
 
 from webnn_py.comparison.blame import Finding, Inquiry, findings
 from webnn_py.comparison.experiments import Experiments
-from webnn_py.comparison.originals import where_they_part
+from webnn_py.comparison.originals import Conversion, Cost
+from webnn_py.comparison.outputs import OutputSummary
 from webnn_py.comparison.survey import Survey
 from webnn_py.comparison.symptoms import Symptom
+from webnn_py.devices.device import Device
 from webnn_py.errors import LimitError, NotSupportedError
+from webnn_py.evaluation.criterion import DEFAULT_MAX_ERROR, Criterion, Score, error_of
 from webnn_py.evaluation.evidence import Evidence
-from webnn_py.evaluation.measures import Difference, measure, output_error
+from webnn_py.evaluation.expectations import Expectation
+from webnn_py.evaluation.sizing import counterparts, node_keys
 from webnn_py.evaluation.subjects import Subject
 from webnn_py.evaluation.ties import pinned_graph, tie_words
 from webnn_py.evaluation.words import error_text
 from webnn_py.graph.data_types import NDArray
+from webnn_py.graph.nodes import Graph
 
 
 @dataclass(frozen=True)
 class Attempt:
-    """One set of inputs on the device."""
+    """One set of inputs on the device. `own` has the baseline's outputs for the same graph."""
 
     place: int
+    subject: Subject
     survey: Survey
-    error: float
-    outputs: dict[str, Difference]
-    # The error against the graph's own baseline, and that baseline's against the original.
-    own_error: float
-    conversion_error: float
-    # Set if near ties alone put the error past the bound.
-    tie: Finding | None
-    fails: bool
+    actual: list[NDArray]
+    expected: Expectation
+    own: list[NDArray]
+    score: Score
+    # The error in a metric that tells apart the sets that the user's one does not.
+    smooth_error: float
+    # If near ties alone put the error past the bound: those, and the score without them.
+    tie: Finding | None = None
+    settled: Score | None = None
+
+    @property
+    def error(self) -> float:
+        return error_of(self.score)
 
 
 class Assessment:
-    """`worst` is the set with the largest error, and `examined` the one that the causes are from.
-    `remaining` is the error with all of them undone, if that is known."""
+    """`graphs` has what the device runs for each set. `worst` is the set with the largest error,
+    and `examined` the one that the causes are from, whose graph all findings refer to."""
 
     def __init__(
-        self, subject: Subject, evidence: Evidence, places: Iterable[int] | None = None
+        self,
+        name: str,
+        device: Device,
+        graphs: Sequence[Graph],
+        evidence: Evidence,
+        places: Iterable[int] | None = None,
     ) -> None:
-        self.subject, self._evidence = subject, evidence
-        self._baseline = evidence.on_baseline(subject.graph)
-        is_original = evidence.original is subject.graph
-        self._original = None if is_original else evidence.on_baseline(evidence.original)
-        self._wrong: dict[int, Symptom] = {}
-        self._overflows: dict[int, Symptom] = {}
-        self.tie: Finding | None = None
+        self._evidence, self._criterion = evidence, evidence.criterion
+        self.outputs = OutputSummary(evidence.scales())
+        # The first symptom of each node on any set, with its graph.
+        self._seen: dict[object, tuple[Graph, Symptom]] = {}
+        # The error with all causes undone, if that is known; and the layers that cost most.
         self.remaining: float | None = None
-        attempts = map(self._attempt, range(len(evidence.sets)) if places is None else places)
-        self.worst = telling = next(attempts)
-        for attempt in attempts:
-            self.worst = max(self.worst, attempt, key=lambda a: a.error)
-            telling = max(telling, attempt, key=lambda a: (a.fails, not a.tie, a.error))
-        self.examined = telling if telling.fails else self.worst
+        self.costs: list[Cost] = []
+        scores, settled, kept = [], [], list[Attempt]()
+        subject = None
+        for place in evidence.sets.by_size(places):
+            if not subject or subject.graph is not graphs[place]:
+                subject = Subject(name, device, graphs[place])
+            attempt = self._attempt(place, subject)
+            scores.append(attempt.score)
+            settled.append(attempt.settled or attempt.score)
+            rivals = [*kept, attempt]
+            kept = [max(rivals, key=key) for key in (_badness, self._tells)]
+        self.error = error_of(*scores)
+        is_forgiving = self._criterion.max_error is None
+        self.is_past = error_of(*(settled if is_forgiving else scores)) > evidence.bound
+        self.worst = kept[0]
+        self.examined = kept[1] if self.is_past else self.worst
         self.causes = self._causes(self.examined)
 
     @property
     def is_excused(self) -> bool:
         """Whether it passes, although near ties put its error past the bound."""
-        return not self.causes and self.worst.tie is not None
+        return not self.causes and self.error > self._evidence.bound
 
-    @property
-    def overflows(self) -> list[Symptom]:
-        """When the device fails, only the set that was examined can show an overflow harmless."""
-        seen = self.examined.survey.symptoms if self.examined.fails else self._overflows
-        return [symptom for symptom in seen.values() if symptom.cause == "overflow"]
+    def symptoms(self) -> list[Symptom]:
+        """Wrong kernels, overflows and near ties. When the device fails, only the set that was
+        examined can show an overflow harmless."""
+        graph, found = self.examined.subject.graph, []
+        twins = cache(lambda other: counterparts(other, graph))
+        for other, symptom in self._seen.values():
+            node = twins(other).get(symptom.node, graph.nodes[-1] if symptom.is_wrong else None)
+            if node and (symptom.is_wrong or symptom.cause == "tie" or not self.is_past):
+                found.append(replace(symptom, node=node))
+        if self.is_past:
+            seen = self.examined.survey.symptoms.values()
+            found += (s for s in seen if s.cause == "overflow" and not s.is_wrong)
+        return found
 
-    def _attempt(self, place: int) -> Attempt:
-        subject, evidence, baseline = self.subject, self._evidence, self._baseline
-        inputs, doing = evidence.sets[place], f"{subject.name}: {evidence.sets.names[place]}"
-        survey = Survey(subject, baseline, inputs, partial(evidence.progress, doing, 1))
+    def _tells(self, attempt: Attempt) -> tuple[bool, tuple[float, float]]:
+        return attempt.error > self._evidence.bound and not attempt.tie, _badness(attempt)
+
+    def _attempt(self, place: int, subject: Subject) -> Attempt:
+        evidence, graph = self._evidence, subject.graph
+        baseline, inputs = evidence.on_baseline(graph), evidence.sets.given(place)
+        on_node = partial(evidence.progress, f"{subject.name}: {evidence.sets.names[place]}", 1)
+        survey = Survey(subject, baseline, inputs, on_node)
         own = survey.expected if baseline.is_stepwise else baseline.outputs(inputs)
-        expected = self._original.outputs(inputs) if self._original else own
+        if evidence.originals[place] is graph:
+            expected = self._criterion.expectation(graph, survey.tracer, own, inputs)
+        else:
+            expected = evidence.observe(place)
         actual = subject.outputs(inputs)
-        error = output_error(actual, expected)
-        makers = {value: node for node in subject.graph.nodes for value in node.outputs}
-        outputs = {
-            name: measure(x, y, subject.precision(makers[value], value).name)
-            for (name, value), x, y in zip(
-                subject.graph.outputs.items(), actual, expected, strict=True
-            )
-        }
-        tie = self._blame_ties(survey, inputs, expected, error) if error > evidence.bound else None
-        self.tie = self.tie or tie
-        for index, symptom in survey.symptoms.items():
-            if symptom.is_wrong:
-                self._wrong.setdefault(index, symptom)
-            elif symptom.cause == "overflow":
-                self._overflows.setdefault(index, symptom)
-        errors = output_error(actual, own), output_error(own, expected)
-        fails = error > evidence.bound and not (tie and evidence.max_error is None)
-        return Attempt(place, survey, error, outputs, *errors, tie, fails)
+        self.outputs.add(graph, actual, expected)
+        score = evidence.score(actual, expected)
+        guide = (
+            score
+            if self._criterion.is_smooth
+            else evidence.score(actual, expected, self._criterion.smoothed())
+        )
+        attempt = Attempt(place, subject, survey, actual, expected, own, score, error_of(guide))
+        attempt = self._with_ties(attempt) if attempt.error > evidence.bound else attempt
+        keys = node_keys(graph)
+        for symptom in survey.symptoms.values():
+            if symptom.is_wrong or symptom.cause == "overflow":
+                self._seen.setdefault(
+                    (keys[symptom.node.index], symptom.is_wrong), (graph, symptom)
+                )
+        if attempt.tie:
+            self._seen.setdefault("tie", (graph, attempt.tie.symptom))
+        return attempt
 
-    @cached_property
-    def _pinned(self) -> Subject:
-        return Subject(self.subject.name, self.subject.device, pinned_graph(self.subject.graph))
-
-    def _blame_ties(
-        self, survey: Survey, inputs: Mapping[str, NDArray], expected: list[NDArray], error: float
-    ) -> Finding | None:
-        if not survey.ties:
-            return None
+    def _with_ties(self, attempt: Attempt) -> Attempt:
+        subject, ties, evidence = attempt.subject, attempt.survey.ties, self._evidence
+        if not ties:
+            return attempt
         try:
-            outputs, flips = survey.ties.run_pinned(self._pinned, inputs) or ([], {})
+            pinned = Subject(subject.name, subject.device, pinned_graph(subject.graph))
+            outputs, flips = ties.run_pinned(pinned, evidence.sets[attempt.place]) or ([], {})
         except (LimitError, NotSupportedError):  # The cuts have a type that it takes only inside.
-            return None
-        if not flips or (without := output_error(outputs, expected)) > self._evidence.bound:
-            return None
+            return attempt
+        settled = evidence.score(outputs, attempt.expected) if flips else attempt.score
+        if (without := error_of(settled)) > evidence.bound:
+            return attempt
         first, count = next(iter(flips)), sum(flips.values())
         message = (
             f"{tie_words(first)} went the other way, as it rightly may ({count:,} in all); "
-            f"without that the error is {error_text(without)}, not {error_text(error)}"
+            f"without that the error is {error_text(without)}, not {error_text(attempt.error)}"
         )
-        return Finding(Symptom(first, "tie", message), list(flips), error, without)
+        tie = Finding(Symptom(first, "tie", message), list(flips), attempt.error, without)
+        return replace(attempt, tie=tie, settled=settled)
 
     def _causes(self, attempt: Attempt) -> list[Finding]:
-        causes = self._explain(attempt) if attempt.fails else []
-        known = {node.index for found in causes for node in found.nodes}
-        wrong = findings(symptom for index, symptom in self._wrong.items() if index not in known)
-        return sorted(
-            causes + wrong, key=lambda f: (f.symptom.cause == "drift", f.symptom.node.index)
-        )
+        causes = self._explain(attempt) if self.is_past else []
+        if self._criterion.strict:
+            known = {node for found in causes for node in found.nodes}
+            causes += findings(s for s in self.symptoms() if s.is_wrong and s.node not in known)
+        return sorted(causes, key=lambda f: (f.symptom.cause == "drift", f.symptom.node.index))
 
     def _explain(self, attempt: Attempt) -> list[Finding]:
-        subject, evidence = self.subject, self._evidence
+        subject, evidence, bound = attempt.subject, self._evidence, self._evidence.bound
         if attempt.tie:
             self.remaining = attempt.tie.without
             return [attempt.tie]
-        inputs, causes = evidence.sets[attempt.place], []
-        if self._original and (error := attempt.conversion_error) > evidence.bound / 2:
-            symptom = where_they_part(self._baseline, self._original, inputs, error)
-            causes.append(Finding(symptom, [symptom.node], error, attempt.own_error))
-        if not causes or attempt.own_error > evidence.bound / 2:
+        own = attempt.expected.with_values(attempt.own)
+        is_converted = evidence.originals[attempt.place] is not subject.graph
+        own_error = error_of(evidence.score(attempt.actual, own)) if is_converted else attempt.error
+        causes = []
+        if not attempt.smooth_error:
+            message = f"the outputs are as expected, but {self._criterion.name} gives no 0 for them"
+            last = subject.graph.nodes[-1]
+            return [Finding(Symptom(last, "metric", message), [last], attempt.error)]
+        if is_converted:
+            error = error_of(evidence.score(attempt.own, attempt.expected))
+            if error > bound / 2 or own_error <= bound / 2:
+                causes.append(self._conversion(attempt, error))
+        if not causes or own_error > bound / 2:
+
+            def measure(criterion: Criterion, outputs: Sequence[NDArray]) -> float:
+                return error_of(evidence.score(outputs, own, criterion))
+
+            guide = self._criterion
+            if not guide.is_smooth:
+                guide = guide.smoothed(
+                    min(measure(guide.smoothed(), attempt.actual) / 2, DEFAULT_MAX_ERROR)
+                )
             on_run = partial(evidence.progress, f"{subject.name}: looking for the cause")
-            experiments = Experiments(subject, self._baseline, inputs, attempt.survey, on_run)
-            inquiry = Inquiry(experiments, evidence.bound)
-            causes += inquiry.causes(attempt.own_error)
-            self.remaining = None if self._original else inquiry.remaining
+            baseline, inputs = evidence.on_baseline(subject.graph), evidence.sets[attempt.place]
+            experiments = Experiments(
+                subject, baseline, inputs, attempt.survey, on_run, partial(measure, guide)
+            )
+            reported = (
+                experiments
+                if guide is self._criterion
+                else experiments.measuring(partial(measure, self._criterion))
+            )
+            inquiry = Inquiry(experiments, guide.bound, reported, bound)
+            causes += inquiry.causes(measure(guide, attempt.actual), own_error)
+            self.remaining = None if is_converted else inquiry.remaining
         return causes
+
+    def _conversion(self, attempt: Attempt, error: float) -> Finding:
+        evidence, graph = self._evidence, attempt.subject.graph
+        inputs, criterion = evidence.sets.given(attempt.place), self._criterion
+
+        def measure(criterion: Criterion, trial: Graph) -> float:
+            evidence.progress("looking for the layers that cost most")
+            outputs = evidence.on_baseline(trial).outputs(inputs)
+            return error_of(evidence.score(outputs, attempt.expected, criterion))
+
+        original = evidence.on_baseline(evidence.originals[attempt.place])
+        conversion = Conversion(evidence.on_baseline(graph), original, inputs)
+        guide = criterion if criterion.is_smooth else criterion.smoothed()
+        self.costs = conversion.costs(partial(measure, guide), partial(measure, criterion))
+        message = f"even in wide arithmetic the error against the original is {error_text(error)}"
+        if not self.costs:
+            last = graph.nodes[-1]
+            message += ", which comes from the types of the inputs; no layer differs"
+            return Finding(Symptom(last, "conversion", message), [last], error)
+        (node, alone, without), count = self.costs[0], len(conversion.layers)
+        message += (
+            "; only this layer differs"
+            if count == 1
+            else f"; of {count:,} layers that differ, this costs most"
+        )
+        return Finding(Symptom(node, "conversion", message), [node], alone, without)
+
+
+def _badness(attempt: Attempt) -> tuple[float, float]:
+    return attempt.error, attempt.smooth_error

@@ -1,8 +1,9 @@
 """What a graph is held to: sets of inputs, the baseline's outputs for them, and a bound."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,52 +11,53 @@ import numpy as np
 from webnn_py.devices.cpu import REFERENCE
 from webnn_py.devices.device import Device
 from webnn_py.errors import ValidationError
+from webnn_py.evaluation.criterion import Criterion, Score, error_of
 from webnn_py.evaluation.domain import Domain
+from webnn_py.evaluation.expectations import Expectation
 from webnn_py.evaluation.inputs import InputSets
-from webnn_py.evaluation.measures import output_error
+from webnn_py.evaluation.makeup import Tracer
 from webnn_py.evaluation.ranges import Ranges, Sizes
-from webnn_py.evaluation.subjects import Subject, WideSubject
+from webnn_py.evaluation.rms import Scale
+from webnn_py.evaluation.subjects import Live, Subject, Watcher, WideSubject
 from webnn_py.graph.data_types import NDArray
-from webnn_py.graph.nodes import Graph
-from webnn_py.operators.arguments import to_double
+from webnn_py.graph.nodes import Graph, Node
 
-DEFAULT_MAX_ERROR = 0.01
 # Probes are extreme already, so they need only this share of the usual headroom.
 _PROBE_SHARE = 0.5
 
 Choice = TypeVar("Choice")
 
 
-def to_bound(name: str, bound: float | None) -> float | None:
-    if bound is not None and to_double(name, bound) < 0:
-        raise ValidationError(f"{name} must not be negative, but is {bound}")
-    return None if bound is None else float(bound)
-
-
 @dataclass
 class Evidence:
-    """The expected outputs are those of `original` on the baseline."""
-
-    original: Graph
     sets: InputSets
-    # The bound that the user set, if any.
-    max_error: float | None = None
+    criterion: Criterion = field(default_factory=Criterion)
     # Takes what is going on, and the number of nodes just done.
     progress: Callable[..., None] = lambda doing, count=0: None
     baseline: tuple[str, Device] = "reference", REFERENCE
+    # For each set, the graph that gives the expected outputs, if that is not the set's own.
+    against: Sequence[Graph] | None = None
     # The ranges that the user stated for integer inputs.
     stated_ranges: Any = None
-    # Choices rest on the sets at these places. The rest are for the proof alone.
-    seen: list[int] = field(init=False)
 
     def __post_init__(self) -> None:
-        self.seen = list(range(len(self.sets) - (len(self.sets) + 1) // 3))
-        self._expected: dict[int, list[NDArray]] = {}
+        self.originals = self.against or self.sets.graphs
+        self.original = self.originals[0]
+        self.criterion.judged(self.original.outputs)
+        self.hold_back()
+        self._scales: dict[str, Scale] = defaultdict(Scale)
+        self._scaled: set[int] = set()
+        self._has_numbers: dict[str, bool] = defaultdict(bool)
+        self._expected: dict[int, Expectation] = {}
         self._last: tuple[Graph, list[int], Sizes] | None = None
+
+    def hold_back(self) -> None:
+        """Choices rest on the sets at `seen`. The rest are for the proof alone."""
+        self.seen = list(range(len(self.sets) - (len(self.sets) + 1) // 3))
 
     @property
     def bound(self) -> float:
-        return DEFAULT_MAX_ERROR if self.max_error is None else self.max_error
+        return self.criterion.bound
 
     @property
     def unseen(self) -> list[int]:
@@ -69,12 +71,58 @@ class Evidence:
         name, device = self.baseline
         return WideSubject(graph) if device is REFERENCE else Subject(name, device, graph)
 
-    def expected(self, place: int) -> list[NDArray]:
-        """They are kept, for a search that needs them again and again."""
+    def observe(
+        self, place: int, ranges: Ranges | None = None, also: Watcher | None = None
+    ) -> Expectation:
+        """Run the original on a set. `ranges` and `also` get to see each node's results."""
+        baseline = self.on_baseline(self.originals[place])
+        given = self.sets.given(place)
+        with self.sets.naming(place):
+            found = expectation_from(baseline, given, self.criterion, ranges, also)
+        if place not in self._scaled:
+            self._scaled.add(place)
+            for name, expected in found.outputs.items():
+                self._scales[name].add(expected)
+                self._has_numbers[name] |= not expected.is_all_nan
+        return found
+
+    def expected(self, place: int) -> Expectation:
+        """It is kept, for a search that needs it again and again."""
         if place not in self._expected:
             self.progress(f"running the original on {self.sets.names[place]}")
-            self._expected[place] = self.on_baseline(self.original).outputs(self.sets[place])
+            self._expected[place] = self.observe(place)
         return self._expected[place]
+
+    def scales(self) -> Mapping[str, Scale]:
+        """Of each output that is judged, over all the sets."""
+        for place in range(len(self.sets)):
+            if place not in self._scaled:
+                self.expected(place)
+        return self._scales
+
+    def all_nan(self) -> list[str]:
+        """The outputs of which nothing can be proved."""
+        return [name for name in self.scales() if not self._has_numbers[name]]
+
+    def check_numbers(self) -> None:
+        if self.criterion.strict and self.criterion.metric == "worst":
+            return  # As in WPT, a NaN is then a value like any other.
+        if empty := self.all_nan():
+            advice = (
+                "give real inputs" if self.sets.random else "give inputs for which it has numbers"
+            )
+            raise ValidationError(
+                f"nothing was proved: the expected output {empty[0]!r} is NaN wherever it is "
+                f"judged, on every set; {advice}, or choose other outputs with --only"
+            )
+
+    def score(
+        self,
+        outputs: Sequence[NDArray],
+        expectation: Expectation,
+        criterion: Criterion | None = None,
+    ) -> Score:
+        return (criterion or self.criterion).score(outputs, expectation, self.scales())
 
     def sizes(self, graph: Graph) -> Sizes:
         """On the sets that choices may use, and on probes from all over their ranges."""
@@ -84,14 +132,19 @@ class Evidence:
 
     def _measured(self, graph: Graph) -> Sizes:
         baseline, sizes, reached = self.on_baseline(graph), Sizes(graph.constants), Ranges()
+
+        def note_state(node: Node[Any], live: Live, results: list[NDArray]) -> None:
+            for value, y in zip(node.outputs, results, strict=True):
+                if value in next_state:
+                    self.domain.note(next_state[value], y)
+
+        next_state = {v: name for name, v in graph.outputs.items() if name in self.original.state}
         for place in self.seen:
             self.progress(f"measuring ranges on {self.sets.names[place]}")
-            outputs = sizes.observe(baseline, self.sets[place])
-            if graph is self.original:
-                self._expected[place] = outputs
-            for name, y in zip(graph.outputs, outputs, strict=True):
-                if name in self.original.state:  # It is the next step's input.
-                    self.domain.note(name, y)
+            if graph is self.originals[place]:
+                self._expected[place] = self.observe(place, sizes, note_state)
+            else:
+                sizes.observe(baseline, self.sets[place], note_state)
         self.progress("probing the inputs' ranges")
         for inputs in self.domain.probes(self.domain.box()):
             reached.observe(baseline, inputs)
@@ -106,28 +159,49 @@ class Evidence:
         subject = Subject(device.name, device, graph)
         return (subject.outputs(self.sets[place]) for place in places)
 
-    def errors(
-        self, device: Device, graph: Graph, places: Sequence[int] | None = None
-    ) -> Iterator[float]:
+    def scores(
+        self,
+        device: Device,
+        graph: Graph,
+        places: Sequence[int] | None = None,
+        criterion: Criterion | None = None,
+    ) -> Iterator[Score]:
         """By default on every set."""
         places = range(len(self.sets)) if places is None else places
-        for place in places:  # First, so that the two graphs' memory is not needed at once.
-            self.expected(place)
-        return map(self.error, self.outputs(device, graph, places), places)
-
-    def error(self, outputs: Sequence[NDArray], place: int) -> float:
-        expected = self.expected(place)
-        pairs = zip(outputs, expected, strict=True)
-        return output_error((x.astype(y.dtype, copy=False) for x, y in pairs), expected)
+        self.scales()
+        # First, so that the two graphs' memory is not needed at once.
+        pairs = zip(
+            list(map(self.expected, places)), self.outputs(device, graph, places), strict=True
+        )
+        return (self.score(outputs, expected, criterion) for expected, outputs in pairs)
 
     def learn(
-        self, choose: Callable[[], tuple[Choice, Sequence[float]]], bound: float
-    ) -> tuple[Choice, Sequence[float]]:
-        """`choose` makes a choice from the sets seen, and gives its error on every set. While it
-        fails only on others, the worst of those is learnt from, and the rest remain for proof."""
+        self, choose: Callable[[], tuple[Choice, Sequence[Score]]], bound: float
+    ) -> tuple[Choice, Sequence[Score]]:
+        """`choose` makes a choice from the sets seen, and gives its score on every set. While it
+        fails only for the others, the worst of those is learnt from; the rest remain for proof."""
         while True:
-            choice, errors = choose()
-            failed = [place for place in self.unseen if errors[place] > bound]
-            if not failed or any(errors[place] > bound for place in self.seen):
-                return choice, errors
-            self.seen.append(max(failed, key=errors.__getitem__))
+            choice, scores = choose()
+            if error_of(*scores) <= bound or error_of(*(scores[i] for i in self.seen)) > bound:
+                return choice, scores
+            self.seen.append(max(self.unseen, key=lambda place: error_of(scores[place])))
+
+
+def expectation_from(
+    baseline: Subject,
+    given: Mapping[str, NDArray],
+    criterion: Criterion,
+    ranges: Ranges | None = None,
+    also: Watcher | None = None,
+) -> Expectation:
+    tracer = Tracer(baseline.graph)
+
+    def watch(node: Node[Any], live: Live, results: list[NDArray]) -> None:
+        tracer.watch(node, live, results)
+        if also:
+            also(node, live, results)
+
+    run = baseline.watched if ranges is None else partial(ranges.observe, baseline)
+    outputs = run(given, watch)
+    outputs = outputs if baseline.is_stepwise else baseline.outputs(given)
+    return criterion.expectation(baseline.graph, tracer, outputs, given)

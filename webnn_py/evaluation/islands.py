@@ -5,9 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable, Set
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from webnn_py.devices.device import Device
+from webnn_py.evaluation.criterion import Criterion, error_of
 from webnn_py.evaluation.evidence import Evidence
 from webnn_py.evaluation.program import Program
 from webnn_py.evaluation.sensitivity import sensitivities
@@ -39,7 +38,8 @@ def _is_exact(node: Node[Any]) -> bool:
 
 class IslandSearch:
     """`half` has the indices of the nodes that are to be float16, and `free` those of them that
-    may stay in float32 instead. `trial` gives what to run for a set of those that do."""
+    may stay in float32 instead. `trial` gives what to run for a set of those that do.
+    The criterion must be a smooth one."""
 
     def __init__(
         self,
@@ -48,9 +48,11 @@ class IslandSearch:
         half: set[int],
         free: set[int],
         evidence: Evidence,
+        criterion: Criterion,
     ) -> None:
         self._graph, self._half, self._free = graph, half, free
         self._trial, self._evidence = trial, evidence
+        self._criterion = criterion
         self._places = list(evidence.seen)
         self._touching: dict[Value, set[int]] = defaultdict(set)
         # The nodes that compute each value, or pass it on unchanged from those that do.
@@ -66,12 +68,14 @@ class IslandSearch:
     def error(self, wide: set[int], enough: float = math.inf) -> float:
         """On the sets that choices may use. It stops at one whose error is past `enough`."""
         self._evidence.progress(f"trying {len(wide):,} nodes in float32")
-        errors, worst = self._evidence.errors(*self._trial(wide), list(self._places)), 0.0
-        for place, error in zip(list(self._places), errors, strict=True):
-            if (worst := max(worst, error)) > enough:
+        places, scores = list(self._places), []
+        found = self._evidence.scores(*self._trial(wide), places, self._criterion)
+        for place, score in zip(places, found, strict=True):
+            scores.append(score)
+            if error_of(score) > enough and not self._criterion.is_mean:
                 self._places.sort(key=lambda other: other != place)  # It is likely to fail again.
                 break
-        return worst
+        return error_of(*scores)
 
     def run(self, needed: set[int], error: float, bound: float) -> set[int]:
         """A set with those that are `needed`, and few more; `error` is that without any more.
@@ -83,8 +87,9 @@ class IslandSearch:
         shares, tried = self._shares(needed), needed
         for step in range(_MAX_STEPS):
             wide = self._cheapest(shares, needed, _FIRST_PRICE * len(self._half) * _RISE**step)
+            # The smooth metrics that are means, cosine and kl, go with the square of a difference.
             left = sum(share for nodes, share in shares.items() if not nodes <= wide)
-            is_near = min(error, 1) * math.sqrt(left) <= _NEAR * aim
+            is_near = min(error, 1) * left ** (1 if self._criterion.is_mean else 0.5) <= _NEAR * aim
             is_new = len(wide) > _GROWTH * len(tried)
             if is_near and is_new and self.error(tried := wide, aim) <= aim:
                 return wide
@@ -98,11 +103,14 @@ class IslandSearch:
         outputs = list(evidence.outputs(*self._trial(wide), places))
         for place, actual in zip(places, outputs, strict=True):
             evidence.progress(f"finding what is sensitive on {evidence.sets.names[place]}")
-            pairs = zip(actual, evidence.expected(place), strict=True)
-            errors = [x.astype(np.float64) - y for x, y in pairs]
+            expected, scales = evidence.expected(place), evidence.scales()
+            errors = {
+                name: scales[name].pull(*pair) for name, pair in expected.paired(actual).items()
+            }
             found = sensitivities(self._graph, evidence.sets[place], errors)
             found = {k: x for k, x in found.items() if math.isfinite(x) and k[0] not in self._exact}
-            weight = min(evidence.error(actual, place), 1) ** 2 / (sum(found.values()) or 1)
+            error = error_of(evidence.score(actual, expected, self._criterion.smoothed()))
+            weight = min(error, 1) ** 2 / (sum(found.values()) or 1)
             for (reader, value), effect in found.items():
                 totals[(self._sources[value] | {reader}) & self._half] += weight * effect
         whole = sum(totals.values()) or 1

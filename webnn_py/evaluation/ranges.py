@@ -52,6 +52,13 @@ class Ranges(dict[Value, tuple[float, float]]):
             self.note(value, inputs[name])
         return baseline.watched(inputs, watch)
 
+    def take_in(self, other: "Ranges", twins: Mapping[Node[Any], Node[Any]]) -> None:
+        """The ranges of the same nodes at another size."""
+        for theirs, ours in twins.items():
+            for source, value in zip(theirs.outputs, ours.outputs, strict=False):
+                if source in other:
+                    self.note(value, np.array(other[source]))
+
     def magnitude(self, value: Value) -> float:
         return max(map(abs, self.get(value, (0.0,))))
 

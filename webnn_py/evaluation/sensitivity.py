@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from webnn_py.devices.cpu import CPU, WIDE
-from webnn_py.evaluation.measures import largest_finite
 from webnn_py.evaluation.subjects import Live
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Graph, Node, Value, float_inputs
@@ -23,7 +22,7 @@ _MAX_TABLE = 1 << 20
 
 
 def sensitivities(
-    graph: Graph, inputs: Mapping[str, NDArray], errors: Sequence[NDArray]
+    graph: Graph, inputs: Mapping[str, NDArray], errors: Mapping[str, NDArray]
 ) -> dict[tuple[int, Value], float]:
     """For each node's index and each float32 value that it reads, the square of what rounding the
     value there adds to the outputs' relative error, along `errors`. Those are errors that were
@@ -32,9 +31,9 @@ def sensitivities(
     for node in graph.nodes:
         live.update(zip(node.outputs, CPU.engine.compute(node, node.arrays(live)), strict=True))
     gradients: Live = {}
-    for value, error in zip(graph.outputs.values(), errors, strict=True):
-        if value.descriptor.type.is_float and (size := largest_finite(live[value])):
-            gradients[value] = (np.nan_to_num(error, posinf=0, neginf=0) / size**2).astype("f")
+    for name, error in errors.items():
+        if (value := graph.outputs[name]).descriptor.type.is_float:
+            gradients[value] = error.astype("f")
     found = {(-1, value): _effect(live[value], g) for value, g in gradients.items()}
     random = np.random.default_rng(0)
     for node in reversed(graph.nodes):

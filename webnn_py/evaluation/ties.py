@@ -7,16 +7,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from webnn_py.devices.cpu import WIDE
+from webnn_py.evaluation.expectations import ordinary_size
 from webnn_py.evaluation.subjects import Live, Subject
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Graph, Node, Value
-from webnn_py.operators.conversion import Cast, QuantizeLinear
-from webnn_py.operators.elementwise import Ceil, Floor, Relation, RoundEven, Sign
+from webnn_py.operators.conversion import QuantizeLinear
+from webnn_py.operators.elementwise import Relation, Sign
 from webnn_py.operators.reductions import ArgExtreme, ArgMax
 
 # "Near" is within this many epsilons of the tensor's largest magnitude, which covers the rounding
 # of a deep model, but never more than these shares of that magnitude or of one step.
 _EPSILONS, _MAX_SHARE, _MAX_STEPS = 256, 0.01, 0.25
+# An element is a rival of the extreme one if it is no more than this many times as large.
+_RIVALS = 16
 
 
 class _Steps(NamedTuple):
@@ -26,11 +29,7 @@ class _Steps(NamedTuple):
 
 
 def has_steps(node: Node[Any]) -> bool:
-    kinds = ArgExtreme | Ceil | Floor | QuantizeLinear | Relation | RoundEven | Sign
-    is_step = isinstance(node.op, kinds) or (
-        isinstance(node.op, Cast) and node.output.type.is_integer
-    )
-    return is_step and node.input.type.is_float and node.output.size > 0
+    return node.op.has_steps and node.input.type.is_float and node.output.size > 0
 
 
 def tie_words(node: Node[Any]) -> str:
@@ -58,24 +57,27 @@ class Ties:
         op, info = node.op, self._subject.precision(node, node.given_inputs[0])
         x = arrays[0].astype(np.float64)
 
-        def reach(y: NDArray, axis: int | None = None) -> NDArray:
-            is_data = np.abs(y) < info.largest / 4  # A mask says nothing of the others' rounding.
-            largest = np.abs(y).max(axis, keepdims=axis is not None, initial=0, where=is_data)
-            return np.asarray(min(_EPSILONS * info.epsilon, _MAX_SHARE) * largest)
+        share = min(_EPSILONS * info.epsilon, _MAX_SHARE)
+
+        def reach(y: NDArray) -> float:
+            return share * ordinary_size(y)
 
         if isinstance(op, ArgExtreme):
             x = x if isinstance(op, ArgMax) else -x
-            is_near = x >= x.max(op.axis, keepdims=True) - reach(x, op.axis)
-            shape, last = reach(x, op.axis).shape, is_near.shape[op.axis] - 1
+            top = x.max(op.axis, keepdims=True)
+            # What lies far below the winner, as a mask does, says nothing of its rounding.
+            is_rival = np.abs(x) <= _RIVALS * np.abs(top)
+            size = np.abs(x).max(op.axis, keepdims=True, initial=0, where=is_rival)
+            is_near, last = x >= top - share * size, x.shape[op.axis] - 1
             return lambda y: np.take_along_axis(
-                is_near, y.astype(np.int64).reshape(shape).clip(0, last), op.axis
+                is_near, y.astype(np.int64).reshape(size.shape).clip(0, last), op.axis
             ).reshape(y.shape)
         if isinstance(op, Relation):
             other = arrays[1].astype(np.float64)
             is_close = np.asarray(np.abs(x - other) <= max(reach(x), reach(other)))
             return lambda y: is_close
         unit = float(arrays[1].max()) if isinstance(op, QuantizeLinear) else 1
-        margin = min(float(reach(x)), np.inf if isinstance(op, Sign) else _MAX_STEPS * unit)
+        margin = min(reach(x), np.inf if isinstance(op, Sign) else _MAX_STEPS * unit)
         # Where the device's own numbers are further apart than that, digits are lost for good.
         is_resolved = (
             np.abs(self._subject.stepper.hold(node, node.given_inputs[0], arrays[0]) - x) <= margin

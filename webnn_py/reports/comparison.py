@@ -7,6 +7,7 @@ from typing import Any
 
 from rich.console import Console
 
+from webnn_py.evaluation.criterion import error_title
 from webnn_py.evaluation.words import error_text
 from webnn_py.reports.terminal import plain, print_line
 
@@ -54,7 +55,9 @@ def share_text(cause: Mapping[str, Any]) -> str:
 
 def verdict_text(report: Mapping[str, Any], device: Mapping[str, Any]) -> str:
     error, bound = device["error"], report["max_error"]
-    text = f"the outputs' error is {error_text(error)}"
+    if error is None:
+        return "it refuses the model"
+    text = f"the outputs' {error_title(report['metric'])} is {error_text(error)}"
     if error_text(error) == "not finite":
         text = "the outputs' infinities or NaNs are wrong"
     else:
@@ -75,6 +78,13 @@ def hardware_text(reports: Iterable[Mapping[str, Any]]) -> str:
         for note, count in notes.items()
         if note
     )
+
+
+def can_adapt_help(report: Mapping[str, Any], device: Mapping[str, Any]) -> bool:
+    """It cannot undo a conversion, and a wrong node that spoils nothing gives it nothing to do."""
+    is_past = device["error"] is None or device["error"] > report["max_error"]
+    causes = {cause["cause"] for cause in device["causes"]}
+    return is_past and bool(causes) and causes.isdisjoint(("conversion", "metric"))
 
 
 def next_step(device: Mapping[str, Any]) -> str | None:

@@ -43,7 +43,7 @@ class Axes:
         runs = [device["nodes"] for device in report["devices"].values()]
         kinds = ("accumulated", "isolated")
         errors = [node[kind]["relative"] for nodes in runs for node in nodes for kind in kinds]
-        return cls._holding([*errors, report["max_error"]], len(runs[0]), *_ERROR_POWERS)
+        return cls._holding([*errors, report["max_error"]], max(map(len, runs)), *_ERROR_POWERS)
 
     @classmethod
     def for_ranges(cls, nodes: Sequence[Record]) -> "Axes":

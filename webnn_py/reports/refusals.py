@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from rich.console import Console
 
-from webnn_py.adaptation.changes import general_reason, some_of
-from webnn_py.adaptation.checking import Refusal
+from webnn_py.adaptation.changes import some_of
+from webnn_py.evaluation.refusals import Refusal, general_reason
 from webnn_py.reports.terminal import plain, print_line
 
 

@@ -1,0 +1,116 @@
+"""What a report says of the outputs beside the verdict: other metrics, and where the error is."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from webnn_py.evaluation.expectations import Expectation, Expected, as_rows
+from webnn_py.evaluation.metrics import METRICS, Tally, are_shares, total
+from webnn_py.evaluation.rms import Scale
+from webnn_py.evaluation.words import for_json
+from webnn_py.graph.data_types import NDArray
+from webnn_py.graph.nodes import Graph, Node, Value
+from webnn_py.operators.conversion import DequantizeLinear, QuantizeLinear
+from webnn_py.operators.elementwise import Div, Mul
+from webnn_py.operators.matrices import Gemm, Matmul
+from webnn_py.operators.movement import Reshape
+from webnn_py.operators.validation import data_operands
+
+# The picture of an output has at most this many rows and columns.
+_CELLS = 48, 96
+
+
+class OutputSummary:
+    """Gathers one device's outputs, a set at a time."""
+
+    def __init__(self, scales: Mapping[str, Scale]) -> None:
+        self._scales = scales
+        self._tallies: dict[str, dict[str, list[Tally]]] = defaultdict(lambda: defaultdict(list))
+        self.kinds: dict[str, str] = {}
+
+    def add(self, graph: Graph, actual: Sequence[NDArray], expectation: Expectation) -> None:
+        for name, (x, expected) in expectation.paired(actual).items():
+            if name not in self.kinds:
+                self.kinds[name] = _kind_of(graph, graph.outputs[name], expected)
+            for metric in _SUITED[self.kinds[name]]:
+                tally = METRICS[metric](x, expected, self._scales[name])
+                self._tallies[name][metric].append(tally)
+
+    def metrics(self, name: str) -> dict[str, float | None]:
+        """Those that suit the output, over all sets."""
+        return {metric: for_json(total(found)) for metric, found in self._tallies[name].items()}
+
+    def worst_place(
+        self, actual: Sequence[NDArray], expectation: Expectation
+    ) -> dict[str, Any] | None:
+        """The element that is furthest off for its scale, and a picture of the whole output."""
+        pairs = expectation.paired(actual)
+        name = max(pairs, key=lambda name: self._scales[name].error(*pairs[name]))
+        x, expected = pairs[name]
+        gaps = np.abs(self._scales[name].gaps(x, expected))
+        if not gaps.any():
+            return None
+        place = np.unravel_index(gaps.argmax(), gaps.shape)
+        return {
+            "output": name,
+            "shape": list(x.shape),
+            "index": list(map(int, place)),
+            "actual": _for_json(x[place]),
+            "expected": _for_json(expected.values[place]),
+            "picture": _picture(as_rows(gaps)),
+        }
+
+
+_ANY = "rms", "worst", "absolute"
+_SUITED = {
+    "numbers": _ANY,
+    "vectors": (*_ANY, "cosine"),
+    "scores": (*_ANY, "top1", "kl"),
+    "classes": ("top1",),
+}
+
+
+def _kind_of(graph: Graph, value: Value, expected: Expected) -> str:
+    """Scores are what a softmax gives, or a last layer with little after it."""
+    if expected.is_exact:
+        return "classes"
+    if expected.values.shape[-1:] <= (1,):
+        return "numbers"
+    if are_shares(expected.values):
+        return "scores"
+    for node in reversed(graph.nodes):
+        if value in node.outputs:
+            if isinstance(node.op, Gemm | Matmul):
+                return "scores"
+            whole = (v for v in data_operands(node) if v.descriptor.size == node.output.size)
+            varying = [v for v in whole if v.data is None]
+            if len(varying) != 1 or not _keeps_scores(node):
+                break
+            (value,) = varying
+    return "vectors"
+
+
+def _keeps_scores(node: Node[Any]) -> bool:
+    """A bias, a mask or a temperature does, unlike a norm's division of each row."""
+    if isinstance(node.op, Mul | Div):
+        return any(value.descriptor.size == 1 for value in node.given_inputs)
+    kinds = Reshape | QuantizeLinear | DequantizeLinear
+    return node.op.is_element_wise or isinstance(node.op, kinds)
+
+
+def _for_json(element: Any) -> int | float | str:
+    number = np.asarray(element).real
+    if number.dtype.kind in "iub":
+        return int(number)
+    return float(number) if math.isfinite(float(number)) else str(float(number))
+
+
+def _picture(gaps: NDArray) -> list[list[float | None]]:
+    """Rows of the output downwards, and its last axis across. A cell has the worst of its own."""
+    for axis, most in enumerate(_CELLS):
+        starts = np.unique(np.arange(most) * gaps.shape[axis] // most)
+        gaps = np.maximum.reduceat(gaps, starts, axis)
+    return [[for_json(float(f"{gap:.2g}")) for gap in row] for row in gaps]
