@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from webnn_py.devices.cpu import REFERENCE
-from webnn_py.evaluation.measures import largest_finite
+from webnn_py.evaluation.measures import in_blocks, largest_finite
 from webnn_py.evaluation.subjects import Live, Subject
 from webnn_py.evaluation.terms import HOLDING_SUMS, terms_of
 from webnn_py.graph.data_types import NDArray
@@ -68,23 +68,28 @@ class Judge:
         self, actual: Sequence[NDArray], expected: Sequence[NDArray], terms: NDArray | float
     ) -> bool:
         pairs = zip(actual, expected, strict=True)
-        return all(
-            a is b or np.array_equal(a, b) or self._close(a, b, terms).all() for a, b in pairs
-        )
+        return all(a is b or self._all_close(a, b, terms) for a, b in pairs)
+
+    def _all_close(self, a: NDArray, b: NDArray, terms: NDArray | float) -> bool:
+        size, blocks = self._size(b), in_blocks(a, b, np.broadcast_to(terms, a.shape))
+        return all(self._close(x, y, part, size).all() for x, y, part in blocks)
+
+    def _size(self, x: NDArray) -> float:
+        return min(1, largest_finite(x)) if self.precision.is_float else 0
 
     def forgiven(self, actual: Sequence[NDArray]) -> list[NDArray]:
         """With each element that is close enough replaced by the ideal one."""
         pairs, terms = zip(actual, self.ideal, strict=True), self._terms()
-        return [np.where(self._close(a, b, terms), b, a) for a, b in pairs]
+        return [np.where(self._close(a, b, terms, self._size(b)), b, a) for a, b in pairs]
 
-    def _close(self, a: NDArray, b: NDArray, terms: NDArray | float) -> NDArray:
+    def _close(self, a: NDArray, b: NDArray, terms: NDArray | float, size: float) -> NDArray:
         info, (metric, allowed) = self.precision, self.tolerance
         close = ulp_distance(a, b, info.name) <= (allowed if metric == "ULP" else 1)
         if info.is_float and not close.all():
             wide = b.astype(np.float64)
             # A sum's tolerance counts its terms, whose roundings add up as a random walk.
             roundings = max(4, math.sqrt(allowed))
-            floor = info.epsilon * (min(1, largest_finite(wide)) + roundings * terms)
+            floor = info.epsilon * (size + roundings * terms)
             floor = np.maximum(floor, allowed if metric == "ATOL" else info.smallest_normal)
             close = close | (np.abs(a.astype(np.float64) - wide) <= floor)
         return np.asarray(close)

@@ -1,16 +1,17 @@
 """How far one array is from another."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from webnn_py.graph.data_types import DATA_TYPES, NDArray
+from webnn_py.graph.data_types import DATA_TYPES, DataType, NDArray
 from webnn_py.graph.distance import ulp_distance
 
 # Two faultless ways of rounding have errors within this factor of each other.
 _CHANCE = 10
+_BLOCK = 1 << 14
 
 
 class Difference(NamedTuple):
@@ -28,7 +29,15 @@ class Difference(NamedTuple):
 
 
 def largest_finite(x: NDArray) -> float:
+    if x.dtype.kind == "f" and math.isfinite(size := max(x.max(initial=0), -x.min(initial=0))):
+        return float(size)
     return float(np.abs(x).max(initial=0, where=np.isfinite(x)))
+
+
+def in_blocks(*arrays: NDArray) -> Iterator[list[NDArray]]:
+    """Arrays of one shape, in pieces whose temporaries stay in the processor's cache."""
+    flat = [x.reshape(-1) for x in arrays]
+    return ([x[at : at + _BLOCK] for x in flat] for at in range(0, flat[0].size, _BLOCK))
 
 
 def measure(actual: NDArray, expected: NDArray, precision: str) -> Difference:
@@ -37,27 +46,35 @@ def measure(actual: NDArray, expected: NDArray, precision: str) -> Difference:
         return Difference()
     if precision == "complex64":
         return combine(measure(f(actual), f(expected), "float32") for f in (np.real, np.imag))
-    info = DATA_TYPES[precision]
-    distance = ulp_distance(actual, expected, precision)
+    found = combine(_of_block(a, b, DATA_TYPES[precision]) for a, b in in_blocks(actual, expected))
+    sizes = (
+        largest_finite(x if x.dtype.kind == "f" else x.astype(float)) for x in (expected, actual)
+    )
+    return found._replace(relative=found.absolute / next(filter(None, sizes), 1))
+
+
+def _of_block(actual: NDArray, expected: NDArray, info: DataType) -> Difference:
+    distance = ulp_distance(actual, expected, info.name)
     a, b = actual.astype(np.float64), expected.astype(np.float64)
-    finite = np.isfinite(a) & np.isfinite(b)
-    if info.is_float:
-        absolute = float(np.abs(a - b).max(initial=0, where=finite))
-        overflows = np.isinf(expected.astype(info.dtype))
-        saturated = (np.abs(a) == info.largest) & overflows
-        flushed = (a == 0) & (b != 0) & (np.abs(b) < info.smallest_normal)
-    else:
-        absolute = float(distance.max(initial=0))
+    if not info.is_float:
         at_limit = (a == info.max) | ((a == info.min) & (info.min < 0))
-        saturated, flushed = at_limit & (distance > 1), np.False_
-    return Difference(
+        saturated = int(np.count_nonzero(at_limit & (distance > 1)))
+        return Difference(int(distance.max()), float(distance.max()), saturated=saturated)
+    gaps, lost, at_limit = np.abs(a - b), b[a == 0], b[np.abs(a) == info.largest]
+    found = Difference(
+        ulp=int(distance.max()),
+        absolute=float(gaps.max()),
+        saturated=int(np.count_nonzero(np.isinf(at_limit.astype(info.dtype)))),
+        flushed=int(np.count_nonzero((lost != 0) & (np.abs(lost) < info.smallest_normal))),
+    )
+    if math.isfinite(found.absolute):
+        return found
+    finite = np.isfinite(gaps)
+    return found._replace(
         ulp=int(distance.max(initial=0, where=finite)),
-        absolute=absolute,
-        relative=absolute / (largest_finite(b) or largest_finite(a) or 1),
+        absolute=float(gaps.max(initial=0, where=finite)),
         infinities=int(np.count_nonzero(np.isinf(a) & (a != b))),
         nans=int(np.count_nonzero(np.isnan(a) & ~np.isnan(b))),
-        saturated=int(np.count_nonzero(saturated)),
-        flushed=int(np.count_nonzero(flushed)),
     )
 
 

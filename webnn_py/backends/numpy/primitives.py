@@ -32,25 +32,26 @@ def _carrier(data_type: str) -> np.dtype[Any]:
 
 def _round_to_half(x: NDArray) -> NDArray:
     """Without numpy's slow float16. The result is float32, as the next node will want it."""
-    if x.dtype != np.float32 or x.size < _MIN_ELEMENTS or not x.ndim:
+    if x.dtype not in (np.float32, np.float64) or x.size < _MIN_ELEMENTS or not x.ndim:
         return x.astype(np.float16).astype(np.float32)
     y = np.array(x, order="K")
     flat = y.ravel("K")
     for start in range(0, len(flat), _BLOCK):
         _round_in_place(flat[start : start + _BLOCK])
-    return y
+    return y.astype(np.float32, copy=False)
 
 
 def _round_in_place(y: NDArray) -> None:
     """Adding and subtracting a large enough number leaves only float16's bits."""
-    bits = y.view(np.uint32)
-    sign, magic = bits & 0x80000000, bits & 0x7F800000
-    magic.clip(np.uint32(0x38800000), np.uint32(0x47000000), out=magic)
-    magic += 0x06C00000
-    y += magic.view(np.float32)
-    y -= magic.view(np.float32)
-    y *= 2.0**112  # What float16 cannot hold overflows.
-    y *= 2.0**-112
+    info, bits = np.finfo(y.dtype), y.view(f"u{y.itemsize}")
+    powers, signs = np.array([np.inf, -0.0], y.dtype).view(bits.dtype)
+    sign, magic = bits & signs, (bits & powers).view(y.dtype)
+    magic.clip(2.0**-14, 2.0**15, out=magic)
+    magic *= 1.5 * 2.0 ** (info.nmant - 10)
+    y += magic
+    y -= magic
+    y *= 2.0 ** (info.maxexp - 16)  # What float16 cannot hold overflows.
+    y *= 2.0 ** (16 - info.maxexp)
     bits |= sign
 
 

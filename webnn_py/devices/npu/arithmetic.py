@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from webnn_py.backends.numpy.primitives import NumpyBackend
+from webnn_py.backends.numpy.primitives import NUMPY, NumpyBackend
 from webnn_py.graph.data_types import DATA_TYPES
 from webnn_py.graph.nodes import Node, Value
 from webnn_py.kernels.base import Kernel, Width
@@ -36,7 +36,8 @@ def _storing(arithmetic: Arithmetic, precision: str, carrier: str) -> Conversion
     def store(x: Array) -> Array:
         if arithmetic.overflow == "saturate":
             x = np.clip(x, -info.largest, info.largest)
-        x = x.astype(info.dtype, copy=False)
+        is_quick = x.dtype != np.float16 and precision == "float16"
+        x = NUMPY.convert(x, precision) if is_quick else x.astype(info.dtype, copy=False)
         if arithmetic.flush_subnormals:
             x = x * (np.abs(x) >= info.smallest_normal)
         return x.astype(dtype, copy=False)
