@@ -78,6 +78,7 @@ def cause(index, **fields):
 
 def report(nodes, name="npu", causes=(), **fields):
     device = {"description": name, "error": 0, "warnings": [], "notes": [], "causes": causes}
+    device |= {"outputs": {}, "worst_place": None, "costliest_layers": []}
     device |= {
         "verdict": "fail" if causes else "pass",
         "first_divergence": next(iter(causes), None),
@@ -86,6 +87,7 @@ def report(nodes, name="npu", causes=(), **fields):
         "baseline": "reference",
         "baseline_description": "float64",
         "against_original": False,
+        "metric": "rms",
         "max_error": 0.01,
         "input_sets": ["inputs"],
         "coverage": "one set",
@@ -187,7 +189,7 @@ def test_of_many_cases_the_diverging_come_first_and_open_on_demand(browse):
         section.dispatchEvent(new Event("toggle"));
         return [texts(".verdict")[0], texts("summary")[0], before, column(1)]"""
     assert browse(render_comparison(reports), script) == [
-        "Fails in 1 of 200 cases",
+        "199 of 200 cases pass",
         "case 150 npu: relu #0",
         [],
         ["late"],

@@ -47,7 +47,8 @@ from webnn_py.files import atomic_write, reserve
 from webnn_py.formats.target import Target
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Graph
-from webnn_py.reports.comparison import can_adapt_help, print_comparisons
+from webnn_py.reports.advice import can_adapt_help
+from webnn_py.reports.comparison import print_comparisons
 from webnn_py.reports.terminal import print_line
 
 Report = dict[str, Any]

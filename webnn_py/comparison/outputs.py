@@ -1,13 +1,13 @@
 """What a report says of the outputs beside the verdict: other metrics, and where the error is."""
 
 import math
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from webnn_py.evaluation.expectations import Expectation, Expected, as_rows
+from webnn_py.evaluation.expectations import LEFT_OUT, Expectation, Expected, as_rows
 from webnn_py.evaluation.metrics import METRICS, Tally, are_shares, total
 from webnn_py.evaluation.rms import Scale
 from webnn_py.evaluation.words import for_json
@@ -23,25 +23,46 @@ from webnn_py.operators.validation import data_operands
 _CELLS = 48, 96
 
 
+class _Mask(NamedTuple):
+    """An input that may mark an output's padding. The likeliest sorts first: a mask has only 0 and
+    1, and fewer zeros than the numbers of a sentence pair's parts."""
+
+    has_other_values: bool
+    share_of_zeros: float
+    name: str
+
+
 class OutputSummary:
     """Gathers one device's outputs, a set at a time."""
 
     def __init__(self, scales: Mapping[str, Scale]) -> None:
         self._scales = scales
         self._tallies: dict[str, dict[str, list[Tally]]] = defaultdict(lambda: defaultdict(list))
-        self.kinds: dict[str, str] = {}
+        self._kinds: dict[str, str] = {}
+        self._elements, self._masked = Counter[str](), Counter[str]()
+        self._masks: dict[str, list[_Mask]] = defaultdict(list)
 
     def add(self, graph: Graph, actual: Sequence[NDArray], expectation: Expectation) -> None:
         for name, (x, expected) in expectation.paired(actual).items():
-            if name not in self.kinds:
-                self.kinds[name] = _kind_of(graph, graph.outputs[name], expected)
-            for metric in _SUITED[self.kinds[name]]:
+            if name not in self._kinds:
+                self._kinds[name] = _kind_of(graph, graph.outputs[name], expected)
+            for metric in _SUITED[self._kinds[name]]:
                 tally = METRICS[metric](x, expected, self._scales[name])
                 self._tallies[name][metric].append(tally)
+            self._elements[name] += x.size
+            self._masked[name] += int(np.broadcast_to(expected.marks == LEFT_OUT, x.shape).sum())
+            self._masks[name] += _possible_masks(x.shape, expectation.inputs)
 
-    def metrics(self, name: str) -> dict[str, float | None]:
-        """Those that suit the output, over all sets."""
-        return {metric: for_json(total(found)) for metric, found in self._tallies[name].items()}
+    def record(self, name: str) -> dict[str, Any]:
+        """Over all sets. `rows` is the number that top1 is a share of."""
+        tallies, masks = self._tallies[name], self._masks[name]
+        return {
+            "kind": self._kinds[name],
+            "metrics": {metric: for_json(total(found)) for metric, found in tallies.items()},
+            "rows": sum(t.rows or 0 for t in tallies["top1"]) if "top1" in tallies else None,
+            "masked": self._masked[name] / (self._elements[name] or 1),
+            "possible_mask": min(masks).name if masks else None,
+        }
 
     def worst_place(
         self, actual: Sequence[NDArray], expectation: Expectation
@@ -71,6 +92,14 @@ _SUITED = {
     "scores": (*_ANY, "top1", "kl"),
     "classes": ("top1",),
 }
+
+
+def _possible_masks(shape: tuple[int, ...], inputs: Mapping[str, NDArray]) -> Iterator[_Mask]:
+    for name, x in inputs.items():
+        if x.shape == shape[: x.ndim] and (is_zero := x == 0).any() and not is_zero.all():
+            has_other_values = not (is_zero | (x == 1)).all()
+            if x.dtype.kind in "iu" or not has_other_values:
+                yield _Mask(has_other_values, float(is_zero.mean()), name)
 
 
 def _kind_of(graph: Graph, value: Value, expected: Expected) -> str:

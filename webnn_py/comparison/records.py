@@ -31,6 +31,7 @@ def device_record(found: Assessment, sets: InputSets, ranges: Ranges) -> Record:
         "worst_set": sets.names[worst.place],
         "examined_set": sets.names[found.examined.place],
         "outputs": dict(_outputs(found)),
+        "unjudged_outputs": [n for n in worst.expected.names if n not in worst.expected.outputs],
         "worst_place": found.outputs.worst_place(worst.actual, worst.expected),
         "remaining_error": for_json(found.remaining),
         "costliest_layers": [
@@ -70,7 +71,8 @@ def refusal_record(device: Device, graph: Graph, refusals: Sequence[Refusal]) ->
         "worst_place",
         "remaining_error",
     )
-    empty: Record = {key: [] for key in ("costliest_layers", "notes", "warnings", "nodes")}
+    lists = "unjudged_outputs", "costliest_layers", "notes", "warnings", "nodes"
+    empty: Record = {key: [] for key in lists}
     return _verdict(device, findings(symptoms)) | dict.fromkeys(unknown) | empty | {"outputs": {}}
 
 
@@ -92,25 +94,23 @@ def _outputs(found: Assessment) -> Iterator[tuple[str, Record]]:
     worst, subject = found.worst, found.worst.subject
     makers = {value: node for node in subject.graph.nodes for value in node.outputs}
     for name, (x, expected) in worst.expected.paired(worst.actual).items():
-        value, summary = subject.graph.outputs[name], found.outputs
+        value = subject.graph.outputs[name]
         gap = measure(x, expected.values, subject.precision(makers[value], value).name)
-        yield name, {**gap._asdict(), "kind": summary.kinds[name], "metrics": summary.metrics(name)}
+        yield name, gap._asdict() | found.outputs.record(name)
 
 
 def _notes(found: Assessment, blamed: Mapping[int, str]) -> Iterator[Record]:
-    subject, symptoms = (
-        found.examined.subject,
-        [s for s in found.symptoms() if s.node.index not in blamed],
-    )
-    for one in sorted(
-        findings(symptoms), key=lambda one: (one.symptom.cause != "tie", not one.symptom.is_wrong)
-    ):
-        if one.symptom.is_wrong:
+    subject = found.examined.subject
+    others = findings(s for s in found.symptoms() if s.node.index not in blamed)
+    for one in sorted(others, key=lambda f: (f.symptom.cause != "tie", not f.symptom.is_wrong)):
+        if one.symptom.is_wrong and found.is_past:
+            yield _note(one, "; that is not among the causes, but may add to the error")
+        elif one.symptom.is_wrong:
             yield _note(one, "; that spoils no output, so it fails the device only with --strict")
+        elif one.symptom.cause == "tie":
+            yield _note(one)
         else:
-            yield _note(
-                one, ", but that does no harm to the outputs" * (one.symptom.cause != "tie")
-            )
+            yield _note(one, ", but that does no harm to the outputs")
     if refused := [subject.graph.nodes[index] for index in sorted(subject.not_alone)]:
         message = "the device refuses it as a graph of its own, so it was not judged alone"
         yield _note(Finding(Symptom(refused[0], "refusal", message), refused))

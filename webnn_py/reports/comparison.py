@@ -9,30 +9,13 @@ from rich.console import Console
 
 from webnn_py.evaluation.criterion import error_title
 from webnn_py.evaluation.words import error_text
+from webnn_py.reports.advice import next_steps, node_name
+from webnn_py.reports.outputs import output_lines, place_text, unjudged_lines
 from webnn_py.reports.terminal import plain, print_line
 
 # More than this many lines of one kind would push the verdicts off the screen.
 _MAX_LINES = 3
-_KEEP_OR_RESCALE = "scale these values to fit, or keep their nodes in float32"
-_REPORT_IT = "report this fault to the device's makers, with the node's operands"
-_REMEDIES = {
-    "overflow": _KEEP_OR_RESCALE,
-    "underflow": _KEEP_OR_RESCALE,
-    "cancellation": "keep these nodes in float32, or take the large offset out before them",
-    "rounding": "keep these nodes and their readers in float32",
-    "accumulator": "split the sum into shorter ones, or keep the node in float32",
-    "drift": "keep more of the graph in float32, or allow a larger --max-error",
-    "tie": "leave out --max-error, which then excuses near ties, or compare the values before them",
-    "conversion": "look at what the conversion did to this node and its constants",
-}
-
-
-def node_name(node: Mapping[str, Any]) -> str:
-    return (
-        f"{node['operator']} [{node['label']}]"
-        if node["label"]
-        else f"{node['operator']} #{node['index']}"
-    )
+_UNDER_VERDICT, _UNDER_CAUSE = " " * len("FAIL"), " " * len("DIVERGES")
 
 
 def finding_text(found: Mapping[str, Any]) -> str:
@@ -44,7 +27,9 @@ def finding_text(found: Mapping[str, Any]) -> str:
 
 
 def share_text(cause: Mapping[str, Any]) -> str:
-    """How much of the outputs' error a cause explains."""
+    """How much of the outputs' error a cause explains. A refusal leaves no outputs."""
+    if cause["cause"] in ("refusal", "metric"):
+        return ""
     if cause["error_alone"] is None:
         return "it fails the device whatever becomes of the outputs"
     text = f"with only this left, the error is {error_text(cause['error_alone'])}"
@@ -70,6 +55,13 @@ def verdict_text(report: Mapping[str, Any], device: Mapping[str, Any]) -> str:
     return text + hardware_text([device])
 
 
+def cases_text(reports: Mapping[str, dict[str, Any]], name: str) -> str:
+    """One device's verdict on the cases of a table."""
+    devices = [report["devices"][name] for report in reports.values()]
+    passed = sum(device["verdict"] == "pass" for device in devices)
+    return f"{passed} of {len(devices)} cases pass{hardware_text(devices)}"
+
+
 def hardware_text(reports: Iterable[Mapping[str, Any]]) -> str:
     """The end of a verdict's line."""
     notes = Counter(report.get("hardware_note") for report in reports)
@@ -80,42 +72,26 @@ def hardware_text(reports: Iterable[Mapping[str, Any]]) -> str:
     )
 
 
-def can_adapt_help(report: Mapping[str, Any], device: Mapping[str, Any]) -> bool:
-    """It cannot undo a conversion, and a wrong node that spoils nothing gives it nothing to do."""
-    is_past = device["error"] is None or device["error"] > report["max_error"]
-    causes = {cause["cause"] for cause in device["causes"]}
-    return is_past and bool(causes) and causes.isdisjoint(("conversion", "metric"))
-
-
-def next_step(device: Mapping[str, Any]) -> str | None:
-    if device["verdict"] == "pass" or device.get("suggestion", {}).get("profile"):
-        return None
-    cause = device["causes"][0]
-    is_fault = cause["message"].startswith("its kernel is wrong")
-    remedy = _REPORT_IT if is_fault else _REMEDIES.get(cause["cause"], _REPORT_IT)
-    is_narrowed = any(node["precision"] != node["data_type"] for node in device["nodes"])
-    can_suggest = is_narrowed and "float32" in remedy and "suggestion" not in device
-    return remedy + ("; --suggest finds the nodes to keep" if can_suggest else "")
-
-
 def print_comparisons(reports: Mapping[str, dict[str, Any]], console: Console) -> None:
     """`reports` has one model, or the cases of a table."""
     first = next(iter(reports.values()))
     for name, device in first["devices"].items():
-        failed = sum(report["devices"][name]["verdict"] == "fail" for report in reports.values())
-        text = verdict_text(first, device)
-        if len(reports) > 1:
-            text = f"{len(reports) - failed} of {len(reports)} cases pass"
-            text += hardware_text(report["devices"][name] for report in reports.values())
-        print_line(
-            console,
-            *(("FAIL", "bold red") if failed else ("PASS", "bold green")),
-            f"{name}: {text}",
-        )
+        failed = any(report["devices"][name]["verdict"] == "fail" for report in reports.values())
+        heading, style = ("FAIL", "bold red") if failed else ("PASS", "bold green")
+        text = cases_text(reports, name) if len(reports) > 1 else verdict_text(first, device)
+        print_line(console, heading, style, f"{name}: {text}")
+        if len(reports) == 1:
+            _print_outputs(first, device, console)
     console.print()
     for title, report in reports.items():
+        listed = []
         for name, device in report["devices"].items():
-            _print_causes(f"{title}: {name}" if len(reports) > 1 else name, device, console)
+            subject = f"{title}: {name}" if len(reports) > 1 else name
+            _print_causes(subject, device, console)
+            if device["costliest_layers"] not in listed:  # Most devices have the same.
+                listed.append(device["costliest_layers"])
+                _print_layers(device["costliest_layers"], console)
+            _print_advice(subject, report, device, console)
     for heading, style, key in (("warning:", "yellow", "warnings"), ("note:", "cyan", "notes")):
         _print_some(console, heading, style, list(_remarks(reports, key)))
     for name in first["devices"]:
@@ -126,25 +102,54 @@ def print_comparisons(reports: Mapping[str, dict[str, Any]], console: Console) -
     for name, reason in first.get("left_out", {}).items():
         print_line(console, "left out:", "yellow", f"{name}: {reason}")
     if len(reports) == 1:
+        for line in unjudged_lines(first):
+            print_line(console, "not judged:", "cyan", line)
+        if all(device["error"] is None for device in first["devices"].values()):
+            return  # No device ran anything.
         print_line(console, "covers:", "cyan", first["coverage"])
-    ran = "; ".join(device["description"] for device in first["devices"].values())
+    ran = "; ".join(
+        device["description"]
+        for device in first["devices"].values()
+        if len(reports) > 1 or device["error"] is not None
+    )
     against = "the original on " * first["against_original"] + first["baseline_description"]
     print_line(console, "ran:", "dim", f"{ran}; against {against}")
 
 
+def _print_outputs(report: Mapping[str, Any], device: Mapping[str, Any], console: Console) -> None:
+    for line in output_lines(report, device):
+        print_line(console, _UNDER_VERDICT, "", line)
+    if device["verdict"] == "fail" and device["worst_place"]:
+        print_line(console, _UNDER_VERDICT, "", place_text(device))
+
+
 def _print_causes(subject: str, device: Mapping[str, Any], console: Console) -> None:
-    causes = device["causes"]
+    causes, remaining = device["causes"], device["remaining_error"]
     for cause in causes[:_MAX_LINES]:
-        print_line(console, "DIVERGES", "red", f"{subject} at {finding_text(cause)}")
-        print_line(console, " " * 8, "", share_text(cause))
-    if len(causes) > _MAX_LINES:
-        print_line(
-            console, " " * 8, "", f"{len(causes) - _MAX_LINES} more causes are in --html and --json"
-        )
-    if len(causes) > 1 and device["remaining_error"] is not None and causes[-1]["cause"] != "drift":
-        print_line(
-            console, " " * 8, "", f"with all undone, it is {error_text(device['remaining_error'])}"
-        )
+        heading = "REFUSED" if cause["cause"] == "refusal" else "DIVERGES"
+        print_line(console, heading, "red", f"{subject} at {finding_text(cause)}")
+        if share := share_text(cause):
+            print_line(console, _UNDER_CAUSE, "", share)
+    if (more := len(causes) - _MAX_LINES) > 0:
+        print_line(console, _UNDER_CAUSE, "", f"{more} more causes are in --html and --json")
+    if len(causes) > 1 and remaining is not None and causes[-1]["cause"] != "drift":
+        print_line(console, _UNDER_CAUSE, "", f"with all undone, it is {error_text(remaining)}")
+
+
+def _print_layers(layers: Sequence[Mapping[str, Any]], console: Console) -> None:
+    """A single one is the cause, which has its figures already."""
+    if len(layers) < 2:
+        return
+    text = "the error with only that layer converted, and with only that one restored"
+    print_line(console, "costliest layers:", "cyan", text)
+    for layer in layers:
+        alone, without = (error_text(layer[key]) for key in ("error_alone", "error_without"))
+        print_line(console, _UNDER_CAUSE, "", f"{alone:<8} {without:<8} {node_name(layer)}")
+
+
+def _print_advice(
+    subject: str, report: Mapping[str, Any], device: Mapping[str, Any], console: Console
+) -> None:
     if suggestion := device.get("suggestion"):
         print_line(console, "suggestion:", "green", f"{subject}: {suggestion['message']}")
         if suggestion["profile"]:
@@ -152,7 +157,7 @@ def _print_causes(subject: str, device: Mapping[str, Any], console: Console) -> 
             print_line(
                 console, "next:", "green", "save that as F.json, and use --device npu:F.json"
             )
-    if step := next_step(device):
+    for step in next_steps(report, device):
         print_line(console, "next:", "green", step)
 
 

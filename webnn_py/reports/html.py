@@ -1,16 +1,18 @@
 """Runs and comparisons as HTML pages that need no other file and no network."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from webnn_py.conformance.cases import Result, Run, count_statuses
 from webnn_py.errors import printable
 from webnn_py.evaluation.ranges import HEADROOM
+from webnn_py.evaluation.words import error_text
 from webnn_py.files import short_names
-from webnn_py.reports import comparison
-from webnn_py.reports.plots import Axes, magnitude
+from webnn_py.reports import advice, comparison, outputs
+from webnn_py.reports.plots import Axes, Picture, magnitude
+from webnn_py.reports.runs import counted_notes, grouped_problems
 
 Record = Mapping[str, Any]
 
@@ -20,22 +22,14 @@ _SEVERAL_OPERATORS = "(several operators)"
 
 def render_run(run: Run) -> bytes:
     """The matrix of files by devices, what did not pass, and each operator's use of tolerance."""
-    problems = defaultdict(list)
-    for result in run.results:
-        if (status := result.outcome.status) != "pass":
-            problems[status, result.file, result.name, result.outcome.message].append(result.device)
     return _render(
         "run.html",
         run=run,
         files=short_names(result.file for result in run.results),
         groups=run.by_file_and_device(),
         count_statuses=count_statuses,
-        problems=problems,
-        notes=Counter(
-            note
-            for result in run.on_device(next(iter(run.devices)))
-            for note in set(result.outcome.notes)
-        ),
+        problems=grouped_problems(run),
+        notes=counted_notes(run),
         usage=_tolerance_usage(run.results),
     )
 
@@ -51,8 +45,13 @@ def render_comparison(reports: Mapping[str, dict[str, Any]]) -> bytes:
         reports=dict(sorted(reports.items(), key=lambda item: not diverged[item[0]])),
         diverged=diverged,
         words=comparison,
+        advice=advice,
+        outputs=outputs,
+        error_text=error_text,
         Axes=Axes,
+        Picture=Picture,
         headroom=HEADROOM,
+        first_shown=_first_shown,
         node_rows=_node_rows,
     )
 
@@ -69,6 +68,7 @@ def _render(template: str, **values: Any) -> bytes:
         # Markup, the templates' own output, is a subclass of str and keeps its line breaks.
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
+    environment.filters["sentence"] = lambda text: f"{text[:1].upper()}{text[1:]}."
     return environment.get_template(template).render(values).encode()
 
 
@@ -90,6 +90,12 @@ def _tolerance_usage(results: Sequence[Result]) -> dict[str, dict[str, _Usage]]:
             row[result.device] = _Usage(share, result)
     order = sorted(usage, key=lambda name: (-max(u.share for u in usage[name].values()), name))
     return {name: usage[name] for name in order}
+
+
+def _first_shown(report: Record) -> str:
+    """The device for the table of nodes: one that ran, and if possible one that fails."""
+    ran = {name: device for name, device in report["devices"].items() if device["nodes"]}
+    return str(min(ran, key=lambda name: ran[name]["verdict"] == "pass"))
 
 
 def _node_rows(device: Record) -> list[list[Any]]:

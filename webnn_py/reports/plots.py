@@ -1,13 +1,19 @@
 """Where the marks go in the plots of a comparison."""
 
 import math
+import sys
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
+
+import numpy as np
 
 Record = Mapping[str, Any]
 
 _MAX_TICKS = 6
+_SHADES = 20
 # A mask of 3e38, or one tiny value, would flatten all the others. They lie on the plot's edge.
 _ERROR_POWERS, _RANGE_POWERS = (-9, 2), (-8, 9)
 
@@ -66,9 +72,7 @@ class Axes:
 
     @property
     def positions(self) -> range:
-        steps = (digit * 10**power for power in range(10) for digit in (1, 2, 5))
-        step = next(step for step in steps if self.node_count <= 2 * _MAX_TICKS * step)
-        return range(0, self.node_count, step)
+        return _spread(self.node_count)
 
     def holds(self, value: float) -> bool:
         return bool(10**self.lowest_power <= value <= 10**self.highest_power)
@@ -96,3 +100,76 @@ class Axes:
             for place, node in enumerate(nodes)
             if node["limits"] and low < (size := magnitude(node)) / node["limits"][1] <= high
         ]
+
+
+class Picture:
+    """Where in an output the error lies: its rows downwards, and its last axis across. The darkest
+    shade is always for an error as large as the output itself, so a healthy one is pale."""
+
+    left, top, width, height = 66, 8, 460, 170
+
+    def __init__(self, place: Record) -> None:
+        self._cells, self._index = place["picture"], place["index"] or [0]
+        *self._leading, self._length = place["shape"] or [1]
+        self.columns, self.rows = len(self._cells[0]), len(self._cells)
+        peak = max(map(max, self._cells))
+        self._lowest_power = min(math.floor(math.log10(peak)) - 1, -4)
+
+    @property
+    def shades(self) -> dict[float | None, str]:
+        """A path for each opacity, in which a cell is 1 by 1. None is for what is not finite."""
+        paths: dict[float | None, str] = defaultdict(str)
+        for y, row in enumerate(self._cells):
+            x = 0
+            for shade, alike in groupby(map(self._shade, row)):
+                length = len(list(alike))
+                paths[shade] += f"M{x},{y}h{length}v1h-{length}z"
+                x += length
+        return {shade: path for shade, path in paths.items() if shade != 0}
+
+    def _shade(self, gap: float) -> float | None:
+        if gap >= sys.float_info.max:
+            return None
+        share = 1 - math.log10(gap) / self._lowest_power if gap else 0
+        return round(min(max(share, 0), 1) * _SHADES) / _SHADES
+
+    @property
+    def scale(self) -> list[tuple[float, float]]:
+        """The steps of the key, downwards: the top of each, and its opacity."""
+        steps = range(_SHADES)
+        return [(self.top + self.height * step / _SHADES, 1 - step / _SHADES) for step in steps]
+
+    @property
+    def scale_ticks(self) -> list[tuple[float, str]]:
+        lowest = self._lowest_power
+        powers = range(0, lowest - 1, -math.ceil((1 - lowest) / _MAX_TICKS))
+        return [(self.top + self.height * p / lowest, f"1e{p}" if p else "≥ 1") for p in powers]
+
+    @property
+    def column_ticks(self) -> list[tuple[float, int]]:
+        return [(self._x(column), column) for column in _spread(self._length)]
+
+    @property
+    def row_ticks(self) -> list[tuple[float, str]]:
+        """Each has the indices of the leading axes."""
+        rows = _spread(math.prod(self._leading)) if self._leading else []
+        indices = (np.unravel_index(row, self._leading) for row in rows)
+        return [(self._y(r), ",".join(map(str, i))) for r, i in zip(rows, indices, strict=True)]
+
+    @property
+    def worst(self) -> tuple[float, float]:
+        *leading, column = self._index
+        row = int(np.ravel_multi_index(leading, self._leading)) if leading else 0
+        return self._x(column), self._y(row)
+
+    def _x(self, column: int) -> float:
+        return round(self.left + self.width * (column + 0.5) / int(self._length), 1)
+
+    def _y(self, row: int) -> float:
+        return round(self.top + self.height * (row + 0.5) / int(math.prod(self._leading)), 1)
+
+
+def _spread(count: int) -> range:
+    """A few round numbers below the count."""
+    steps = (digit * 10**power for power in range(10) for digit in (1, 2, 5))
+    return range(0, count, next(step for step in steps if count <= 2 * _MAX_TICKS * step))

@@ -1,6 +1,6 @@
 """A run on the terminal: a table of files by devices, what needs attention, and the totals."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 
 from rich import box
@@ -11,6 +11,7 @@ from rich.text import Text
 from webnn_py.conformance.cases import STATUSES, Result, Run, Status, count_statuses
 from webnn_py.errors import printable
 from webnn_py.files import short_names
+from webnn_py.reports.runs import counted_notes, grouped_problems
 
 _STYLES = {"pass": "green", "fail": "red", "error": "red", "skip": "yellow", "xfail": "yellow"}
 _WORDS = {
@@ -69,20 +70,15 @@ def _style(counts: Counter[Status]) -> str:
 
 
 def _print_notes(run: Run, console: Console) -> None:
-    one_device = run.on_device(next(iter(run.devices)))
-    notes = Counter(note for result in one_device for note in set(result.outcome.notes))
-    for note, count in sorted(notes.items()):
+    for note, count in sorted(counted_notes(run).items()):
         print_line(console, "note:", "cyan", note + (f" ({count} cases)" if count > 1 else ""))
 
 
 def _print_cases(run: Run, console: Console) -> None:
     """A line for each case that did not pass; devices that agree share it."""
-    devices = defaultdict(list)
-    for result in run.results:
-        status = result.outcome.status
-        if status != "pass" and not result.is_bad_file:
-            devices[status, result.file, result.name, result.outcome.message].append(result.device)
-    for (status, file, name, message), names in devices.items():
-        subject = file if name is None else f"{file}: {name} [{', '.join(names)}]"
-        cause = message.removeprefix(f"{file}: ")
-        print_line(console, status.upper(), _STYLES[status], f"{subject}: {cause}")
+    for result, devices in grouped_problems(run):
+        if not result.is_bad_file:
+            file, status = result.file, result.outcome.status
+            case = "" if result.name is None else f": {result.name} [{', '.join(devices)}]"
+            cause = result.outcome.message.removeprefix(f"{file}: ")
+            print_line(console, status.upper(), _STYLES[status], f"{file}{case}: {cause}")

@@ -48,7 +48,7 @@ function addNodeTable(section, devices) {
   function showPage(first) {
     start = first;
     const page = rows.slice(start, start + PAGE_SIZE);
-    const body = find("tbody");
+    const body = find(".nodes tbody");
     body.replaceChildren();
     for (const values of page) {
       const row = body.insertRow();
@@ -129,10 +129,13 @@ function followPointer(figure, devices, show) {
 
 for (const section of document.querySelectorAll(".case")) {
   section.ontoggle = () => {
-    if (!section.open || section.querySelector("table")) return;
-    const devices = JSON.parse(section.querySelector("script").textContent);
+    const data = section.querySelector("script"); // There is none if every device refuses.
+    if (!section.open || !data || section.querySelector(".nodes")) return;
+    const devices = JSON.parse(data.textContent);
     const show = addNodeTable(section, devices);
-    for (const figure of section.querySelectorAll("figure")) followPointer(figure, devices, show);
+    for (const figure of section.querySelectorAll("figure[data-device]")) {
+      followPointer(figure, devices, show);
+    }
   };
   section.ontoggle();
 }
