@@ -193,6 +193,54 @@ def test_via_names_the_node_that_gives_other_values(project):
     assert status == 1 and "differs: Resize [grow] gives other values" in out and "Tanh" not in out
 
 
+def via(*flags):
+    return webnn_py("check", "m.onnx", "--via", "onnxruntime-web", *flags)
+
+
+def save_model(text):
+    onnx.save(onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 19]> {text}'), "m.onnx")
+
+
+def test_via_judges_each_set_at_its_own_sizes_by_the_users_criterion(project):
+    # float16 holds 2,049 as 2,048, so that y is wrong by 1 there. z is always right.
+    save_model("""g (float[n] x, int32[n] keep) => (float[n] y, float[n] z) <float big = {2048}>
+        { [shift] y = Sub(x, big)  z = Sign(x) }""")
+    Path("sets").mkdir()
+    np.savez("sets/a.npz", x=np.float32([2050, 2052]), keep=np.int32([1, 1]))
+    np.savez("sets/b.npz", x=np.float32([2050, 2052, 2049]), keep=np.int32([1, 1, 0]))
+    flags = "--device", "npu:float16", "--input", "sets"
+    status, out, _ = via(*flags)
+    expected = np.sqrt(1 / 3) / np.sqrt(np.mean(np.square([2, 4, 2, 4, 1])))
+    assert status == 1 and f"reference is {expected:.2g}, past 0.01" in out
+    assert f"the worst of 2 sets is {Path('sets/b.npz')}" in out and "differs: Sub [shift]" in out
+    for more in (["--mask", "keep"], ["--only", "z"], ["--metric", "absolute", "--max-error", "1"]):
+        assert via(*flags, *more)[0] == 0
+    status, _, errors = via(*flags, "--only", "w")
+    assert status == 2 and "no output matches 'w'" in errors
+    np.savez("sets/c.npz", x=np.float32([1]))
+    status, _, errors = via(*flags)
+    assert status == 2 and "c.npz: input 'keep' is missing" in errors
+
+
+def test_via_excuses_only_a_true_near_tie(project):
+    save_model("""g (float[1, 2] x, float[1, 2] offset) => (int64[1] y)
+        { scores = Sub(x, offset)  y = ArgMax<axis = 1, keepdims = 0>(scores) }""")
+    flags = "--device", "npu:float16", "--input", "x.npz"
+    np.savez("x.npz", x=np.float32([[1, 1.0001]]), offset=np.float32([[0, 0]]))
+    status, out, _ = via(*flags)
+    assert status == 0 and "only because near ties went the other way" in out
+    assert via(*flags, "--max-error", "0.01")[0] == 1
+    np.savez("x.npz", x=np.float32([[4096, 4097]]), offset=np.float32([[4095, 4095]]))
+    status, out, _ = via(*flags)
+    assert status == 1 and "the outputs have other values" in out
+
+
+@pytest.mark.parametrize("flag", ["--metric=kl", "--max-error=0", "--only=y", "--mask=x"])
+def test_check_judges_no_outputs_without_via(cli, flag):
+    status, _, errors = cli("check", model("y = Relu(x)"), "--device", "cpu", flag)
+    assert status == 2 and f"{flag.partition('=')[0]} is for judging outputs" in errors
+
+
 def test_minilm_through_onnxruntime_web(project, minilm):
     path, ids = minilm("onnx/model.onnx"), [101, 7592, 2088, 102, 0, 0]
     inputs = {"input_ids": ids, "attention_mask": [1, 1, 1, 1, 0, 0], "token_type_ids": [0] * 6}

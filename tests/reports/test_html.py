@@ -12,7 +12,7 @@ import pytest
 
 from tests.helpers.graphs import build
 from tests.helpers.tables import case, tensor, write_table
-from webnn_py import compare
+from webnn_py import compare, ml
 from webnn_py.cli import main
 from webnn_py.reports.html import render_comparison
 
@@ -215,6 +215,40 @@ def test_text_in_a_comparison_stays_text(browse):
     assert injected == 0
     assert json.loads(pasted) == profile
     assert [shown in cell for cell in cells] == [True] * 9
+
+
+def test_the_picture_shows_where_the_error_is(browse):
+    x = np.ones((2, 4, 10), np.float32)
+    x[1, 2, 7] = 400
+    _, graph = build("cpu", lambda builder, x: builder.mul(x, x), x=x)
+    found = compare(graph, {"x": x}, devices=["npu:float16"]).to_dict()
+    device = found["devices"]["npu:float16"]
+    device["worst_place"]["output"] = device["worst_set"] = HOSTILE
+    script = """const box = (selector) => all(selector)[0].getBoundingClientRect();
+        const frame = box(".picture .grid");
+        const place = ({x, y, width, height}) => [
+            (y + height / 2 - frame.y) / frame.height, (x + width / 2 - frame.x) / frame.width];
+        return [place(box(".cells .bad")), place(box(".picture circle")), texts(".picture p")[0],
+            texts(".picture .levels text"), all("img, .cells .accumulated").length]"""
+    cell, ring, caption, rows, others = browse(render_comparison({"m": found}), script)
+    assert cell == pytest.approx([6.5 / 8, 7.5 / 10], abs=0.01)
+    assert ring == pytest.approx(cell, abs=0.01)
+    assert f"{HOSTILE}[1, 2, 7]: inf where 160000 is expected" in caption and others == 0
+    assert rows == [f"{i},{j}" for i in range(2) for j in range(4)]
+
+
+@pytest.mark.parametrize(("others", "labels"), [([], []), (["cpu"], ["clip"])])
+def test_a_device_that_refuses_has_a_cause_and_no_plot(browse, tmp_path, others, labels):
+    limits = ml.create_context().op_support_limits()
+    del limits["relu"]
+    profile = tmp_path / "l.json"
+    profile.write_text(json.dumps({"limits": limits, "unsupported": "refuse"}))
+    _, graph = build("cpu", lambda b, x: b.relu(x, label="clip"), x=np.float32([1]))
+    found = compare(graph, devices=[f"npu:{profile}", *others]).to_dict()
+    script = """return [texts("li")[0], all("figure").length, column(1)]"""
+    cause, plots, shown = browse(render_comparison({"m": found}), script)
+    assert cause.startswith("Refusal at relu [clip]") and "error" not in cause
+    assert (plots, shown) == (2 * len(others), labels)
 
 
 def test_the_conformance_page(browse, tmp_path):

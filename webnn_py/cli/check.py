@@ -10,9 +10,13 @@ from webnn_py.cli.models import (
     Dimensions,
     Examples,
     LimitsFile,
+    MaskInput,
+    MaxError,
+    MetricName,
     ModelPath,
+    OnlyOutputs,
     adapt_command,
-    named_arrays,
+    input_readers,
     open_model,
     parse_dimensions,
 )
@@ -22,6 +26,7 @@ from webnn_py.devices.cpu import CPU
 from webnn_py.devices.npu.device import npu_with
 from webnn_py.devices.npu.profile import read_profile
 from webnn_py.errors import ValidationError
+from webnn_py.evaluation.criterion import Criterion
 from webnn_py.evaluation.refusals import past_limits, refusals
 from webnn_py.extras import require
 from webnn_py.formats.target import Target
@@ -43,10 +48,21 @@ def check_model(
         str | None,
         typer.Option(metavar="onnxruntime-web", help="Load it with your project's own package."),
     ] = None,
+    metric: MetricName = None,
+    max_error: MaxError = None,
+    only: OnlyOutputs = None,
+    mask: MaskInput = None,
 ) -> None:
     """List what a target would refuse of a model, grouped by cause."""
     if via is not None:
-        return _check_via(via, path, limits_file, device_name, dimensions, inputs)
+        criterion = Criterion.of(metric, max_error, only, mask)
+        return _check_via(via, path, limits_file, device_name, dimensions, inputs, criterion)
+    judging = {"--metric": metric, "--max-error": max_error, "--only": only or None, "--mask": mask}
+    if given := [flag for flag, value in judging.items() if value is not None]:
+        raise ValidationError(
+            f"{given[0]} is for judging outputs, and check computes none without --via "
+            "onnxruntime-web; to judge them on a device, use webnn-py compare"
+        )
     if limits_file and not device_name:
         limits = npu_with("target", read_profile(limits_file)).hardware
         source = open_model(path, dimensions, Target(CPU.compute, int64=limits.has_int64), inputs)
@@ -79,18 +95,20 @@ def _check_via(
     device_name: str | None,
     dimensions: list[str] | None,
     inputs: list[str] | None,
+    criterion: Criterion,
 ) -> None:
     if via != "onnxruntime-web":
         raise ValidationError(f"--via takes onnxruntime-web, not {via!r}")
     if limits_file and device_name:
         raise ValidationError("name one target, with --device D or with --limits F.json")
     require("onnx", "onnx")
-    from webnn_py.adaptation.route import follow_route
+    from webnn_py.adaptation.route import follow_route, open_onnx
 
     context = ml.create_context(device_type=f"npu:{limits_file}" if limits_file else device_name)
     with progress(None, f"running {path.name} through {via}"):
-        arrays = named_arrays(inputs, [""])
-        route = follow_route(path, context, parse_dimensions(dimensions), arrays)
-    print_route(route, context.device, stdout)
+        file, sizes = open_onnx(path), parse_dimensions(dimensions)
+        readers, may_lack = input_readers(inputs, file)
+        route = follow_route(file, context, sizes, readers, may_lack, criterion)
+    print_route(route, criterion, context.device, stdout)
     if route.left or route.failure or route.differs:
         raise typer.Exit(FAILURE_FOUND)

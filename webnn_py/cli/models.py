@@ -2,11 +2,11 @@
 
 import os
 import zipfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeAlias
 
 import numpy as np
 import typer
@@ -27,6 +27,8 @@ from webnn_py.formats.target import Target
 from webnn_py.graph.data_types import DATA_TYPES, NDArray
 from webnn_py.graph.nodes import Graph
 from webnn_py.reports.terminal import print_line
+
+Readers: TypeAlias = Mapping[str, Callable[[], dict[str, NDArray]]]
 
 ModelPath = Annotated[
     Path, typer.Argument(metavar="MODEL", readable=False, help="A model or a saved graph.")
@@ -201,15 +203,12 @@ def read_inputs(flags: list[str] | None, graph: Graph) -> dict[str, NDArray]:
     }
 
 
-def read_input_sets(
-    flags: list[str] | None, model: ModelFile, sizing: Sizing, casts_floats: bool = False
-) -> InputSets:
-    """Each .npz file in a folder is one set. Inputs given beside a folder serve all its sets."""
+def input_readers(flags: list[str] | None, model: ModelFile) -> tuple[Readers, bool]:
+    """Each .npz file in a folder is one set. Inputs given beside a folder serve all its sets. Also
+    gives whether inputs may be absent, which is so only without a folder."""
     folders, singles = _folders_and_files(flags)
-    name, names = (
-        ", ".join(singles) or "random values",
-        [n for n in model.inputs if n not in model.state],
-    )
+    name = ", ".join(singles) or "random values"
+    names = [n for n in model.inputs if n not in model.state]
     if "" in (common := named_arrays(singles, names)):
         raise ValidationError(f"{name}: write --input NAME=F.npy, with one of {names}")
 
@@ -217,9 +216,16 @@ def read_input_sets(
         return _joined([(name, common), (str(file), named_arrays([str(file)], names))])
 
     files = (file for folder in folders for file in _sets_in(folder))
-    readers = {str(file): partial(read, file) for file in files} or {name: partial(dict, common)}
+    readers: Readers = {str(file): partial(read, file) for file in files}
+    return readers or {name: common.copy}, not folders
+
+
+def read_input_sets(
+    flags: list[str] | None, model: ModelFile, sizing: Sizing, casts_floats: bool = False
+) -> InputSets:
+    readers, may_lack = input_readers(flags, model)
     with progress(None, f"loading {Path(model.name).name}"), Call("load"):
-        sets = InputSets(sizing, readers, not folders, casts_floats)
+        sets = InputSets(sizing, readers, may_lack, casts_floats)
     _note_baked(Path(model.name), sets.graphs[0])
     return sets
 

@@ -13,6 +13,7 @@ from webnn_py.evaluation.rms import Scale
 from webnn_py.evaluation.words import for_json
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Graph, Node, Value
+from webnn_py.operators.activations import Gelu, Relu, Tanh
 from webnn_py.operators.conversion import DequantizeLinear, QuantizeLinear
 from webnn_py.operators.elementwise import Div, Mul
 from webnn_py.operators.matrices import Gemm, Matmul
@@ -110,8 +111,11 @@ def _kind_of(graph: Graph, value: Value, expected: Expected) -> str:
         return "numbers"
     if are_shares(expected.values):
         return "scores"
+    last = value
     for node in reversed(graph.nodes):
         if value in node.outputs:
+            if value is last and isinstance(node.op, Gelu | Relu | Tanh):
+                break  # These end a layer of features, such as a pooler.
             if isinstance(node.op, Gemm | Matmul):
                 return "scores"
             whole = (v for v in data_operands(node) if v.descriptor.size == node.output.size)

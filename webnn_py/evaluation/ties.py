@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +12,9 @@ from webnn_py.evaluation.expectations import ordinary_size
 from webnn_py.evaluation.subjects import Live, Subject
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Graph, Node, Value
-from webnn_py.operators.conversion import QuantizeLinear
+from webnn_py.operators.conversion import Cast, QuantizeLinear
 from webnn_py.operators.elementwise import Relation, Sign
+from webnn_py.operators.movement import Identity, Reshape
 from webnn_py.operators.reductions import ArgExtreme, ArgMax
 
 # "Near" is within this many epsilons of the tensor's largest magnitude, which covers the rounding
@@ -32,6 +34,20 @@ def has_steps(node: Node[Any]) -> bool:
     return node.op.has_steps and node.input.type.is_float and node.output.size > 0
 
 
+def last_steps(graph: Graph) -> dict[str, Node[Any]]:
+    """For each output that comes straight from a node with steps, that node. Only these ties can
+    be excused in a run whose inner values are hidden."""
+    makers = {value: node for node in graph.nodes for value in node.outputs}
+    found = {}
+    for name, value in graph.outputs.items():
+        node = makers.get(value)
+        while node and not has_steps(node) and isinstance(node.op, Cast | Identity | Reshape):
+            node = makers.get(node.given_inputs[0])
+        if node and has_steps(node):
+            found[name] = node
+    return found
+
+
 def tie_words(node: Node[Any]) -> str:
     if isinstance(node.op, ArgExtreme | Relation):
         return "a near tie"
@@ -46,6 +62,10 @@ class Ties:
         self._subject = subject
         self._steps: dict[Node[Any], _Steps] = {}
 
+    @cached_property
+    def _makers(self) -> dict[Value, Node[Any]]:
+        return {value: node for node in self._subject.graph.nodes for value in node.outputs}
+
     def __bool__(self) -> bool:
         return bool(self._steps)
 
@@ -53,11 +73,15 @@ class Ties:
         if has_steps(node):
             self._steps[node] = _Steps(expected[0], self._excuses(node, node.arrays(live)))
 
-    def _excuses(self, node: Node[Any], arrays: list[Any]) -> Callable[[NDArray], NDArray]:
-        op, info = node.op, self._subject.precision(node, node.given_inputs[0])
-        x = arrays[0].astype(np.float64)
+    def _epsilon(self, node: Node[Any]) -> float:
+        """A node that falls back to float32 may still read what was rounded to float16."""
+        value = node.given_inputs[0]
+        holders = node, self._makers.get(value, node)
+        return max(self._subject.precision(holder, value).epsilon for holder in holders)
 
-        share = min(_EPSILONS * info.epsilon, _MAX_SHARE)
+    def _excuses(self, node: Node[Any], arrays: list[Any]) -> Callable[[NDArray], NDArray]:
+        op, x = node.op, arrays[0].astype(np.float64)
+        share = min(_EPSILONS * self._epsilon(node), _MAX_SHARE)
 
         def reach(y: NDArray) -> float:
             return share * ordinary_size(y)
@@ -69,9 +93,13 @@ class Ties:
             is_rival = np.abs(x) <= _RIVALS * np.abs(top)
             size = np.abs(x).max(op.axis, keepdims=True, initial=0, where=is_rival)
             is_near, last = x >= top - share * size, x.shape[op.axis] - 1
-            return lambda y: np.take_along_axis(
-                is_near, y.astype(np.int64).reshape(size.shape).clip(0, last), op.axis
-            ).reshape(y.shape)
+
+            def is_rival_chosen(y: NDArray) -> NDArray:
+                places = y.astype(np.int64).reshape(size.shape).clip(0, last)
+                chosen = np.take_along_axis(is_near, places, op.axis).reshape(y.shape)
+                return np.asarray(chosen & (y >= 0) & (y <= last))
+
+            return is_rival_chosen
         if isinstance(op, Relation):
             other = arrays[1].astype(np.float64)
             is_close = np.asarray(np.abs(x - other) <= max(reach(x), reach(other)))
@@ -93,6 +121,11 @@ class Ties:
         if (steps := self._steps.get(node)) is None:
             return results
         return [np.where(steps.excuses(results[0]), steps.expected, results[0])]
+
+    def settle_output(self, node: Node[Any], actual: NDArray, expected: NDArray) -> NDArray:
+        """The same for an output that has the node's results in another shape or type."""
+        is_excused = self._steps[node].excuses(actual.reshape(node.output.shape))
+        return np.where(is_excused.reshape(actual.shape), expected, actual)
 
     def run_pinned(
         self, pinned: Subject, inputs: Mapping[str, NDArray]

@@ -25,7 +25,11 @@ _REMEDIES = {
 }
 # Nothing is broken with these, so the model may still do its task.
 _GRADUAL = {"drift", "rounding", "conversion"}
-_TASK_METRICS = {"scores": "--metric top1 or kl", "vectors": "--metric cosine"}
+# A last layer may give an embedding as well as scores.
+_TASK_METRICS = {
+    "scores": "--metric top1 or kl, if {} holds scores, or cosine, if vectors",
+    "vectors": "--metric cosine, if {} holds vectors",
+}
 
 
 def can_adapt_help(report: Record, device: Record) -> bool:
@@ -50,7 +54,7 @@ def _task_flags(report: Record, device: Record) -> Iterator[str]:
     failing = {name: x for name, x in outputs.items() if default_error(x) > report["max_error"]}
     for kind, flag in _TASK_METRICS.items():
         if names := [name for name, x in failing.items() if x["kind"] == kind]:
-            yield f"{flag}, if {names[0]} holds {kind}"
+            yield flag.format(names[0])
             break
     masks = [x["possible_mask"] for x in failing.values() if x["possible_mask"] is not None]
     if masks and report["mask"] is None:

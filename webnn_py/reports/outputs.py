@@ -82,10 +82,14 @@ def place_text(device: Record) -> str:
 def _told_apart(*pair: float | str) -> list[str]:
     """With as few digits as show that the two differ."""
     for digits in range(4, 18):
-        texts = [f"{x:.{digits}g}" if isinstance(x, float) else str(x) for x in pair]
+        texts = [_rounded(x, digits) if isinstance(x, float) else str(x) for x in pair]
         if texts[0] != texts[1]:
             break
     return texts
+
+
+def _rounded(x: float, digits: int) -> str:
+    return f"{x:.0f}" if 10**digits <= abs(x) < 1e9 else f"{x:.{digits}g}"
 
 
 def unjudged_lines(report: Record) -> Iterator[str]:

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from rich.console import Console
 
+from webnn_py.evaluation.criterion import Criterion
 from webnn_py.evaluation.words import error_text
 from webnn_py.reports.refusals import print_names
 from webnn_py.reports.terminal import print_line
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
     from webnn_py.adaptation.route import Route
 
 
-def print_route(route: "Route", device: str, console: Console) -> None:
+def print_route(route: "Route", criterion: Criterion, device: str, console: Console) -> None:
     for operator, names in route.left.items():
         print_line(console, "WebAssembly:", "yellow", f"{operator} ({len(names):,})")
         print_names(console, names)
@@ -23,11 +24,16 @@ def print_route(route: "Route", device: str, console: Console) -> None:
         text = f"{route.on_webnn:,} on WebNN in {count:,} partition{'s' * (count != 1)}"
         print_line(console, "nodes:", "cyan", f"{text}, and {left:,} left to WebAssembly")
     if route.error is not None:
-        gap = f"an error of {error_text(route.error)} against our own import on cpu"
+        bound = f"{'past' if route.error > criterion.bound else 'within'} {criterion.bound:g}"
+        gap = f"their {criterion.title} against reference is {error_text(route.error)}, {bound}"
+        if route.error > criterion.bound and not route.differs:
+            gap += ", but only because near ties went the other way"
+        if route.set_count > 1:
+            gap += f"; the worst of {route.set_count:,} sets is {route.worst_set}"
         if route.differs:
-            print_line(console, "FAIL", "red", f"the outputs have other values, with {gap}")
+            print_line(console, "FAIL", "red", f"the outputs have other values: {gap}")
         else:
-            print_line(console, "outputs:", "green", f"they agree, with {gap}")
+            print_line(console, "outputs:", "green", f"they agree: {gap}")
     for node in route.differing:
         print_line(console, "differs:", "red", f"{node} gives other values")
     if route.not_compared:
