@@ -10,7 +10,7 @@ from tests.helpers.motifs import motif_graph
 from tests.helpers.onnx_models import make_model
 from tests.helpers.tflite_models import Tensor, constant, operator, write_model
 from webnn_py import load, ml
-from webnn_py.adaptation.halving import Halver
+from webnn_py.adaptation.halving import halved as with_halves
 from webnn_py.api.graph import executable_of, source_of
 from webnn_py.devices.npu.device import npu_with
 from webnn_py.evaluation.timing import time_nodes
@@ -71,7 +71,7 @@ def fitted(graph):
 
 def halved(graph):
     edges = {("input", "x"): "float16", ("output", "y"): "float16"}
-    return Halver(graph, edges).halved({*range(0, len(graph.nodes), 2), len(graph.nodes) - 1})
+    return with_halves(graph, edges, {*range(0, len(graph.nodes), 2), len(graph.nodes) - 1})
 
 
 @pytest.mark.parametrize("write", [onnx_graph, tflite_graph])

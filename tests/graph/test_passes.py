@@ -10,7 +10,7 @@ import pytest
 from tests.helpers.drawn import assert_same, drawn
 from tests.helpers.motifs import MOTIFS, motif_graph, named
 from webnn_py.adaptation.epsilons import with_epsilons
-from webnn_py.adaptation.halving import Halver
+from webnn_py.adaptation.halving import halved as with_halves
 from webnn_py.adaptation.masks import with_masks
 from webnn_py.adaptation.rescaling import rescaled
 from webnn_py.adaptation.scaling import equations_of
@@ -184,7 +184,7 @@ def test_halving():
             for role in ("input", "output")
             for name in ("x", "h", "keep", "y")
         }
-        halved = Halver(graph, edges).halved(half)
+        halved = with_halves(graph, edges, half)
         types = {n.label: n.output.data_type for n in halved.nodes if n.output.type.is_float}
         floats = {node.index for node in graph.nodes if node.output.type.is_float}
         assert {place for place in floats if types[f"n{place}"] == "float16"} == half & floats

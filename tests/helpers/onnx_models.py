@@ -62,6 +62,15 @@ def make_model(nodes, inputs, outputs, constants=None, opset=21):
     return helper.make_model(graph, opset_imports=opsets, ir_version=10)
 
 
+def free_model(text, **constants):
+    """From a graph in ONNX's text format, whose dimensions may be names. Floats are float32."""
+    model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["" : 21]> test {text}')
+    for name, x in constants.items():
+        array = np.array(x, np.float32) if isinstance(x, float) else x
+        model.graph.initializer.append(onnx.numpy_helper.from_array(array, name))
+    return model
+
+
 def run_peer(model, inputs):
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL

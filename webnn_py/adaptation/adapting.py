@@ -5,14 +5,17 @@ import math
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from webnn_py.adaptation.changes import Change, grouped_changes, title_of
+from webnn_py.adaptation.fitting import LimitFitting
 from webnn_py.adaptation.float16 import HalfFitting
-from webnn_py.adaptation.limits import LimitFitting, UnfitError
+from webnn_py.adaptation.limits import Acceptance, UnfitError
 from webnn_py.adaptation.overflows import OverflowSearch
+from webnn_py.adaptation.plans import AdaptationPlan
 from webnn_py.api.context import MLContext, build_on, device_of, is_extended
 from webnn_py.api.graph import MLGraph
 from webnn_py.api.loading import Model
@@ -26,6 +29,7 @@ from webnn_py.evaluation.domain import Box
 from webnn_py.evaluation.evidence import Evidence
 from webnn_py.evaluation.inputs import Feeds, InputSets, sizing_for
 from webnn_py.evaluation.refusals import past_limits
+from webnn_py.evaluation.sizing import Running
 from webnn_py.evaluation.subjects import Subject
 from webnn_py.evaluation.words import error_text, for_json, name_of
 from webnn_py.graph.nodes import Graph, Node
@@ -40,7 +44,8 @@ _ENGINE_FAULTS = ("tolerance", "nan", "fusion", "inexact")
 
 
 class Adaptation:
-    """What `adapt` made. `graph` is built for the context that was given."""
+    """What `adapt` made. `graph` is built for the context that was given, at the sizes of the
+    first set of inputs."""
 
     def __init__(self, graph: MLGraph, report: dict[str, Any]) -> None:
         self.graph, self._report = graph, report
@@ -76,17 +81,17 @@ def adapt(
         criterion = Criterion.of(metric, max_error, only, mask)
         evidence = Evidence(InputSets.of(sizing, inputs), criterion, stated_ranges=ranges)
         job = Job(evidence, device_of(context), is_extended(context), to_bool("float16", float16))
-    adapted, report = job.run()
+    plan, report = job.run()
     for warning in report["warnings"]:
         warnings.warn(warning, stacklevel=2)
-    return Adaptation(build_on(context, adapted), report)
+    return Adaptation(build_on(context, plan.applied(evidence.original)), report)
 
 
 @dataclass
 class _Proof:
-    """A graph on the target, with its error on each set."""
+    """A plan on the target, with its error on each set."""
 
-    graph: Graph
+    plan: AdaptationPlan
     changes: list[Change]
     scores: Sequence[Score]
     # The ranges of integer inputs that its types rest on.
@@ -109,10 +114,10 @@ class Job:
     _cautions: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self._bound = self.evidence.bound
+        self._bound, self._originals = self.evidence.bound, self.evidence.sets.distinct_graphs()
         self.evidence.domain.check_stated()
 
-    def run(self) -> tuple[Graph, dict[str, Any]]:
+    def run(self) -> tuple[AdaptationPlan, dict[str, Any]]:
         """Raises UnfitError if no change is enough."""
         if self.float16 and "float16" not in self.device.limits.boundary("constant").types:
             raise UnfitError(f"float16 was asked for, but {title_of(self.device)} takes no float16")
@@ -122,15 +127,16 @@ class Job:
             proof = self._best_proof(halving, before)
             if not self._holds(proof):
                 raise self._failure(proof)
+            proof.plan.forget_earlier_stages()
             box = self._box(proof, halving.is_needed)
-            return proof.graph, self._report(proof, before, box, halving.is_needed)
+            return proof.plan, self._report(proof, before, box, halving.is_needed)
 
     def _best_proof(self, halving: HalfFitting, before: Sequence[Score] | None) -> _Proof:
-        original, plain = self.evidence.original, None
+        plain = None
         if not halving.is_needed:
-            return self._proved(original, [], before)
+            return self._proved(AdaptationPlan(), before)
         if not halving.must_convert and (before is None or error_of(*before) <= self._bound):
-            plain = self._proved(original, [], before)
+            plain = self._proved(AdaptationPlan(), before)
             if self._holds(plain) and halving.has_headroom() and self._search(plain).stays_finite():
                 return plain
         proof = self._in_float16(halving)
@@ -139,8 +145,10 @@ class Job:
         return plain if plain and is_worse else proof
 
     def _search(self, proof: _Proof) -> OverflowSearch:
-        subject = Subject(self.device.name, self.device, proof.graph)
-        return OverflowSearch(subject, self.evidence)
+        return OverflowSearch(self._on_target(proof.plan), self.evidence)
+
+    def _on_target(self, plan: AdaptationPlan) -> Running:
+        return lambda original: Subject(self.device.name, self.device, plan.built(original))
 
     def _need_real_inputs(self) -> None:
         if random := self.evidence.sets.random:
@@ -176,15 +184,16 @@ class Job:
     def _holds(self, proof: _Proof) -> bool:
         return proof.is_excused or proof.error <= self._bound
 
-    def _scores(self, graph: Graph) -> list[Score]:
+    def _scores(self, plan: AdaptationPlan) -> list[Score]:
         self.evidence.progress(f"running on {self.device.name}")
-        return list(self.evidence.scores(self.device, graph))
+        return self.evidence.all_scores(self._on_target(plan))
 
     def _scores_before(self) -> list[Score] | None:
         """None if the target does not run the original."""
-        original = self.evidence.original
+        if any(past_limits(graph, self.device.limits) for graph in self._originals):
+            return None
         try:
-            return None if past_limits(original, self.device.limits) else self._scores(original)
+            return self._scores(AdaptationPlan())
         except (LimitError, OperationError, RefusalError):
             return None
 
@@ -204,50 +213,47 @@ class Job:
         trials = self.device if self.device.compiles_quickly else CPU
         guide = criterion if criterion.is_smooth else criterion.smoothed(math.inf)
         for _ in range(_MAX_TRIES):
-            graph = halving.fitted(guide, trials)
-            if graph is not evidence.original:
+            plan = halving.fitted(guide, trials)
+            if not self._changes_nothing(plan):
                 self._need_real_inputs()
-            if (
-                guide is criterion
-                or error_of(*evidence.scores(trials, graph, evidence.seen)) <= self._bound
-            ):
+            if guide is criterion or evidence.seen_error(plan.on(trials)) <= self._bound:
                 break
-            reached = error_of(*evidence.scores(trials, graph, evidence.seen, guide))
+            reached = evidence.seen_error(plan.on(trials), guide)
             if not 0 < reached <= guide.bound:
                 break
             guide = guide.smoothed(min(reached / 2, _FIRST_AIM))
-        return self._proved(graph, halving.changes)
+        return self._proved(plan)
 
-    def _proved(
-        self, graph: Graph, changes: list[Change], before: Sequence[Score] | None = None
-    ) -> _Proof:
+    def _changes_nothing(self, plan: AdaptationPlan) -> bool:
+        return all(plan.applied(original) is original for original in self._originals)
+
+    def _proved(self, plan: AdaptationPlan, before: Sequence[Score] | None = None) -> _Proof:
         """Fit the limits, and then write otherwise what the engine computes wrongly."""
-        fitting, proofs = LimitFitting(graph, self.device, self.extended, self.evidence), []
+        fitting = LimitFitting(plan, Acceptance(self.device, self.extended), self.evidence)
+        proofs = []
         for _ in range(_MAX_REPAIRS):
             fitting.fit()
-            is_original = fitting.graph is self.evidence.original
-            proof = _Proof(
-                fitting.graph,
-                changes + fitting.changes,
-                before if before and is_original else self._scores(fitting.graph),
-                fitting.box,
-            )
-            proofs.append(proof)
-            if self._holds(proof) or not fitting.avoid(self._diagnose(proof)):
+            plan = fitting.plan
+            scores = before if before and self._changes_nothing(plan) else self._scores(plan)
+            proofs.append(proof := _Proof(plan, plan.changes(self._originals), scores, fitting.box))
+            if self._holds(proof) or not fitting.avoid(*self._diagnose(proof)):
                 break
         return min(proofs, key=lambda proof: (not self._holds(proof), proof.error))
 
-    def _diagnose(self, proof: _Proof) -> dict[Node[Any], str]:
-        """Gives the nodes that the engine is at fault for."""
+    def _diagnose(self, proof: _Proof) -> tuple[Graph, dict[Node[Any], str]]:
+        """Gives the original at one size, and the nodes that the engine is at fault for there."""
         evidence, count = self.evidence, len(proof.scores)
         failed = [i for i in range(count) if error_of(proof.scores[i]) > self._bound]
         places = None if evidence.criterion.is_mean else failed
-        found = Assessment(self.device.name, self.device, [proof.graph] * count, evidence, places)
+        graphs = list(map(cache(proof.plan.built), evidence.originals))
+        found = Assessment(self.device.name, self.device, graphs, evidence, places)
         proof.causes = found.causes
         # No near tie makes an infinity.
         proof.is_excused = found.is_excused and math.isfinite(proof.error)
         faults = (cause for cause in found.causes if cause.symptom.cause in _ENGINE_FAULTS)
-        return {node: "the target computes it wrongly" for cause in faults for node in cause.nodes}
+        nodes = (node for cause in faults for node in cause.nodes)
+        original = evidence.originals[found.examined.place]
+        return original, dict.fromkeys(nodes, "the target computes it wrongly")
 
     def _failure(self, proof: _Proof) -> UnfitError:
         *others, (_, name) = sorted(
@@ -270,8 +276,8 @@ class Job:
     def _report(
         self, proof: _Proof, before: Sequence[Score] | None, box: Box, has_halves: bool
     ) -> dict[str, Any]:
-        graph, evidence, sets = proof.graph, self.evidence, self.evidence.sets
-        unseen = evidence.unseen
+        evidence, sets, unseen = self.evidence, self.evidence.sets, self.evidence.unseen
+        graph = proof.plan.built(evidence.original)
         subject, nodes = Subject(self.device.name, self.device, graph), graph.nodes
         wide = sum(subject.precision(node).name == "float32" for node in nodes)
         cautions = list(self._cautions)
@@ -282,7 +288,7 @@ class Job:
             )
         if has_halves and (empty := evidence.all_nan()):
             cautions.append(f"nothing was proved of {empty[0]!r}, which is NaN on these inputs")
-        floats = (name for name in box if graph.inputs[name].descriptor.type.is_float)
+        floats = (name for name in box if evidence.domain.types[name].is_float)
         return {
             "device": self.device.description,
             "hardware_note": subject.hardware_note,
@@ -296,10 +302,14 @@ class Job:
             else None,
             "excused_by_ties": proof.is_excused,
             "input_sets": sets.names,
+            "sizes_proved": len(self._originals),
+            "input_shapes": {name: list(x.shape) for name, x in graph.input_descriptors.items()},
             "unseen_sets": [sets.names[place] for place in unseen],
             "random_inputs": sets.random,
             "rests_on_ranges": _rests_on_ranges(proof.changes),
-            "input_ranges": {name: list(box[name][:2]) for name in graph.inputs if name in box},
+            "input_ranges": {
+                name: list(box[name][:2]) for name in evidence.domain.types if name in box
+            },
             "two_valued": [name for name in floats if box[name].is_whole],
             "nodes": len(nodes),
             "nodes_before": len(evidence.original.nodes),

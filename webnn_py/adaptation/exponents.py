@@ -1,12 +1,13 @@
 """Choosing the scale of each value, as an integer program over the operators' algebra."""
 
 import math
-from collections.abc import Iterator, Mapping, Set
-from typing import Any
+from collections.abc import Hashable, Mapping, Set
+from typing import Any, TypeAlias
 
-from webnn_py.adaptation.scaling import Site, equations_of
+from webnn_py.adaptation.scaling import Equation, Site, equations_of
 from webnn_py.evaluation.program import Program
 from webnn_py.evaluation.ranges import HEADROOM, Sizes
+from webnn_py.evaluation.sizing import node_keys, value_keys
 from webnn_py.graph.data_types import DATA_TYPES
 from webnn_py.graph.nodes import Graph, Node, Value, float_inputs, float_outputs
 from webnn_py.operators import elementwise, movement, normalization, reductions
@@ -25,53 +26,107 @@ _DIVISORS = {
 }
 _ADDING = elementwise.Add, elementwise.Sub, reductions.ReduceMean, movement.Movement
 
+# The keys of sites, each with the factor of its exponent.
+_Sum: TypeAlias = tuple[tuple[Hashable, float], ...]
 
-def choose_exponents(
-    graph: Graph, narrow: Set[Site], peaks: Mapping[Value, float], sizes: Sizes, smallest: float
-) -> dict[Site, int]:
-    """The `narrow` sites are held in float16, where an ordinary value should not go below
-    `smallest`. As few values as possible change their scale, and as little as possible."""
-    program, floors = Program(), _floors(graph, sizes)
-    for site in sites_of(graph):
-        reader, value = site if isinstance(site, tuple) else (None, site)
-        if isinstance(site, Value):
-            program.charge_either_way([(site, 1)], _ANY_SCALE)
-        elif value.data is None:
-            program.charge_either_way([(site, 1), (value, -1)], _NEW_NODE)
-        else:
-            program.charge_either_way([(site, 1)], _NEW_CONSTANT)
-        if site not in narrow:
-            continue
-        if peak := peaks.get(value):
-            spare = HEADROOM if value.data is None else 1
-            for share, cost in ((1, _OVERFLOW), (spare, _NO_HEADROOM)):
-                room = math.floor(math.log2(_HALF.largest / share / peak))
-                program.charge([(site, 1)], room, cost)
-        if floor := floors.get(value):
-            # A normalization holds its epsilon beside the square of its input.
-            is_squared = reader and isinstance(reader.op, normalization.Normalization)
-            least = (
-                smallest**0.5 if is_squared and reader and value is reader.inputs[0] else smallest
-            )
-            program.charge([(site, -1)], math.floor(math.log2(floor / least)), _UNDERFLOW)
-    if program.is_met_by_zeros:
-        return {}
-    for value in graph.inputs.values():
-        program.require([(value, 1)])
-    for value in graph.outputs.values():
-        program.require([((None, value), 1)])
-    for node in graph.nodes:
-        for equation in equations_of(node):
+
+class ExponentProgram:
+    """One scale for each site, whatever the size. As few values as possible change their scale,
+    and as little as possible."""
+
+    def __init__(self) -> None:
+        # The limit of each sum of exponents, with the cost of passing it. The tightest one counts.
+        self._limits: dict[tuple[_Sum, float], float] = {}
+        self._equations: dict[_Sum, None] = {}
+        self._keys: set[Hashable] = set()
+
+    def add(
+        self,
+        graph: Graph,
+        narrow: Set[Site],
+        peaks: Mapping[Value, float],
+        sizes: Sizes,
+        smallest: float,
+    ) -> None:
+        """The graph at one size. The `narrow` sites are held in float16, where an ordinary value
+        should not go below `smallest`."""
+        keys, floors = site_keys(graph), _floors(graph, sizes)
+        self._keys.update(keys.values())
+
+        def by_keys(terms: Equation) -> _Sum:
+            return tuple((keys[site], factor) for site, factor in terms)
+
+        def charge(terms: Equation, limit: float, cost: float) -> None:
+            row = by_keys(terms), cost
+            self._limits[row] = min(limit, self._limits.get(row, limit))
+
+        for site in keys:
+            reader, value = site if isinstance(site, tuple) else (None, site)
+            for sign in (1, -1):
+                if isinstance(site, Value):
+                    charge([(site, sign)], 0, _ANY_SCALE)
+                elif value.data is None:
+                    charge([(site, sign), (value, -sign)], 0, _NEW_NODE)
+                else:
+                    charge([(site, sign)], 0, _NEW_CONSTANT)
+            if site in narrow and (peak := peaks.get(value)):
+                spare = HEADROOM if value.data is None else 1
+                for share, cost in ((1, _OVERFLOW), (spare, _NO_HEADROOM)):
+                    charge([(site, 1)], math.floor(math.log2(_HALF.largest / share / peak)), cost)
+            if site in narrow and (floor := floors.get(value)):
+                # A normalization holds its epsilon beside the square of its input.
+                is_norm = reader and isinstance(reader.op, normalization.Normalization)
+                is_squared = is_norm and reader and value is reader.inputs[0]
+                least = smallest**0.5 if is_squared else smallest
+                charge([(site, -1)], math.floor(math.log2(floor / least)), _UNDERFLOW)
+        edges: list[Site] = [*graph.inputs.values(), *((None, v) for v in graph.outputs.values())]
+        equations: list[Equation] = [[(site, 1)] for site in edges if site in keys]
+        equations += (equation for node in graph.nodes for equation in equations_of(node))
+        self._equations |= dict.fromkeys(map(by_keys, equations))
+
+    def solve(self) -> dict[Hashable, int]:
+        """By the key of each site."""
+        program = Program()
+        for (terms, cost), limit in self._limits.items():
+            program.charge(terms, limit, cost)
+        for equation in self._equations:
             program.require(equation)
-    return program.solve(-_MAX_EXPONENT, _MAX_EXPONENT)
+        found = {} if program.is_met_by_zeros else program.solve(-_MAX_EXPONENT, _MAX_EXPONENT)
+        return {key: found.get(key, 0) for key in self._keys}
 
 
-def sites_of(graph: Graph) -> Iterator[Site]:
-    yield from (value for value in graph.inputs.values() if value.descriptor.type.is_float)
+def exponents_at(graph: Graph, chosen: Mapping[Hashable, int]) -> dict[Site, int]:
+    """They meet the equations of every node, even at a size that the choice did not know of.
+    A node that is new or different there passes on its operand's scale, or else takes none."""
+    keys, found = site_keys(graph), dict[Site, int]()
     for node in graph.nodes:
-        yield from ((node, value) for value in float_inputs(node))
-        yield from float_outputs(node)
-    yield from ((None, v) for v in graph.outputs.values() if v.descriptor.type.is_float)
+        sites = _sites_of(node)
+        passed = next((found[value] for value in float_inputs(node) if found.get(value)), 0)
+        known = {site: chosen[keys[site]] for site in sites if keys[site] in chosen}
+        tries = (known, dict.fromkeys(sites, passed))
+        found |= next((e for e in tries if len(e) == len(sites) and _meets_equations(node, e)), {})
+    return found
+
+
+def _meets_equations(node: Node[Any], exponents: Mapping[Site, int]) -> bool:
+    return not any(sum(exponents[site] * k for site, k in terms) for terms in equations_of(node))
+
+
+def _sites_of(node: Node[Any]) -> list[Site]:
+    return [*((node, value) for value in float_inputs(node)), *float_outputs(node)]
+
+
+def site_keys(graph: Graph) -> dict[Site, Hashable]:
+    """For each site of a float, what its counterparts at other sizes have too."""
+    values = value_keys(graph)
+    keys: dict[Site, Hashable] = {
+        value: values[value] for value in graph.inputs.values() if value.descriptor.type.is_float
+    }
+    for node, key in zip(graph.nodes, node_keys(graph), strict=True):
+        keys |= {(node, v): (key, "operand", node.inputs.index(v)) for v in float_inputs(node)}
+        keys |= {value: values[value] for value in float_outputs(node)}
+    outputs = graph.outputs.items()
+    return keys | {(None, v): ("output", name) for name, v in outputs if v.descriptor.type.is_float}
 
 
 def _floors(graph: Graph, sizes: Sizes) -> dict[Value, float]:

@@ -1,36 +1,39 @@
-"""Making a graph accurate in float16: masks first, then scales, then islands of float32."""
+"""Choosing what makes a graph accurate in float16: masks first, then scales, then islands of
+float32. Each choice is made once, from all the sizes of the sets that choices may use."""
 
 import math
-from collections.abc import Iterator, Set
-from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Any
+from collections.abc import Hashable, Iterable, Set
+from functools import cache, partial
 
-import numpy as np
-
-from webnn_py.adaptation.changes import Change, place_of
 from webnn_py.adaptation.constants import deciding_nodes, unscalable_nodes
-from webnn_py.adaptation.epsilons import with_epsilons
-from webnn_py.adaptation.exponents import choose_exponents, sites_of
-from webnn_py.adaptation.halving import Edges, Halver
-from webnn_py.adaptation.masks import Masking, with_masks
-from webnn_py.adaptation.rescaling import rescaled
+from webnn_py.adaptation.exponents import ExponentProgram, exponents_at, site_keys
+from webnn_py.adaptation.halving import Edges
+from webnn_py.adaptation.needs import HalfNeeds, NeedsOf
+from webnn_py.adaptation.plans import AdaptationPlan, PlanStage
 from webnn_py.adaptation.scaling import Site
+from webnn_py.adaptation.steps import (
+    HalveNodes,
+    JoinPatterns,
+    RaiseEpsilons,
+    ReplaceMasks,
+    ScaleValues,
+    WidenHalves,
+    standing_for,
+)
 from webnn_py.devices.device import Device
 from webnn_py.evaluation.criterion import Criterion
 from webnn_py.evaluation.evidence import Evidence
-from webnn_py.evaluation.islands import IslandSearch
-from webnn_py.evaluation.ranges import HEADROOM, Ranges, Sizes
+from webnn_py.evaluation.islands import Candidates, IslandSearch
+from webnn_py.evaluation.padding import judged_nodes
+from webnn_py.evaluation.ranges import HEADROOM, Sizes
+from webnn_py.evaluation.sizing import Running, indices_of, keys_of, node_keys, value_keys
 from webnn_py.evaluation.subjects import Subject
 from webnn_py.graph.data_types import DATA_TYPES
-from webnn_py.graph.nodes import Graph, Node, Value, float_inputs, float_outputs
-from webnn_py.legalization.retyping import on_values, typed, with_types
+from webnn_py.graph.nodes import Graph, Value, float_inputs, float_outputs
 from webnn_py.operators.activations import Gelu
 from webnn_py.operators.normalization import LayerNormalization
-from webnn_py.runtime.rewrites.joining import with_patterns_joined
 
 _HALF = DATA_TYPES["float16"]
-_SMALLEST_SUBNORMAL = _HALF.smallest_normal * _HALF.epsilon
 # An ordinary value should be this many times the least number that the device holds.
 _DIGITS = 2**11
 # No scale gives up the real inputs' digits for probes that reach more than this much further.
@@ -39,185 +42,170 @@ _MAX_STRETCH = 2**8
 _COMFORT = 0.4
 
 
-def _floats(node: Node[Any]) -> set[str]:
-    return {value.descriptor.data_type for value in (*float_inputs(node), *float_outputs(node))}
-
-
-def _as_type(node: Node[Any], data_type: str) -> Node[Any]:
-    def changed(value: Value) -> Value:
-        return typed(value, data_type) if value.descriptor.type.is_float else value
-
-    return on_values(
-        node, [v and changed(v) for v in node.inputs], list(map(changed, node.outputs))
-    )
-
-
 class HalfFitting:
-    """Sets of nodes are sets of their indices."""
-
     def __init__(self, device: Device, evidence: Evidence, everywhere: bool) -> None:
         self._device, self._evidence = device, evidence
-        graph = self._original = evidence.original
-        floats = [node for node in graph.nodes if _floats(node) & {"float16", "float32"}]
-        limits, stepper = device.limits, device.stepper(graph)
-        narrowing = {n.index for n in floats if stepper.precision(n, "float32") == "float16"}
-        lacking = {
-            node.index for node in floats if limits.refusal(node) and self._lacks_float32(node)
-        }
-        already = {node.index for node in floats if node.output.data_type == "float16"}
-        already |= {node.index for node in floats if _floats(node) == {"float16"}}
-        # The nodes that are to be of type float16, and those that cannot be computed in float32.
-        self._typed = {node.index for node in floats} if everywhere else already | lacking
-        self._forced = (
-            narrowing
-            | lacking
-            | {node.index for node in floats if node.index in already and self._lacks_float32(node)}
-        )
-        self._rounds_inputs = bool(narrowing)
-        self.must_convert = self._typed != already
-        self.is_needed = bool(self._typed or self._forced)
-        tiny = np.array([_HALF.smallest_normal / 2], np.float32)
-        held = (stepper.hold(n, typed(n.outputs[0], "float16"), tiny) for n in floats)
-        self._least = _SMALLEST_SUBNORMAL if all(map(np.all, held)) else _HALF.smallest_normal
-        self.changes: list[Change] = []
-        self._masking: tuple[Ranges, Masking] | None = None
-
-    def _lacks_float32(self, node: Node[Any]) -> bool:
-        """Whether the target wants float16 here, whatever else it may refuse the node for."""
-        wide, half = (
-            self._device.limits.refusal(_as_type(node, t)) for t in ("float32", "float16")
-        )
-        return bool(wide and wide.endswith("not float32") and "not float16" not in (half or ""))
+        self._needs: NeedsOf = cache(partial(HalfNeeds, device, everywhere))
+        needs = list(map(self._needs, evidence.sets.distinct_graphs()))
+        self.must_convert = any(one.must_convert for one in needs)
+        self.is_needed = any(one.narrow for one in needs)
+        self._may_widen = any(one.typed - one.forced for one in needs)
+        self._widened = AdaptationPlan().then(WidenHalves(self._needs))
+        self._last: tuple[list[int], ReplaceMasks, AdaptationPlan] | None = None
 
     def has_headroom(self) -> bool:
-        subject = Subject(self._device.name, self._device, self._original)
-        if self._evidence.sizes(self._original).probed.crowded(subject)[0]:
-            return False
-        return bool(self._evidence.sets.random) or not self._masked().is_urgent
+        device, evidence = self._device, self._evidence
+        for graph, sizes in evidence.sizes(AdaptationPlan().applied).items():
+            if sizes.probed.crowded(Subject(device.name, device, graph))[0]:
+                return False
+        if evidence.sets.random:
+            return True
+        step, stages = self._masked()[0], map(self._widened.stage, evidence.seen_graphs)
+        return not any(step.masking(stage).is_urgent for stage in stages)
 
-    @cached_property
-    def _widened(self) -> Graph:
-        has_halves = any("float16" in _floats(node) for node in self._original.nodes)
-        return with_types(self._original, {"float16": "float32"}) if has_halves else self._original
+    def _masked(self) -> tuple[ReplaceMasks, AdaptationPlan]:
+        """They are found again only once more sets have been seen."""
+        evidence = self._evidence
+        if not self._last or self._last[0] != evidence.seen:
+            ends: dict[Hashable, tuple[float, ...]] = {}
+            for graph, sizes in evidence.sizes(self._widened.applied).items():
+                for value, key in value_keys(graph).items():
+                    both = (*ends.get(key, ()), *sizes.probed.get(value, ()))
+                    ends[key] = both and (min(both), max(both))
+            step = ReplaceMasks(self._needs, ends, evidence.domain.box())
+            self._last = list(evidence.seen), step, self._widened.then(step)
+        return self._last[1:]
 
-    def _masked(self) -> Masking:
-        """It is found again only once the ranges have been measured again."""
-        ranges, box = self._evidence.sizes(self._widened).probed, self._evidence.domain.box()
-        if not self._masking or self._masking[0] is not ranges:
-            half = self._typed | self._forced
-            self._masking = ranges, with_masks(self._widened, half, ranges, box)
-        return self._masking[1]
+    def fitted(self, criterion: Criterion, trial_device: Device) -> AdaptationPlan:
+        """It has no steps if there is nothing to do. The criterion must be a smooth one."""
+        (_, masked), originals = self._masked(), self._evidence.seen_graphs
+        drafted = partial(_Draft, self._needs, self._evidence, trial_device, criterion)
 
-    def fitted(self, criterion: Criterion, trial_device: Device) -> Graph:
-        """The original itself if there is nothing to do. The criterion must be a smooth one."""
-        graph, changes, _ = self._masked()
-        self.changes = list(changes)
-        edges, bound = dict(self._edges()), criterion.bound
-        draft = self._drafted(graph, edges, trial_device, criterion)
-        sizes_tried, enough = {len(graph.nodes)}, _COMFORT * bound
-        for kept_apart in ((), Gelu, LayerNormalization):
+        def count_nodes(plan: AdaptationPlan) -> int:
+            return sum(len(plan.applied(original).nodes) for original in originals)
+
+        draft, bound = drafted(masked), criterion.bound
+        counts_tried, enough = {count_nodes(masked)}, _COMFORT * bound
+        for kept_apart in ((), (Gelu,), (LayerNormalization,)):
             if draft.error <= enough:
                 break
-            joined = with_patterns_joined(graph, partial(self._may_join, kept_apart))
-            if len(joined.nodes) not in sizes_tried:
-                sizes_tried.add(len(joined.nodes))
-                draft.halver.forget()
-                other = self._drafted(joined, edges, trial_device, criterion)
-                other.changes[:0] = _join_changes(graph, joined)
-                draft = min(draft, other, key=lambda draft: draft.error)
-                del other  # It holds a copy of the weights.
+            joined = masked.then(JoinPatterns(self._needs, kept_apart))
+            if count_nodes(joined) not in counts_tried:
+                counts_tried.add(count_nodes(joined))
+                draft.forget()
+                draft = min(draft, drafted(joined), key=lambda draft: draft.error)
             # Joining only some is worth a try where no node can stay in float32.
-            enough = math.inf if self._typed - self._forced else bound
-        wide = set(draft.unsafe)
-        if draft.error > bound:
-            wide = draft.search.run(wide, draft.error, bound)
-        if not (self.changes or draft.changes or wide or self.must_convert):
-            return self._original
-        converted = draft.half if self.must_convert else set()
-        self.changes += draft.changes
-        self.changes += _type_changes(draft.halver.graph, converted, wide, draft.unsafe)
-        return draft.halver.halved(draft.half - wide)
+            enough = math.inf if self._may_widen else bound
+        plan = draft.completed(bound)
+        return plan if self.must_convert or plan.changes(originals) else AdaptationPlan()
 
-    def _may_join(self, kept_apart: Any, node: Node[Any]) -> bool:
-        if isinstance(node.op, kept_apart):
-            return False
-        is_half = node.origin.place in self._typed or node.origin.place in self._forced
-        return is_half and not self._device.limits.refusal(_as_type(node, "float16"))
 
-    def _drafted(
-        self, graph: Graph, edges: Edges, device: Device, criterion: Criterion
-    ) -> "_Draft":
-        typed, forced = (_standing_for(places, graph) for places in (self._typed, self._forced))
-        sizes = self._evidence.sizes(graph)
-        deciding, rounded = deciding_nodes(graph, sizes), graph.inputs.values()
-        unscalable = unscalable_nodes(graph, sizes, forced, rounded if self._rounds_inputs else ())
-        narrow = _narrow_sites(graph, (typed | forced) - unscalable - (deciding - forced), edges)
+class _Draft:
+    """Scales, and the `error` with only the unsafe nodes left in float32. Sets of nodes that hold
+    for all sizes are sets of their keys."""
+
+    def __init__(
+        self,
+        needs: NeedsOf,
+        evidence: Evidence,
+        device: Device,
+        criterion: Criterion,
+        before: AdaptationPlan,
+    ) -> None:
+        self._needs, self._evidence, self._device, self._before = needs, evidence, device, before
+        self._sizes, originals = evidence.sizes(before.applied), evidence.seen_graphs
+        self._deciding, self._unscalable = set[Hashable](), set[Hashable]()
+        for original in originals:
+            self._note_large_numbers(before.stage(original))
+        evidence.progress("choosing scales")
+        program = ExponentProgram()
+        for original in originals:
+            self._add_to(program, before.stage(original))
+        self._exponents = program.solve()
+        self._scaled = before.then(ScaleValues(needs, self._exponents))
+        self._guarded, self._spares_islands = self._scaled.then(RaiseEpsilons(needs)), False
+        stages = {original: self._guarded.stage(original) for original in originals}
+        self._known = {key for stage in stages.values() for key in node_keys(stage.graph)}
+        self._unsafe = self._unsafe_nodes(stages.values())
+        self._tried: AdaptationPlan | None = None
+        candidates = {k: Candidates(s.graph, s.half, s.half - s.forced) for k, s in stages.items()}
+        self._search = IslandSearch(candidates, evidence, criterion)
+        self.error = self._search.error(self._trial, set(self._unsafe))
+
+    def completed(self, bound: float) -> AdaptationPlan:
+        wide = set(self._unsafe)
+        if self.error <= bound:
+            return self._halved(wide)
+        wide = self._search.run(self._trial, wide, self.error, bound)
+        changes = self._guarded.changes(self._evidence.seen_graphs)
+        has_guards = wide and any(change.kind == "epsilon" for change in changes)
+        if has_guards and self._search.error(self._trial, wide, bound) > bound:
+            # What was taken for an epsilon may be a term that counts, and that a scale made small.
+            self._spares_islands = True
+            wide = self._search.run(self._trial, set(self._unsafe), self.error, bound)
+        return self._halved(wide)
+
+    def forget(self) -> None:
+        """Free the converted weights."""
+        self._tried = None
+
+    def _halved(self, wide: Set[Hashable]) -> AdaptationPlan:
+        reasons = {key: self._unsafe.get(key, "its rounding moves the outputs") for key in wide}
+        plan = self._guarded
+        if self._spares_islands:
+            plan = self._scaled.then(RaiseEpsilons(self._needs, frozenset(wide)))
+        plan = plan.then(HalveNodes(self._needs, reasons, self._known))
+        plan.applied(self._evidence.seen_graphs[0])  # While the last trial still has its weights.
+        self._tried = plan
+        return plan
+
+    def _trial(self, wide: Set[Hashable]) -> Running:
+        return self._halved(wide).on(self._device)
+
+    def _note_large_numbers(self, stage: PlanStage) -> None:
+        graph, needs, sizes = stage.graph, self._needs(stage.original), self._sizes[stage.graph]
+        rounded = graph.inputs.values() if needs.rounds_inputs else ()
+        unscalable = unscalable_nodes(graph, sizes, standing_for(needs.forced, graph), rounded)
+        self._unscalable |= keys_of(graph, unscalable)
+        self._deciding |= keys_of(graph, deciding_nodes(graph, sizes))
+
+    def _add_to(self, program: ExponentProgram, stage: PlanStage) -> None:
+        graph, needs, sizes = stage.graph, self._needs(stage.original), self._sizes[stage.graph]
+        wide = indices_of(graph, self._deciding) - standing_for(needs.forced, graph)
+        half = standing_for(needs.narrow, graph) - wide - indices_of(graph, self._unscalable)
         peaks = {
             value: min(sizes.probed.magnitude(value), _MAX_STRETCH * (size or math.inf))
             for value in sizes.probed
             for size in [sizes.magnitude(value)]
         }
-        self._evidence.progress("choosing scales")
-        exponents = choose_exponents(graph, narrow, peaks, sizes, self._least * _DIGITS)
-        scaled = rescaled(graph, exponents)
-        half, forced = (
-            _standing_for(places, scaled, graph) for places in (self._typed, self._forced)
-        )
-        crowded, unscalable, deciding = (
-            _with_rescaling(graph, scaled, indices)
-            for indices in (_crowded(graph, sizes, exponents), unscalable, deciding)
-        )
-        scaled, guards = with_epsilons(scaled, half | forced, self._least)
-        if guards and (crowded & half) - forced:  # A larger epsilon makes some quotients smaller.
-            crowded &= _crowded(scaled, self._evidence.sizes(scaled), {})
-        unsafe = {
-            place: reason
-            for places, reason in (
+        narrow = _narrow_sites(graph, half, needs.edges())
+        program.add(graph, narrow, peaks, sizes, needs.least * _DIGITS)
+
+    def _unsafe_nodes(self, stages: Iterable[PlanStage]) -> dict[Hashable, str]:
+        """Of the scaled graphs, with the reason for each."""
+        found: dict[Hashable, str] = {}
+        for stage in stages:
+            graph, scaled = self._before.applied(stage.original), stage.graph
+            judged = {node.index for node in judged_nodes(scaled, self._evidence.criterion)}
+            free = (stage.half - stage.forced) & judged
+            crowded, unscalable, deciding = (
+                _with_rescaling(graph, scaled, indices).intersection(free)
+                for indices in (
+                    _crowded(graph, self._sizes[graph], exponents_at(graph, self._exponents)),
+                    indices_of(graph, self._unscalable),
+                    indices_of(graph, self._deciding),
+                )
+            )
+            # A larger epsilon makes some quotients smaller.
+            if crowded and any(change.kind == "epsilon" for change in stage.changes):
+                crowded &= _crowded(scaled, self._evidence.sizes(self._guarded.applied)[scaled], {})
+            for indices, reason in (
                 (crowded, "no scale leaves it headroom"),
                 (unscalable, "no scale suits both a large constant and the values beside it"),
                 (deciding, "it decides between large numbers, which float16 would merge"),
-            )
-            for place in places & (half - forced)
-        }
-        halver = Halver(scaled, edges)
-
-        def trial(wide: Set[int]) -> tuple[Device, Graph]:
-            return device, halver.halved(half - wide)
-
-        search = IslandSearch(scaled, trial, half, half - forced, self._evidence, criterion)
-        changes = [*_scale_changes(graph, exponents), *guards]
-        return _Draft(halver, half, unsafe, search, changes, search.error(set(unsafe)))
-
-    def _edges(self) -> Iterator[tuple[tuple[str, str], str]]:
-        """Each keeps its type, unless the target takes no float32 there or cannot cast it."""
-        limits, graph = self._device.limits, self._original
-        casts = limits.to_dict()["cast"]
-        for role, values in (("input", graph.inputs), ("output", graph.outputs)):
-            types = limits.boundary(role).types
-            offered = casts[role]["dataTypes"]
-            is_kept = "float16" not in types or ("float32" in types and "float32" in offered)
-            for name, value in values.items():
-                data_type = value.descriptor.data_type
-                if data_type == "float32" and not is_kept and self.must_convert:
-                    data_type, reason = "float16", "the target cannot take float32 there"
-                    change = Change(
-                        "interface", role, "became float16", reason, name, is_measured=True
-                    )
-                    self.changes.append(change)
-                yield (role, name), data_type
-
-
-@dataclass
-class _Draft:
-    """A rescaled graph, and its error with only the `unsafe` nodes left in float32."""
-
-    halver: Halver
-    half: set[int]
-    # With the reason for each.
-    unsafe: dict[int, str]
-    search: IslandSearch
-    changes: list[Change]
-    error: float
+            ):
+                found |= dict.fromkeys(keys_of(scaled, indices), reason)
+        return found
 
 
 def _crowded(graph: Graph, sizes: Sizes, exponents: dict[Site, int]) -> set[int]:
@@ -241,28 +229,7 @@ def _narrow_sites(graph: Graph, half: set[int], edges: Edges) -> set[Site]:
     for node in graph.nodes:
         if node.index in half:
             narrow.update(node.outputs, ((node, value) for value in node.given_inputs))
-    return narrow.intersection(sites_of(graph))
-
-
-def _join_changes(before: Graph, after: Graph) -> Iterator[Change]:
-    old = {node.outputs[0]: node.op for node in before.nodes}
-    reason = "one operator rounds once, where its parts each round"
-    for node in after.nodes:
-        if isinstance(node.op, Gelu | LayerNormalization) and node.op != old.get(node.outputs[0]):
-            words = "replaces a written-out " + ("gelu" if node.op.name == "gelu" else "norm")
-            yield Change("operator", node.op.name, words, reason, place_of(node))
-
-
-def _standing_for(places: set[int], graph: Graph, unscaled: Graph | None = None) -> set[int]:
-    """The nodes with their origins at those places. One that rescales a value of the `unscaled`
-    graph is among them only if the nodes on both sides are."""
-    old = {node.outputs[0] for node in (unscaled or graph).nodes}
-    inside, found = set[Value](), set[int]()
-    for node in graph.nodes:
-        if node.origin.place in places and (node.outputs[0] in old or node.inputs[0] in inside):
-            found.add(node.index)
-            inside.update(node.outputs)
-    return found
+    return narrow.intersection(site_keys(graph))
 
 
 def _with_rescaling(before: Graph, after: Graph, indices: set[int]) -> set[int]:
@@ -274,28 +241,3 @@ def _with_rescaling(before: Graph, after: Graph, indices: set[int]) -> set[int]:
             found.add(node.index)
             read.update(node.given_inputs)
     return found
-
-
-def _scale_changes(graph: Graph, exponents: dict[Site, int]) -> Iterator[Change]:
-    reason = "values would overflow float16, come near that, or lose digits at its low end"
-    readers: list[tuple[Node[Any] | None, Value, str]] = [
-        (node, value, place_of(node)) for node in graph.nodes for value in float_inputs(node)
-    ]
-    readers += [(None, value, name) for name, value in graph.outputs.items()]
-    for reader, value, place in readers:
-        if exponents.get((reader, value), 0) != exponents.get(value, 0):
-            words = "a power of two was folded into a constant"
-            words = "an operand is multiplied by a power of two" if value.data is None else words
-            yield Change("scale", "", words, reason, place)
-
-
-def _type_changes(
-    graph: Graph, converted: set[int], wide: set[int], unsafe: dict[int, str]
-) -> Iterator[Change]:
-    for node in graph.nodes:
-        if node.index in wide:
-            reason = unsafe.get(node.index, "its rounding moves the outputs")
-            yield Change("float32", "", "computed in float32", reason, place_of(node))
-        elif node.index in converted:
-            reason = "it was asked for, or the target lacks float32"
-            yield Change("float16", "", "computed in float16", reason, place_of(node))

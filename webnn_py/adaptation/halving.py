@@ -4,62 +4,53 @@ from collections.abc import Mapping, Set
 from functools import cache
 from typing import Any, TypeAlias
 
+from webnn_py.adaptation.weights import retyped_weight
 from webnn_py.graph.nodes import Graph, Node, Value
 from webnn_py.graph.rewriting import Piece, rewrite
-from webnn_py.legalization.retyping import cast_node, converted_constant, on_values, typed
+from webnn_py.legalization.retyping import cast_node, on_values, typed
 from webnn_py.operators.conversion import Cast
 
 # The type that each input and output, by role and name, is to have.
 Edges: TypeAlias = Mapping[tuple[str, str], str]
 
 
-class Halver:
-    """It converts each constant once, however many graphs it makes."""
+def halved(graph: Graph, edges: Edges, half: Set[int]) -> Graph:
+    """`half` has the indices of nodes."""
+    constant = cache(retyped_weight)
+    # Of each value: the form in which it is made, and then each that it is cast to.
+    forms: dict[Value, dict[str, Value]] = {}
 
-    def __init__(self, graph: Graph, edges: Edges) -> None:
-        self.graph, self._edges = graph, edges
-        self._constant = cache(converted_constant)
+    def made(value: Value, data_type: str) -> Value:
+        new = typed(value, data_type) if _is_float(value) else value
+        forms[value] = {new.descriptor.data_type: new}
+        return new
 
-    def forget(self) -> None:
-        """Free the converted constants."""
-        self._constant.cache_clear()
+    def read(value: Value, data_type: str, label: str, casts: list[Node[Any]]) -> Value:
+        if not _is_float(value) or (value.data is not None and data_type == "float32"):
+            return value
+        if value.data is not None:
+            return constant(value, data_type)
+        if data_type not in forms[value]:
+            source, result = next(iter(forms[value].values())), typed(value, data_type)
+            casts.append(cast_node(source, result, label and f"{label}/{data_type}"))
+            forms[value][data_type] = result
+        return forms[value][data_type]
 
-    def halved(self, half: Set[int]) -> Graph:
-        """`half` has the indices of nodes."""
-        # Of each value: the form in which it is made, and then each that it is cast to.
-        forms: dict[Value, dict[str, Value]] = {}
+    def step(node: Node[Any]) -> list[Node[Any]]:
+        data_type, source = "float16" if node.index in half else "float32", node.given_inputs[0]
+        casts: list[Node[Any]] = []
+        if isinstance(node.op, Cast) and source in forms and _is_float(source):
+            operands: list[Any] = [next(iter(forms[source].values()))]
+        else:
+            operands = [v and read(v, data_type, node.label, casts) for v in node.inputs]
+        return [*casts, on_values(node, operands, [made(v, data_type) for v in node.outputs])]
 
-        def made(value: Value, data_type: str) -> Value:
-            new = typed(value, data_type) if _is_float(value) else value
-            forms[value] = {new.descriptor.data_type: new}
-            return new
+    def at_output(name: str, value: Value) -> Piece:
+        casts: list[Node[Any]] = []
+        return Piece(casts, [read(value, edges["output", name], name, casts)])
 
-        def read(value: Value, data_type: str, label: str, casts: list[Node[Any]]) -> Value:
-            if not _is_float(value) or (value.data is not None and data_type == "float32"):
-                return value
-            if value.data is not None:
-                return self._constant(value, data_type)
-            if data_type not in forms[value]:
-                source, result = next(iter(forms[value].values())), typed(value, data_type)
-                casts.append(cast_node(source, result, label and f"{label}/{data_type}"))
-                forms[value][data_type] = result
-            return forms[value][data_type]
-
-        def step(node: Node[Any]) -> list[Node[Any]]:
-            data_type, source = "float16" if node.index in half else "float32", node.given_inputs[0]
-            casts: list[Node[Any]] = []
-            if isinstance(node.op, Cast) and source in forms and _is_float(source):
-                operands: list[Any] = [next(iter(forms[source].values()))]
-            else:
-                operands = [v and read(v, data_type, node.label, casts) for v in node.inputs]
-            return [*casts, on_values(node, operands, [made(v, data_type) for v in node.outputs])]
-
-        def at_output(name: str, value: Value) -> Piece:
-            casts: list[Node[Any]] = []
-            return Piece(casts, [read(value, self._edges["output", name], name, casts)])
-
-        inputs = {k: made(v, self._edges["input", k]) for k, v in self.graph.inputs.items()}
-        return rewrite(self.graph, step, inputs=inputs, at_output=at_output)
+    inputs = {k: made(v, edges["input", k]) for k, v in graph.inputs.items()}
+    return rewrite(graph, step, inputs=inputs, at_output=at_output)
 
 
 def _is_float(value: Value) -> bool:

@@ -1,30 +1,31 @@
 """Making a graph that the target takes, by transforms that keep its meaning."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 from webnn_py.adaptation.changes import Change, place_of, some_of, title_of
 from webnn_py.adaptation.intervals import index_values, integer_bounds
-from webnn_py.adaptation.lightening import lighter_graphs
+from webnn_py.adaptation.plans import PlanStage
+from webnn_py.adaptation.weights import folded_weights, retyped_graph
 from webnn_py.devices.device import Device
 from webnn_py.errors import NotSupportedError, ValidationError, printable
 from webnn_py.evaluation.domain import Box
 from webnn_py.evaluation.evidence import Evidence
 from webnn_py.evaluation.intervals import Interval
-from webnn_py.evaluation.refusals import Interview, engine_refusal, general_reason, limit_refusal
+from webnn_py.evaluation.refusals import engine_refusal, general_reason, limit_refusal
 from webnn_py.evaluation.subjects import folded
 from webnn_py.files import command_line
 from webnn_py.graph.data_types import DATA_TYPES
-from webnn_py.graph.nodes import Graph, Node, Value, as_built, part_of
+from webnn_py.graph.nodes import Graph, Node, Value, part_of
 from webnn_py.legalization.fitting import Fitter, Rewrite
 from webnn_py.legalization.retyping import (
     cast_node,
     typed,
     with_edge_types,
     with_saturation,
-    with_types,
 )
 from webnn_py.legalization.rewriting import Bounds, bounds_of
 from webnn_py.operators.conversion import QuantizeLinear
@@ -32,7 +33,6 @@ from webnn_py.operators.validation import validate
 
 _INTEGER_CARRIERS = ("int8", "uint8", "int32", "uint32", "int64", "uint64")
 _INT32 = DATA_TYPES["int32"]
-_MAX_ROUNDS = 6
 
 
 class _Candidate(NamedTuple):
@@ -45,107 +45,121 @@ class _Candidate(NamedTuple):
         return [change for change in self.changes if not change.kind]
 
 
-class LimitFitting:
-    """`graph` is the result so far, and `changes` says how it came about."""
+class Acceptance:
+    """What the target takes."""
 
-    def __init__(self, graph: Graph, device: Device, extended: bool, evidence: Evidence) -> None:
-        self.graph, self.changes = graph, list[Change]()
-        # The ranges of integer inputs that the changes rest on.
-        self.box: Box = {}
-        self._device, self._extended, self._evidence = device, extended, evidence
-        self._limits, self._bounds = device.limits, dict[Value, tuple[int, int]]()
-        # The rules that the nodes with each label have been through, so that none is undone.
-        self._tried: dict[str, set[str]] = defaultdict(set)
+    def __init__(self, device: Device, extended: bool) -> None:
+        self.device, self._limits, self._extended = device, device.limits, extended
 
-    def fit(self) -> None:
-        """Raises NotSupportedError if something is left that the target refuses."""
-        self._fit_limits()
-        if not self._device.limits_tell_all:
-            self._fit_engine()
-        # It is to be proved as it will be built, and a profile may name its nodes by their places.
-        self.graph = as_built(self.graph)
-
-    def _fit_engine(self) -> None:
-        for rounds_left in range(_MAX_ROUNDS, -1, -1):
-            self._evidence.progress(f"asking {self._device.name}")
-            interview = Interview(self.graph, self._device)
-            if not (reasons := interview.refused(self.graph.nodes)):
-                return
-            remedy = self._lighten if interview.is_too_large else self.avoid
-            if not rounds_left or not remedy(reasons):
-                raise self._failure([_change(Rewrite(*pair)) for pair in reasons.items()])
-
-    def _lighten(self, reasons: dict[Node[Any], str]) -> bool:
-        fitter, reason = Fitter(self._refusal, folded, self._bounds), [*reasons.values()][-1]
-        for graph, rewrites in lighter_graphs(self.graph, fitter, reason):
-            if not engine_refusal(self._device, graph):
-                self.graph = graph
-                self.changes += map(_change, rewrites)
-                return True
-        return False
-
-    def avoid(self, reasons: dict[Node[Any], str]) -> bool:
-        """Rewrite nodes that the limits allow. Says whether any could be."""
-        avoided = {words for node in reasons for words in self._tried[node.label]}
-        fitter = Fitter(self._any_refusal, folded, self._bounds)
-        graph, rewrites = fitter.rewritten(self.graph, reasons, avoided)
-        done = [rewrite for rewrite in rewrites if rewrite.kind]
-        if not done or any(map(self._refusal, graph.nodes)):
-            return False
-        for rewrite in done:
-            self._tried[rewrite.node.label].add(rewrite.words)
-        self.graph = graph
-        self.changes += map(_change, done)
-        return True
-
-    def _refusal(self, node: Node[Any]) -> str | None:
+    def refusal(self, node: Node[Any]) -> str | None:
         constants = (value.descriptor for value in node.given_inputs if value.data is not None)
         reasons = (self._limits.boundary_refusal("constant", d) for d in constants)
         return limit_refusal(node, self._limits, self._extended) or next(
             filter(None, reasons), None
         )
 
-    def _any_refusal(self, node: Node[Any]) -> str | None:
-        if (reason := self._refusal(node)) or self._device.limits_tell_all:
+    def any_refusal(self, node: Node[Any]) -> str | None:
+        if (reason := self.refusal(node)) or self.device.limits_tell_all:
             return reason
         alone = part_of([node], node.outputs)
-        return None if any(self._refused_edges(alone)) else engine_refusal(self._device, alone)
+        return None if any(self.refused_edges(alone)) else engine_refusal(self.device, alone)
 
-    def _refused_edges(self, graph: Graph) -> Iterator[Change]:
+    def refused_edges(self, graph: Graph) -> Iterator[Change]:
         for role, name, value in _edges(graph):
             if reason := self._limits.boundary_refusal(role, value.descriptor):
                 yield Change("", role, "", reason, name)
 
-    def _takes(self, role: str, value: Value, data_type: str) -> bool:
+    def takes(self, role: str, value: Value, data_type: str) -> bool:
         is_known = self._extended or not DATA_TYPES[data_type].extended
         descriptor = typed(value, data_type).descriptor
         return is_known and not self._limits.boundary_refusal(role, descriptor)
 
-    def _fit_limits(self) -> None:
-        graph = self.graph
-        if not any(map(self._refusal, graph.nodes)) and not any(self._refused_edges(graph)):
-            return
-        self._evidence.progress("fitting the limits")
-        box = {**self._narrowed_inputs(), **self._evidence.domain.stated}
-        if (found := self._best_attempt(box)).refused:
-            raise self._failure(found.refused, *self._range_advice(box))
-        self.graph, self._bounds, self.box = found.graph, found.bounds, box
-        self.changes += found.changes
+    def takes_graph(self, graph: Graph) -> bool:
+        return not any(map(self.refusal, graph.nodes)) and not any(self.refused_edges(graph))
 
-    def _narrowed_inputs(self) -> Box:
-        """An input that can cross only as int32 holds only what that type does."""
-        found = {}
-        for name, (low, high, _) in self._evidence.domain.measured.items():
-            value = self.graph.inputs[name]
-            if (info := value.descriptor.type).is_integer and _fits((low, high), "int32"):
-                carriers = (t for t in _INTEGER_CARRIERS if _fits((info.min, info.max), t))
-                if not any(self._takes("input", value, t) for t in carriers):
-                    found[name] = Interval(
-                        max(info.min, _INT32.min), min(info.max, _INT32.max), True
-                    )
-        return found
+    def has_casts(self, *types: str, like: Value) -> bool:
+        a, b = (typed(like, name) for name in types)
+        return not self.refusal(cast_node(a, b, "")) and not self.refusal(cast_node(b, a, ""))
 
-    def _best_attempt(self, box: Box) -> _Candidate:
+    def failure(self, left: Iterable[Change], *advice: str) -> NotSupportedError:
+        causes = defaultdict(list)
+        for change in left:
+            causes[f"{change.subject}: {change.reason}"].append(change.place)
+        lines = [printable(f"  {cause}: {some_of(names)}") for cause, names in causes.items()]
+        return UnfitError(
+            "\n".join([f"no change makes {title_of(self.device)} take these:", *lines, *advice])
+        )
+
+
+@dataclass(frozen=True)
+class FitLimits:
+    """A step. It rests on nothing but the ranges of integer inputs in `box`."""
+
+    target: Acceptance
+    box: Box
+
+    def __call__(self, stage: PlanStage) -> PlanStage:
+        if self.target.takes_graph(stage.graph):
+            return stage
+        if (found := _Attempts(stage.graph, self.target).best(self.box)).refused:
+            raise self.target.failure(found.refused)
+        return replace(stage.after(found.graph, found.changes), bounds=found.bounds)
+
+
+def narrowed_inputs(graph: Graph, target: Acceptance, measured: Box) -> Box:
+    """An input that can cross only as int32 holds only what that type does."""
+    found = {}
+    for name, value in graph.inputs.items():
+        info = value.descriptor.type
+        if info.is_integer and name in measured and _fits(measured[name][:2], "int32"):
+            carriers = (t for t in _INTEGER_CARRIERS if _fits((info.min, info.max), t))
+            if not any(target.takes("input", value, t) for t in carriers):
+                found[name] = Interval(max(info.min, _INT32.min), min(info.max, _INT32.max), True)
+    return found
+
+
+def range_advice(graph: Graph, target: Acceptance, box: Box, evidence: Evidence) -> list[str]:
+    """The fewest flags that would be enough, if the inputs stayed as they were measured."""
+    attempts, inputs, random = (
+        _Attempts(graph, target),
+        graph.input_descriptors,
+        evidence.sets.random,
+    )
+    needed = {
+        name: interval
+        for name, interval in evidence.domain.measured.items()
+        if name in inputs and inputs[name].type.is_integer
+    }
+    if not needed or attempts.best({**box, **needed}).refused:
+        return []
+    for name in list(needed):
+        rest = {key: interval for key, interval in needed.items() if key != name}
+        needed = rest if rest and not attempts.best({**box, **rest}).refused else needed
+    flags = [
+        command_line(["--range", f"{name}=" + ("LOW:HIGH" if name in random else f"{low}:{high}")])
+        for name, (low, high, _) in needed.items()
+    ]
+    pairs = {name: interval[:2] for name, interval in needed.items()}
+    is_measured = needed.keys().isdisjoint(random)
+    is_stated = not needed.keys().isdisjoint(evidence.domain.stated)
+    return [
+        "A narrower integer type would do, but only for inputs within "
+        + ("a smaller range than was given. Use" if is_stated else "a known range. Add"),
+        printable(f"  {' '.join(flags)}"),
+        printable(f"or in Python ranges={pairs}. Those values were measured; ")
+        + "widen them to all that the application may give."
+        if is_measured
+        else "or in Python ranges=, with all the values that the application may give.",
+    ]
+
+
+class _Attempts:
+    """At fitting one graph."""
+
+    def __init__(self, graph: Graph, target: Acceptance) -> None:
+        self.graph, self._target = graph, target
+
+    def best(self, box: Box) -> _Candidate:
         """No measured range is a reason to narrow an integer: the next input may be past it."""
         best = None
         for types, known in self._choices(box):
@@ -157,7 +171,8 @@ class LimitFitting:
 
     def _choices(self, box: Box) -> Iterator[tuple[dict[str, str], Bounds]]:
         graph = self.graph
-        proved = integer_bounds(graph, {graph.inputs[k]: x[:2] for k, x in box.items()}, folded)
+        given = {value: box[name][:2] for name, value in graph.inputs.items() if name in box}
+        proved = integer_bounds(graph, given, folded)
         yield {}, proved
         if types := self._other_types(proved):
             yield types, proved
@@ -173,43 +188,13 @@ class LimitFitting:
         ):
             yield types, proved | indices
 
-    def _range_advice(self, box: Box) -> list[str]:
-        """The fewest flags that would be enough, if the inputs stayed as they were measured."""
-        inputs, random = self.graph.input_descriptors, self._evidence.sets.random
-        needed = {
-            name: interval
-            for name, interval in self._evidence.domain.measured.items()
-            if inputs[name].type.is_integer
-        }
-        if not needed or self._best_attempt({**box, **needed}).refused:
-            return []
-        for name in list(needed):
-            rest = {key: interval for key, interval in needed.items() if key != name}
-            needed = rest if rest and not self._best_attempt({**box, **rest}).refused else needed
-        flags = [
-            command_line(
-                ["--range", f"{name}=" + ("LOW:HIGH" if name in random else f"{low}:{high}")]
-            )
-            for name, (low, high, _) in needed.items()
-        ]
-        pairs = {name: interval[:2] for name, interval in needed.items()}
-        is_measured = needed.keys().isdisjoint(random)
-        is_stated = not needed.keys().isdisjoint(self._evidence.domain.stated)
-        return [
-            "A narrower integer type would do, but only for inputs within "
-            + ("a smaller range than was given. Use" if is_stated else "a known range. Add"),
-            printable(f"  {' '.join(flags)}"),
-            printable(f"or in Python ranges={pairs}. Those values were measured; ")
-            + "widen them to all that the application may give."
-            if is_measured
-            else "or in Python ranges=, with all the values that the application may give.",
-        ]
-
     def _other_types(self, known: Bounds) -> dict[str, str]:
         """For each type that is refused somewhere, one that can stand for it everywhere."""
         graph, values = self.graph, defaultdict(list)
-        troubled = {v for n in graph.nodes if self._refusal(n) for v in (*n.inputs, *n.outputs)}
-        troubled |= {v for role, _, v in _edges(graph) if not self._takes(role, v, _type(v))}
+        troubled = {
+            v for n in graph.nodes if self._target.refusal(n) for v in (*n.inputs, *n.outputs)
+        }
+        troubled |= {v for role, _, v in _edges(graph) if not self._target.takes(role, v, _type(v))}
         for value in (*graph.inputs.values(), *graph.constants):
             values[_type(value)].append(value)
         computed = set()
@@ -218,7 +203,7 @@ class LimitFitting:
             keeps_values = node.op.moves or isinstance(node.op, QuantizeLinear)
             if not keeps_values and node.outputs[0] not in known:
                 computed.add(node.output.data_type)
-        types: dict[str, str] = {}
+        types, output = dict[str, str](), next(iter(graph.outputs.values()))
         for name in sorted({_type(value) for value in troubled if value}):
             info, spans = DATA_TYPES[name], (bounds_of(value, known) for value in values[name])
             if info.is_float:
@@ -227,18 +212,16 @@ class LimitFitting:
                 new = info.byte_type if info.bits < 8 else "int32"
             else:
                 continue
-            is_offered = self._takes("input", values[name][0], name) and self._has_casts(name, new)
+            is_offered = self._target.takes(
+                "input", values[name][0], name
+            ) and self._target.has_casts(name, new, like=output)
             if new != name and not (is_offered and info.bits < 64):
-                types |= {name: new} if _is_valid(with_types(graph, {name: new})) else {}
+                types |= {name: new} if _is_valid(retyped_graph(graph, {name: new})) else {}
         return types
-
-    def _has_casts(self, *types: str) -> bool:
-        a, b = (typed(next(iter(self.graph.outputs.values())), name) for name in types)
-        return not self._refusal(cast_node(a, b, "")) and not self._refusal(cast_node(b, a, ""))
 
     def _attempt(self, types: Mapping[str, str], known: Bounds) -> _Candidate:
         """What is still refused is a change without a kind."""
-        graph = with_types(self.graph, types) if types else self.graph
+        graph = retyped_graph(self.graph, types) if types else self.graph
         twins = zip(_values(self.graph), _values(graph), strict=True)
         bounds = {new: known[old] for old, new in twins if old in known}
         changes = [
@@ -253,8 +236,8 @@ class LimitFitting:
             if _type(old) != _type(new):
                 words, reason = f"became {_type(new)}", f"the target cannot take {_type(old)} there"
                 changes.append(Change("interface", role, words, reason, name))
-        graph, rewrites = Fitter(self._refusal, folded, bounds).fitted(graph)
-        changes += *map(_change, rewrites), *self._refused_edges(graph)
+        graph, rewrites = Fitter(self._target.refusal, folded_weights, bounds).fitted(graph)
+        changes += *map(change_of, rewrites), *self._target.refused_edges(graph)
         return _Candidate(graph, changes, bounds)
 
     def _edge_type(self, bounds: Bounds, role: str, name: str, value: Value) -> str:
@@ -266,16 +249,11 @@ class LimitFitting:
             others += ["int32"] * _fits(bounds_of(value, bounds), "int32")
         else:
             others = ["float32", "float16"] if value.descriptor.type.is_float else []
-        choices = [first] if first != own and self._has_casts(first, own) else []
-        return next((t for t in (*choices, own, *others) if self._takes(role, value, t)), own)
-
-    def _failure(self, left: list[Change], *advice: str) -> NotSupportedError:
-        causes = defaultdict(list)
-        for change in left:
-            causes[f"{change.subject}: {change.reason}"].append(change.place)
-        lines = [printable(f"  {cause}: {some_of(names)}") for cause, names in causes.items()]
-        return UnfitError(
-            "\n".join([f"no change makes {title_of(self._device)} take these:", *lines, *advice])
+        output = next(iter(self.graph.outputs.values()))
+        is_cast = first != own and self._target.has_casts(first, own, like=output)
+        choices = [first] if is_cast else []
+        return next(
+            (t for t in (*choices, own, *others) if self._target.takes(role, value, t)), own
         )
 
 
@@ -311,7 +289,7 @@ def _is_valid(graph: Graph) -> bool:
     return True
 
 
-def _change(rewrite: Rewrite) -> Change:
+def change_of(rewrite: Rewrite) -> Change:
     node, reason, kind, words = rewrite
     reason = general_reason(reason, node.label, node.op.name)
     return Change(kind, node.op.name, words, reason, place_of(node))

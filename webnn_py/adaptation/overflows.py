@@ -1,9 +1,9 @@
 """The range of inputs in which an adapted graph does not overflow on its target."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from webnn_py.evaluation.criterion import error_of
 from webnn_py.evaluation.domain import Box
 from webnn_py.evaluation.evidence import Evidence, expectation_from
 from webnn_py.evaluation.ranges import Ranges
+from webnn_py.evaluation.sizing import Running
 from webnn_py.evaluation.subjects import Subject, WideSubject
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Node
@@ -19,43 +20,56 @@ from webnn_py.graph.nodes import Node
 _SHARES = 1, 1 / 2, 1 / 4, 1 / 8, 1 / 16
 
 
+class _Probe(NamedTuple):
+    # The set whose sizes it has.
+    place: int
+    subject: Subject
+    inputs: Mapping[str, NDArray]
+
+
 class OverflowSearch:
     """`culprit` is the node that overflowed last."""
 
-    def __init__(self, subject: Subject, evidence: Evidence) -> None:
-        self._subject, self._evidence, own = subject, evidence, evidence.criterion
+    def __init__(self, running: Running, evidence: Evidence) -> None:
+        self._running, self._evidence, own = running, evidence, evidence.criterion
         # Probes are no real inputs, so the task's own metric would say little of them.
         self._criterion = own.smoothed(own.max_error if own.metric in ("rms", "worst") else None)
-        self._constants = Ranges(subject.graph.constants)
+        self._places = evidence.sets.to_probe(range(len(evidence.sets)))
+        self._constants: dict[int, Ranges] = {}
         self.culprit: Node[Any] | None = None
 
     def safe_box(self) -> Box | None:
-        domain = self._evidence.domain
-        self._evidence.progress(f"probing the inputs' ranges on {self._subject.name}")
-        boxes = map(domain.box, _SHARES)
-        return next((box for box in boxes if not any(map(self._fails, domain.probes(box)))), None)
+        self._evidence.progress("probing the inputs' ranges on the target")
+        boxes = map(self._evidence.domain.box, _SHARES)
+        return next((box for box in boxes if not any(map(self._fails, self._probes(box)))), None)
 
     def stays_finite(self) -> bool:
         """On all of the ranges, wherever the original does. An epsilon that is lost shows here."""
-        domain = self._evidence.domain
         return not any(
-            not all(np.isfinite(y).all() for y in self._subject.outputs(inputs))
-            and self._error(inputs) == math.inf
-            for inputs in domain.probes(domain.box())
+            not all(np.isfinite(y).all() for y in probe.subject.outputs(probe.inputs))
+            and self._error(probe) == math.inf
+            for probe in self._probes(self._evidence.domain.box())
         )
 
-    def _fails(self, inputs: Mapping[str, NDArray]) -> bool:
+    def _probes(self, box: Box) -> Iterator[_Probe]:
+        for place, subject in self._evidence.subjects(self._running, self._places):
+            for inputs in self._evidence.domain.probes(box, place):
+                yield _Probe(place, subject, inputs)
+
+    def _fails(self, probe: _Probe) -> bool:
         """Odd inputs may magnify rounding without limit, so only an overflow counts."""
         if (
-            not (culprit := self._first_overflow(inputs))
-            or self._error(inputs) <= self._criterion.bound
+            not (culprit := self._first_overflow(probe))
+            or self._error(probe) <= self._criterion.bound
         ):
             return False
         self.culprit = culprit
         return True
 
-    def _error(self, inputs: Mapping[str, NDArray]) -> float:
-        original, given = self._evidence.original, {**self._evidence.sets.given(0), **inputs}
+    def _error(self, probe: _Probe) -> float:
+        place, subject, inputs = probe
+        original = self._evidence.originals[place]
+        given = {**self._evidence.sets.given(place), **inputs}
         expected = expectation_from(WideSubject(original), given, self._criterion)
         # What the original's own type cannot hold is not asked for.
         held = {
@@ -66,11 +80,13 @@ class OverflowSearch:
             if (info := original.outputs[name].descriptor.type).is_float
         }
         expected = expected._replace(outputs={**expected.outputs, **held})
-        return error_of(self._criterion.score(self._subject.outputs(inputs), expected))
+        return error_of(self._criterion.score(subject.outputs(inputs), expected))
 
-    def _first_overflow(self, inputs: Mapping[str, NDArray]) -> Node[Any] | None:
-        subject, ranges = self._subject, Ranges()
-        ranges.update(self._constants)
+    def _first_overflow(self, probe: _Probe) -> Node[Any] | None:
+        (place, subject, inputs), ranges = probe, Ranges()
+        if place not in self._constants:
+            self._constants[place] = Ranges(subject.graph.constants)
+        ranges.update(self._constants[place])
         ranges.observe(WideSubject(subject.graph), inputs)
         for node in subject.graph.nodes:
             for value in (*node.given_inputs, *node.outputs):

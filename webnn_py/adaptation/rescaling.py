@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from webnn_py.adaptation.scaling import Site
+from webnn_py.adaptation.weights import scaled_weight
 from webnn_py.graph.descriptors import Descriptor
 from webnn_py.graph.nodes import Graph, Node, Value
 from webnn_py.graph.rewriting import Piece, rewrite
@@ -31,12 +32,7 @@ def rescaled(graph: Graph, exponents: Mapping[Site, int]) -> Graph:
     Constants take their factors in. Elsewhere a `mul` goes before a reader that wants another
     scale; it has that reader's label and origin."""
     made: dict[tuple[Value, int], Value] = {}
-
-    @cache
-    def constant(value: Value, exponent: int) -> Value:
-        assert value.data is not None
-        with np.errstate(over="ignore"):
-            return replace(value, data=np.asarray(np.ldexp(value.data, exponent)))
+    constant = cache(scaled_weight)
 
     def read(reader: Node[Any] | None, value: Value, label: str, nodes: list[Node[Any]]) -> Value:
         wanted, now, x = exponents.get((reader, value), 0), exponents.get(value, 0), value

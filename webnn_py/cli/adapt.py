@@ -86,11 +86,12 @@ def adapt_model(
                 lambda doing, count=0: bar.update(task, description=printable(doing)),
                 stated_ranges=ranges,
             )
-            graph, report = Job(evidence, device, False, float16).run()
+            plan, report = Job(evidence, device, False, float16).run()
     except UnfitError as error:
         print_lines(stdout, "FAIL", f"{error}\nnothing was written")
         raise typer.Exit(FAILURE_FOUND) from None
-    del evidence, sets  # They hold the original's weights.
+    graph = plan.applied(evidence.original)
+    del plan, evidence, sets  # They hold the original's weights.
     if is_saved:
         save_graph(graph, output)
     paths = [output] if is_saved else export_graph(graph, output)

@@ -1,20 +1,23 @@
 """The range of each input for which an adapted graph is to hold, and inputs from all over it."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from webnn_py.backends.llvm.settings import work_of
 from webnn_py.errors import ValidationError
+from webnn_py.evaluation.criterion import Criterion
 from webnn_py.evaluation.inputs import InputSets
 from webnn_py.evaluation.intervals import Interval, interval_of
+from webnn_py.evaluation.padding import Padding
 from webnn_py.files import suggestion
-from webnn_py.graph.data_types import NDArray
+from webnn_py.graph.data_types import DataType, NDArray
 from webnn_py.graph.descriptors import Descriptor
-from webnn_py.graph.nodes import Graph, Node
+from webnn_py.graph.nodes import Node
 from webnn_py.operators.arguments import refuse
 from webnn_py.operators.indexing import Gather
 from webnn_py.operators.movement import Identity, Reshape
@@ -47,16 +50,20 @@ def _table_of(node: Node[Gather]) -> _Table:
 class Domain:
     """`stated` has the ranges that the user gave, and `measured` those of the sets."""
 
-    def __init__(self, graph: Graph, sets: InputSets, ranges: Any) -> None:
-        self._graph, self._sets = graph, sets
-        self.stated = _checked(ranges, graph)
+    def __init__(self, sets: InputSets, criterion: Criterion, ranges: Any) -> None:
+        self._graphs, self._sets = sets.distinct_graphs(), sets
+        # An input that is empty at some size is none of that size's graph.
+        inputs = (graph.input_descriptors.items() for graph in self._graphs)
+        self.types = {name: descriptor.type for items in inputs for name, descriptor in items}
+        self.stated = _checked(ranges, self.types, self._graphs[0].absent)
         self.measured: dict[str, Interval] = {}
         self._middles: dict[str, float] = {}
         # The float inputs that hold more than 0 and one other number.
         self._varied: set[str] = set()
-        for inputs in sets:
-            for name, x in inputs.items():
-                self.note(name, x)
+        for place, graph in enumerate(sets.graphs):
+            padding = Padding(graph, criterion, sets.given(place))
+            for name, x in sets[place].items():
+                self.note(name, padding.without(graph.inputs[name], x))
 
     def check_stated(self) -> None:
         for name, (low, high, _) in self.stated.items():
@@ -68,7 +75,7 @@ class Domain:
                 )
 
     def note(self, name: str, x: NDArray) -> None:
-        info = self._graph.inputs[name].descriptor.type
+        info = self.types[name]
         x = x[np.isfinite(x)] if info.is_float else x
         if x.size and (info.is_float or info.is_integer):
             low, high, is_whole = interval_of(x, info)
@@ -85,9 +92,10 @@ class Domain:
     @cached_property
     def _tables(self) -> dict[str, _Table]:
         """For each input that only picks rows of tables, the shortest of them."""
-        names = {value: name for name, value in self._graph.inputs.items()}
+        inputs = (graph.inputs.items() for graph in self._graphs)
+        names = {value: name for name, value in chain(*inputs)}
         tables, otherwise = defaultdict(list), set()
-        for node in self._graph.nodes:
+        for node in chain(*(graph.nodes for graph in self._graphs)):
             for place, value in enumerate(node.given_inputs):
                 if value in names and isinstance(node.op, Reshape | Identity):
                     names[node.outputs[0]] = names[value]
@@ -105,7 +113,7 @@ class Domain:
         """With a lesser `share`, the ranges of quantities are drawn in towards their medians."""
         found = {}
         for name, (low, high, is_whole) in (self.measured | self.stated).items():
-            is_integer = self._graph.inputs[name].descriptor.type.is_integer
+            is_integer = self.types[name].is_integer
             if is_whole and low >= 0 and high <= 1 and name not in self.stated:
                 low, high = 0, 1
             elif not is_integer and name not in self._varied and low < -_MASK_SIZE:
@@ -121,14 +129,15 @@ class Domain:
             found[name] = Interval(low, high, is_whole)
         return found
 
-    def probes(self, box: Box) -> Iterator[dict[str, NDArray]]:
-        """Seeded sets of inputs, most of them at the box's corners, where sums are largest.
-        There are none if the box rests on random values."""
-        graph, random = self._graph, np.random.default_rng(0)
+    def probes(self, box: Box, place: int) -> Iterator[dict[str, NDArray]]:
+        """Seeded inputs of the sizes of one set, most of them at the box's corners, where sums are
+        largest. There are none if the box rests on random values."""
+        box = {name: x for name, x in box.items() if name in self._sets.graphs[place].inputs}
+        graph, random = self._sets.graphs[place], np.random.default_rng(0)
         work = work_of(graph.nodes) + _NODE_WORK * len(graph.nodes)
         count = min(max(_PROBE_WORK // work, _MIN_PROBES), _MAX_PROBES)
         for number in range(count if box and not self._sets.random else 0):
-            inputs = self._sets[0]
+            inputs = self._sets[place]
             for name, interval in box.items():
                 style = _STYLES[number] if number < len(_STYLES) else random.choice(_STYLES)
                 if (table := self._tables.get(name)) and style in table.extremes:
@@ -155,17 +164,19 @@ def _drawn(
     return np.asarray(random.choice(np.array(choices, carrier), shape)).astype(dtype)
 
 
-def _checked(ranges: Any, graph: Graph) -> dict[str, Interval]:
+def _checked(
+    ranges: Any, types: Mapping[str, DataType], absent: Container[str]
+) -> dict[str, Interval]:
     if not isinstance(ranges, Mapping | None):
         raise refuse("ranges", "a mapping from names to pairs of integers", ranges)
     found = {}
     for name, ends in (ranges or {}).items():
-        if name in graph.absent:
+        if name in absent and name not in types:
             continue
-        if name not in graph.inputs:
-            hint = suggestion(str(name), graph.inputs) or f"; the inputs are {list(graph.inputs)}"
+        if name not in types:
+            hint = suggestion(str(name), types) or f"; the inputs are {list(types)}"
             raise ValidationError(f"a range is given for {name!r}, which is no input{hint}")
-        info = graph.inputs[name].descriptor.type
+        info = types[name]
         if not info.is_integer:
             raise ValidationError(f"a range is for an integer input, and {name!r} is {info.name}")
         is_pair = isinstance(ends, tuple | list | np.ndarray) and np.shape(ends) == (2,)

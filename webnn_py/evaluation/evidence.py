@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from itertools import groupby
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,8 +17,10 @@ from webnn_py.evaluation.domain import Domain
 from webnn_py.evaluation.expectations import Expectation
 from webnn_py.evaluation.inputs import InputSets
 from webnn_py.evaluation.makeup import Tracer
+from webnn_py.evaluation.padding import Padding
 from webnn_py.evaluation.ranges import Ranges, Sizes
 from webnn_py.evaluation.rms import Scale
+from webnn_py.evaluation.sizing import Running
 from webnn_py.evaluation.subjects import Live, Subject, Watcher, WideSubject
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Graph, Node
@@ -49,7 +52,7 @@ class Evidence:
         self._scaled: set[int] = set()
         self._has_numbers: dict[str, bool] = defaultdict(bool)
         self._expected: dict[int, Expectation] = {}
-        self._last: tuple[Graph, list[int], Sizes] | None = None
+        self._last: tuple[dict[int, Graph], dict[Graph, Sizes]] | None = None
 
     def hold_back(self) -> None:
         """Choices rest on the sets at `seen`. The rest are for the proof alone."""
@@ -63,9 +66,13 @@ class Evidence:
     def unseen(self) -> list[int]:
         return [place for place in range(len(self.sets)) if place not in self.seen]
 
+    @property
+    def seen_graphs(self) -> list[Graph]:
+        return self.sets.distinct_graphs(self.seen)
+
     @cached_property
     def domain(self) -> Domain:
-        return Domain(self.original, self.sets, self.stated_ranges)
+        return Domain(self.sets, self.criterion, self.stated_ranges)
 
     def on_baseline(self, graph: Graph) -> Subject:
         name, device = self.baseline
@@ -124,56 +131,80 @@ class Evidence:
     ) -> Score:
         return (criterion or self.criterion).score(outputs, expectation, self.scales())
 
-    def sizes(self, graph: Graph) -> Sizes:
-        """On the sets that choices may use, and on probes from all over their ranges."""
-        if not self._last or self._last[:2] != (graph, self.seen):
-            self._last = graph, list(self.seen), self._measured(graph)
-        return self._last[2]
+    def sizes(self, form: Callable[[Graph], Graph]) -> dict[Graph, Sizes]:
+        """Of the graphs that `form` makes of the model's: on the sets that choices may use, and on
+        probes from all over their ranges."""
+        graphs = {place: form(self.sets.graphs[place]) for place in self.seen}
+        if not self._last or self._last[0] != graphs:
+            self._last = graphs, self._measured(graphs)
+        return self._last[1]
 
-    def _measured(self, graph: Graph) -> Sizes:
-        baseline, sizes, reached = self.on_baseline(graph), Sizes(graph.constants), Ranges()
+    def _measured(self, graphs: Mapping[int, Graph]) -> dict[Graph, Sizes]:
+        found = {graph: Sizes(graph.constants) for graph in dict.fromkeys(graphs.values())}
+        for place, graph in graphs.items():
+            self.progress(f"measuring ranges on {self.sets.names[place]}")
+            watch = self._noting(found[graph], graph, self.sets.given(place), notes_state=True)
+            if graph is self.originals[place]:
+                self._expected[place] = self.observe(place, also=watch)
+            else:
+                self.on_baseline(graph).watched(self.sets[place], watch)
+        for sizes in found.values():
+            sizes.probed.update(sizes)
+        self.progress("probing the inputs' ranges")
+        for place in self.sets.to_probe(self.seen):
+            graph, reached = graphs[place], Ranges()
+            for inputs in self.domain.probes(self.domain.box(), place):
+                watch = self._noting(reached, graph, self.sets.given(place) | inputs)
+                self.on_baseline(graph).watched(inputs, watch)
+            for value, ends in reached.items():
+                found[graph].probed.note(value, _PROBE_SHARE * np.array(ends))
+        return found
 
-        def note_state(node: Node[Any], live: Live, results: list[NDArray]) -> None:
+    def _noting(
+        self, ranges: Ranges, graph: Graph, given: Mapping[str, NDArray], notes_state: bool = False
+    ) -> Watcher:
+        """Note the inputs now, and each result as it comes."""
+        padding = Padding(graph, self.criterion, given)
+        next_state = {v: name for name, v in graph.outputs.items() if name in graph.state}
+        for name, value in graph.inputs.items():
+            ranges.note(value, padding.without(value, given[name]))
+
+        def watch(node: Node[Any], live: Live, results: list[NDArray]) -> None:
             for value, y in zip(node.outputs, results, strict=True):
-                if value in next_state:
+                ranges.note(value, padding.without(value, y))
+                if notes_state and value in next_state:
                     self.domain.note(next_state[value], y)
 
-        next_state = {v: name for name, v in graph.outputs.items() if name in self.original.state}
-        for place in self.seen:
-            self.progress(f"measuring ranges on {self.sets.names[place]}")
-            if graph is self.originals[place]:
-                self._expected[place] = self.observe(place, sizes, note_state)
-            else:
-                sizes.observe(baseline, self.sets[place], note_state)
-        self.progress("probing the inputs' ranges")
-        for inputs in self.domain.probes(self.domain.box()):
-            reached.observe(baseline, inputs)
-        sizes.probed.update(sizes)
-        for value, ends in reached.items():
-            sizes.probed.note(value, _PROBE_SHARE * np.array(ends))
-        return sizes
+        return watch
 
-    def outputs(
-        self, device: Device, graph: Graph, places: Iterable[int]
-    ) -> Iterable[list[NDArray]]:
-        subject = Subject(device.name, device, graph)
-        return (subject.outputs(self.sets[place]) for place in places)
+    def subjects(self, running: Running, places: Iterable[int]) -> Iterator[tuple[int, Subject]]:
+        """Sets of one size in a row have the same one."""
+        subject = None
+        for graph, group in groupby(places, self.sets.graphs.__getitem__):
+            last, subject = subject, running(graph)
+            if last and subject.device.is_ours:
+                _ = subject.executable  # It shares the weights that the last one has prepared.
+            del last
+            yield from ((place, subject) for place in group)
+
+    def outputs(self, running: Running, places: Iterable[int]) -> Iterator[list[NDArray]]:
+        return (one.outputs(self.sets[place]) for place, one in self.subjects(running, places))
 
     def scores(
-        self,
-        device: Device,
-        graph: Graph,
-        places: Sequence[int] | None = None,
-        criterion: Criterion | None = None,
+        self, running: Running, places: Sequence[int], criterion: Criterion | None = None
     ) -> Iterator[Score]:
-        """By default on every set."""
-        places = range(len(self.sets)) if places is None else places
         self.scales()
         # First, so that the two graphs' memory is not needed at once.
-        pairs = zip(
-            list(map(self.expected, places)), self.outputs(device, graph, places), strict=True
-        )
+        pairs = zip(list(map(self.expected, places)), self.outputs(running, places), strict=True)
         return (self.score(outputs, expected, criterion) for expected, outputs in pairs)
+
+    def all_scores(self, running: Running) -> list[Score]:
+        places = self.sets.by_size()
+        found = dict(zip(places, self.scores(running, places), strict=True))
+        return [found[place] for place in range(len(places))]
+
+    def seen_error(self, running: Running, criterion: Criterion | None = None) -> float:
+        return error_of(*self.scores(running, self.sets.by_size(self.seen), criterion))
 
     def learn(
         self, choose: Callable[[], tuple[Choice, Sequence[Score]]], bound: float

@@ -15,7 +15,7 @@ from webnn_py.builder.data import Data
 from webnn_py.decompositions.narrowing import as_fed
 from webnn_py.devices.cpu import CPU
 from webnn_py.errors import ValidationError
-from webnn_py.evaluation.sizing import Sizing, sizing_of
+from webnn_py.evaluation.sizing import Sizing, node_keys, sizing_of
 from webnn_py.formats.target import Target
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.descriptors import Descriptor
@@ -106,12 +106,26 @@ class InputSets:
                     fed[name] = x.astype(info.dtype) if is_cast else as_fed(name, x, info.name)
         return {**given, **fed} if fed else given
 
+    def distinct_graphs(self, places: Iterable[int] | None = None) -> list[Graph]:
+        return list(dict.fromkeys(self.graphs[place] for place in self.by_size(places)))
+
+    def to_probe(self, places: Sequence[int]) -> list[int]:
+        """One set for the first size, and one for the largest size of each structure, where sums
+        have the most terms."""
+        firsts = {self.graphs[place]: place for place in reversed(places)}
+        largest = {tuple(node_keys(graph)): graph for graph in sorted(firsts, key=_elements)}
+        return sorted({places[0], *(firsts[graph] for graph in largest.values())})
+
     def by_size(self, places: Iterable[int] | None = None) -> list[int]:
         """In an order that needs each graph for one stretch."""
         groups = defaultdict(list)
         for place in range(len(self)) if places is None else places:
             groups[self.graphs[place]].append(place)
         return [place for group in groups.values() for place in group]
+
+
+def _elements(graph: Graph) -> int:
+    return sum(node.output.size for node in graph.nodes)
 
 
 def _arrays_in(given: Feeds) -> dict[str, NDArray]:

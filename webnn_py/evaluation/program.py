@@ -28,10 +28,6 @@ class Program:
         self._rows.append(([(self._columns[name], k) for name, k in terms], limit, cost))
         self.is_met_by_zeros &= limit >= 0
 
-    def charge_either_way(self, terms: Terms, cost: float) -> None:
-        self.charge(terms, 0, cost)
-        self.charge([(name, -k) for name, k in terms], 0, cost)
-
     def solve(self, low: int, high: int) -> dict[Any, int]:
         """The unknowns that are not zero."""
         from scipy.optimize import Bounds, LinearConstraint, milp

@@ -1,18 +1,21 @@
 """One model's graphs at several sizes, and which of their nodes are the same."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from webnn_py.evaluation.subjects import Subject
 from webnn_py.formats.files import ModelFile
 from webnn_py.formats.target import Target
 from webnn_py.graph.data_types import NDArray
-from webnn_py.graph.nodes import Graph, Node
+from webnn_py.graph.nodes import Graph, Node, Value
 
 # Gives the graph that takes a set of inputs, and the same object for sets of the same sizes.
 Sizing: TypeAlias = Callable[[Mapping[str, NDArray]], Graph]
+# Gives what runs in place of a set's graph.
+Running: TypeAlias = Callable[[Graph], Subject]
 
 
 def sizing_of(file: ModelFile, target: Target, dimensions: Mapping[str, int]) -> Sizing:
@@ -37,8 +40,26 @@ def node_keys(graph: Graph) -> list[Hashable]:
     counts: Counter[Hashable] = Counter()
     keys: list[Hashable] = []
     for node in graph.nodes:
-        counts[kind := (node.origin.in_file, node.op.name)] += 1
+        counts[kind := (node.origin.in_file, node.label, node.op.name)] += 1
         keys.append((*kind, counts[kind]))
+    return keys
+
+
+def keys_of(graph: Graph, indices: Iterable[int]) -> set[Hashable]:
+    return set(map(node_keys(graph).__getitem__, indices))
+
+
+def indices_of(graph: Graph, keys: Collection[Hashable]) -> set[int]:
+    return {index for index, key in enumerate(node_keys(graph)) if key in keys}
+
+
+def value_keys(graph: Graph) -> dict[Value, Hashable]:
+    """As `node_keys`. A constant is known by its first reader."""
+    keys: dict[Value, Hashable] = {value: ("input", name) for name, value in graph.inputs.items()}
+    for node, key in zip(graph.nodes, node_keys(graph), strict=True):
+        for place, value in enumerate(node.given_inputs):
+            keys.setdefault(value, (key, "constant", place))
+        keys |= {value: (key, "result", place) for place, value in enumerate(node.outputs)}
     return keys
 
 

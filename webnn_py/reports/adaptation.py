@@ -6,6 +6,7 @@ from typing import Any
 from rich.console import Console
 from rich.filesize import decimal
 
+from webnn_py.evaluation.criterion import DEFAULT_METRIC, error_title
 from webnn_py.evaluation.words import error_text
 from webnn_py.reports.comparison import hardware_text
 from webnn_py.reports.refusals import print_names
@@ -22,9 +23,15 @@ def print_adaptation(report: Mapping[str, Any], console: Console) -> None:
     before, nodes = report["error_before"], report["nodes"]
     text = "it did not run before" if before is None else f"{error_text(before)} before"
     text += f", {error_text(report['error'])} after; the bound is {report['max_error']:g}"
+    if report["metric"] != DEFAULT_METRIC:
+        text = f"the {error_title(report['metric'])}: {text}"
     text += ", and only near ties that went the other way are past it" * report["excused_by_ties"]
     print_line(console, "accuracy:", "bold green", text + hardware_text([report]))
     print_line(console, "proof:", "cyan", _proof_text(report))
+    if report["sizes_proved"] > 1:
+        shapes = ", ".join(f"{name} {shape}" for name, shape in report["input_shapes"].items())
+        text = f"the changes hold at the sets' {report['sizes_proved']} sizes; the file is fixed"
+        print_line(console, "sizes:", "cyan", f"{text} at those of the first set: {shapes}")
     if report["input_ranges"]:
         print_line(console, "ranges:", "cyan", "the file holds for inputs within these")
         for name, ends in report["input_ranges"].items():
