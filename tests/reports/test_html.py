@@ -234,7 +234,7 @@ def test_the_picture_shows_where_the_error_is(browse):
     assert cell == pytest.approx([6.5 / 8, 7.5 / 10], abs=0.01)
     assert ring == pytest.approx(cell, abs=0.01)
     assert f"{HOSTILE}[1, 2, 7]: inf where 160000 is expected" in caption and others == 0
-    assert rows == [f"{i},{j}" for i in range(2) for j in range(4)]
+    assert rows == [f"[{i}, {j}]" for i in range(2) for j in range(4)]
 
 
 @pytest.mark.parametrize(("others", "labels"), [([], []), (["cpu"], ["clip"])])

@@ -21,18 +21,20 @@ def default_error(output: Record) -> float:
 
 
 def output_lines(report: Record, device: Record) -> list[str]:
-    """The outputs that hold answers come first, and then the worst. A pass gets one line."""
+    """A failure's worst output comes first, then those that hold answers. A pass gets one line."""
     is_past = device["verdict"] == "fail" and (device["error"] or 0) > report["max_error"]
     outputs = device["outputs"]
+    errors = {name: default_error(output) for name, output in outputs.items()}
+    worst = max(errors, key=errors.__getitem__) if is_past else None
 
-    def rank(name: str) -> tuple[bool, float]:
-        return outputs[name]["rows"] is None, -default_error(outputs[name])
+    def rank(name: str) -> tuple[bool, bool, float]:
+        return name != worst, outputs[name]["rows"] is None, -errors[name]
 
     lines = []
     for name in sorted(outputs, key=rank):
         figures = list(_figures(outputs[name], is_past))
         if is_past and len(outputs) > 1 and outputs[name]["kind"] != "classes":
-            figures.insert(0, f"rms is {error_text(default_error(outputs[name]))}")
+            figures.insert(0, f"rms is {error_text(errors[name])}")
         if figures:
             lines.append(f"{name}: {'; '.join(figures)}")
     if is_past and len(lines) > _MAX_OUTPUTS + 1:
@@ -44,7 +46,7 @@ def _figures(output: Record, is_past: bool) -> Iterator[str]:
     """One element's difference says little, and would alarm beside a pass."""
     metrics, kind = output["metrics"], output["kind"]
     if kind == "classes":
-        yield _share_of(output, "values", "is wrong", "are wrong")
+        yield _share_of(output, "values", "differs", "differ")
     elif kind == "scores":
         yield _share_of(output, "rows", "changes its class", "change their class")
         yield f"kl is {error_text(metrics['kl'])}"
@@ -66,7 +68,8 @@ def _cosine_text(error: float) -> str:
         return f"over {1 - 10**-_MAX_PLACES}" if error else "1"
     if error > 2:
         return "not finite"
-    return f"{1 - error:.{min(1 - math.floor(math.log10(error)), _MAX_PLACES)}f}"
+    places = min(max(1 - math.floor(math.log10(error)), 2), _MAX_PLACES)
+    return f"{1 - error:.{places}f}"
 
 
 def place_text(device: Record) -> str:

@@ -106,14 +106,15 @@ class Picture:
     """Where in an output the error lies: its rows downwards, and its last axis across. The darkest
     shade is always for an error as large as the output itself, so a healthy one is pale."""
 
-    left, top, width, height = 66, 8, 460, 170
+    left, top, width, height = 90, 8, 436, 170
 
     def __init__(self, place: Record) -> None:
         self._cells, self._index = place["picture"], place["index"] or [0]
-        *self._leading, self._length = place["shape"] or [1]
+        shape: list[int] = place["shape"] or [1]
+        self._leading, self._length = shape[:-1], shape[-1]
         self.columns, self.rows = len(self._cells[0]), len(self._cells)
         peak = max(map(max, self._cells))
-        self._lowest_power = min(math.floor(math.log10(peak)) - 1, -4)
+        self._lowest_power = min(math.floor(math.log10(peak)) - 1, -2)
 
     @property
     def shades(self) -> dict[float | None, str]:
@@ -153,8 +154,7 @@ class Picture:
     def row_ticks(self) -> list[tuple[float, str]]:
         """Each has the indices of the leading axes."""
         rows = _spread(math.prod(self._leading)) if self._leading else []
-        indices = (np.unravel_index(row, self._leading) for row in rows)
-        return [(self._y(r), ",".join(map(str, i))) for r, i in zip(rows, indices, strict=True)]
+        return [(self._y(r), str(list(map(int, np.unravel_index(r, self._leading))))) for r in rows]
 
     @property
     def worst(self) -> tuple[float, float]:
@@ -163,10 +163,10 @@ class Picture:
         return self._x(column), self._y(row)
 
     def _x(self, column: int) -> float:
-        return round(self.left + self.width * (column + 0.5) / int(self._length), 1)
+        return round(self.left + self.width * (column + 0.5) / self._length, 1)
 
     def _y(self, row: int) -> float:
-        return round(self.top + self.height * (row + 0.5) / int(math.prod(self._leading)), 1)
+        return round(self.top + self.height * (row + 0.5) / math.prod(self._leading), 1)
 
 
 def _spread(count: int) -> range:
