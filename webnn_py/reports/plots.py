@@ -108,12 +108,14 @@ class Picture:
 
     left, top, width, height = 90, 8, 436, 170
 
-    def __init__(self, place: Record) -> None:
+    def __init__(self, place: Record, report: Record) -> None:
         self._cells, self._index = place["picture"], place["index"] or [0]
         shape: list[int] = place["shape"] or [1]
         self._leading, self._length = shape[:-1], shape[-1]
         self.columns, self.rows = len(self._cells[0]), len(self._cells)
-        peak = max(map(max, self._cells))
+        # One scale for all devices, so that their pictures can be compared.
+        places = filter(None, (device["worst_place"] for device in report["devices"].values()))
+        peak = max(max(row) for other in places for row in other["picture"])
         self._lowest_power = min(math.floor(math.log10(peak)) - 1, -2)
 
     @property
