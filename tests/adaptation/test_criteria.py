@@ -106,9 +106,9 @@ def test_an_output_that_is_not_judged_needs_no_island(other):
     assert rms(y, expected) < 0.01
 
 
-def padded(length):
+def padded(length, fill=30):
     keep = np.arange(length) < length - 2
-    x = np.where(keep[:, None], RANDOM.uniform(0, 2, (length, 8)), 30)
+    x = np.where(keep[:, None], RANDOM.uniform(0, 2, (length, 8)), fill)
     return {"x": np.float32([x]), "keep": np.int64([keep])}
 
 
@@ -134,8 +134,9 @@ def test_an_overflow_at_the_padding_alone_needs_no_island():
     assert rms(y[0, :-2], expected[0, :-2]) < 0.01
 
 
-def test_padding_that_reaches_other_positions_keeps_its_island():
+@pytest.mark.parametrize("fill", [30, 10.5], ids=["overflows", "nearly overflows"])
+def test_padding_that_reaches_other_positions_keeps_its_island(fill):
     model = softplus_and("mean = ReduceMean(soft, across)\n y = Sub(soft, mean)")
-    wide, y, expected = adapted(model, list(map(padded, (5, 9, 4))), mask="keep")
+    wide, y, expected = adapted(model, [padded(n, fill) for n in (5, 9, 4)], mask="keep")
     assert wide > 0
     assert rms(y, expected) < 0.01

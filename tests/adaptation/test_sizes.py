@@ -167,6 +167,41 @@ def test_scales_keep_the_meaning_of_nodes_that_no_set_had():
     assert planned.error(step(5, 2)) < 1e-6
 
 
+def test_scales_keep_the_meaning_of_a_node_whose_algebra_depends_on_the_size():
+    model = free_model(
+        """(float[n] x) => (float[n] y) {
+            shape = Shape(x)
+            length = Cast<to = 1>(shape)
+            large = Mul(x, gain)
+            power = Pow(large, length)
+            total = ReduceSum(power)
+            root = Sqrt(total)
+            y = Div(large, root)
+        }""",
+        gain=1000.0,
+    )
+    planned = Planned(model, [row_of(2) for _ in range(3)])
+    assert "scale" in planned.kinds
+    planned.device = open_device("reference")
+    assert planned.error(row_of(3)) < 1e-6
+
+
+def test_a_node_that_no_set_had_joins_the_island_around_it():
+    model = free_model(
+        """(float[n, 64] x) => (float[few, 64] y) {
+            far = Add(x, offset)
+            first = Slice(far, start, end)
+            y = Sub(first, offset)
+        }""",
+        offset=np.full(WIDTH, 1000, np.float32),
+        start=np.int64([0]),
+        end=np.int64([4]),
+    )
+    planned = Planned(model, [{"x": rows(n, WIDTH)} for n in (2, 3, 4)], "npu", True)
+    assert len(planned.sizing({"x": rows(4, WIDTH)}).nodes) == 2  # The slice takes all.
+    assert planned.error({"x": rows(9, WIDTH)}) < 0.01
+
+
 def test_an_island_is_replayed():
     model = free_model(
         """(float[n, 64] x) => (float[n, 64] y) {
