@@ -5,11 +5,12 @@ from typing import Annotated
 
 import typer
 
-from webnn_py.cli.models import Dimensions, Examples, ModelPath, open_model
+from webnn_py.cli.models import Examples, ModelPath, SizeLists, open_with_examples, parse_size_lists
 from webnn_py.cli.output import stdout
+from webnn_py.cli.sizes import sized_graphs
 from webnn_py.devices.cpu import CPU
 from webnn_py.files import reserve
-from webnn_py.formats import check_export_name, export_graph
+from webnn_py.formats import check_export_name, export_graph, export_module
 from webnn_py.formats.target import Target
 from webnn_py.reports.terminal import print_line
 
@@ -25,13 +26,19 @@ def export_model(
             help="OUT.onnx, or OUT.mjs with the weights in OUT.bin. Default: MODEL.mjs, here.",
         ),
     ] = None,
-    dimensions: Dimensions = None,
+    dimensions: SizeLists = None,
     inputs: Examples = None,
 ) -> None:
     """Write a JavaScript module that builds the model in a browser, or an ONNX file."""
     output = output or Path(f"{model.stem or 'model'}.mjs")
     check_export_name(output)
     reserve(output)
-    graph = open_model(model, dimensions, Target(CPU.compute), inputs)
-    paths = export_graph(graph, output)
+    lists = parse_size_lists(dimensions, output)
+    file, examples = open_with_examples(model, inputs, bool(lists))
+    graphs = sized_graphs(file, Target(CPU.compute), lists, examples)
+    if output.suffix.lower() == ".onnx":
+        [(_, graph)] = graphs
+        paths = export_graph(graph, output)
+    else:
+        paths = export_module(graphs, output)
     print_line(stdout, "wrote", "green", " and ".join(map(str, paths)))

@@ -1,5 +1,6 @@
 """The options and files that the commands on models share."""
 
+import math
 import os
 import zipfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -30,12 +31,23 @@ from webnn_py.reports.terminal import print_line
 
 Readers: TypeAlias = Mapping[str, Callable[[], dict[str, NDArray]]]
 
+MAX_COMBINATIONS = 64
+
 ModelPath = Annotated[
     Path, typer.Argument(metavar="MODEL", readable=False, help="A model or a saved graph.")
 ]
 Dimensions = Annotated[
     list[str] | None,
     typer.Option("--dim", metavar="NAME=N", help="Fix a free dimension. May be repeated."),
+]
+SizeLists = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--dim",
+        metavar="NAME=N",
+        help="Fix a free dimension. May be repeated. For JavaScript, NAME=A,B,C gives one module "
+        f"for several sizes, in up to {MAX_COMBINATIONS} combinations.",
+    ),
 ]
 LimitsFile = Annotated[
     Path | None,
@@ -107,30 +119,59 @@ def criterion_flags(criterion: Criterion) -> list[str]:
     return list(chain(*flags))
 
 
-def parse_dimensions(flags: list[str] | None) -> dict[str, int]:
-    sizes: dict[str, int] = {}
+def parse_size_lists(flags: list[str] | None, output: Path | None) -> dict[str, list[int]]:
+    """A dimension may have several sizes only if the output is JavaScript."""
+    is_module = output is not None and output.suffix.lower() in (".mjs", ".js")
+    lists: dict[str, list[int]] = {}
     for flag in flags or ():
-        name, _, size = flag.rpartition("=")
-        if not name or not size.isdecimal() or len(size) > 10:
-            raise ValidationError(f"--dim takes NAME=N with a whole number N, not {flag!r}")
-        if sizes.setdefault(name, int(size)) != int(size):
-            raise ValidationError(f"--dim gives {name!r} two sizes: {sizes[name]} and {size}")
-    return sizes
+        name, _, text = flag.rpartition("=")
+        parts = text.split(",")
+        if not name or not all(part.isdecimal() and len(part) <= 10 for part in parts):
+            rule = "NAME=N with a whole number N" + ", or NAME=A,B,C" * is_module
+            raise ValidationError(f"--dim takes {rule}, not {flag!r}")
+        sizes = sorted(set(map(int, parts)))
+        if lists.setdefault(name, sizes) != sizes:
+            first = ",".join(map(str, lists[name]))
+            raise ValidationError(f"--dim gives {name!r} two sizes: {first} and {text}")
+        if len(sizes) > 1 and not is_module:
+            raise ValidationError(
+                f"--dim takes one size here, not {flag!r}; only a JavaScript module, written by "
+                "export or adapt with -o F.mjs, holds several"
+            )
+    if (count := math.prod(map(len, lists.values()))) > MAX_COMBINATIONS:
+        raise ValidationError(
+            f"--dim gives {count:,} combinations of sizes, and a module holds {MAX_COMBINATIONS}"
+        )
+    return lists
+
+
+def parse_dimensions(flags: list[str] | None) -> dict[str, int]:
+    return {name: size for name, (size,) in parse_size_lists(flags, None).items()}
+
+
+def open_with_examples(
+    path: Path, inputs: list[str] | None, has_sizes: bool
+) -> tuple[ModelFile, dict[str, NDArray]]:
+    """A model's file, and the first set of its inputs."""
+    folders, singles = _folders_and_files(inputs)
+    first = [str(_sets_in(folder)[0]) for folder in folders[:1]]
+    with progress(None, f"loading {path.name}"), Call("load"):
+        model = open_model_file(path)
+        examples = named_arrays([*singles, *first], list(model.inputs))
+        if "" in examples and model.free_dimensions and not has_sizes:
+            raise ValidationError(f"write --input NAME=F.npy, with one of {list(model.inputs)}")
+    return model, examples
 
 
 def open_model(
     path: Path, dimensions: list[str] | None, target: Target, inputs: list[str] | None = None
 ) -> Graph:
     """Read a model for the first set of its inputs, and compile nothing."""
-    folders, singles = _folders_and_files(inputs)
-    first = [str(_sets_in(folder)[0]) for folder in folders[:1]]
+    sizes = parse_dimensions(dimensions)
+    model, examples = open_with_examples(path, inputs, bool(sizes))
     with progress(None, f"loading {path.name}"), Call("load"):
-        sizes, model = parse_dimensions(dimensions), open_model_file(path)
-        examples = named_arrays([*singles, *first], list(model.inputs))
-        if "" in examples and model.free_dimensions and not sizes:
-            raise ValidationError(f"write --input NAME=F.npy, with one of {list(model.inputs)}")
         graph = model.graph(target, sizes, examples=examples)
-    _note_baked(path, graph)
+    note_baked(path, graph)
     return graph
 
 
@@ -144,7 +185,7 @@ def open_sizing(
     return model, sizing_of(model, target, sizes)
 
 
-def _note_baked(path: Path, graph: Graph) -> None:
+def note_baked(path: Path, graph: Graph) -> None:
     if baked := [name for name, x in graph.absent.items() if x is not None]:
         words = f"{path.name}: baked in the value given for {', '.join(baked)}"
         print_line(stdout, "note:", "cyan", f"{words}, which WebNN needs at build time")
@@ -226,7 +267,7 @@ def read_input_sets(
     readers, may_lack = input_readers(flags, model)
     with progress(None, f"loading {Path(model.name).name}"), Call("load"):
         sets = InputSets(sizing, readers, may_lack, casts_floats)
-    _note_baked(Path(model.name), sets.graphs[0])
+    note_baked(Path(model.name), sets.graphs[0])
     return sets
 
 

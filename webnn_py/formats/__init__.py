@@ -1,5 +1,6 @@
 """Files of graphs: one folder for each format, with its reader and its writer."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,8 @@ from webnn_py.graph.nodes import Graph
 
 if TYPE_CHECKING:
     import onnx
+
+    from webnn_py.formats.javascript.writer import SizedGraph
 
 MAX_MODEL_BYTES = 64 * 2**30
 
@@ -70,13 +73,20 @@ def reserve_export(graph: Graph, path: Path) -> list[Path]:
 
 def export_graph(graph: Graph, path: Path) -> list[Path]:
     """As ONNX for .onnx, and otherwise as a JavaScript module. Gives the files."""
+    if path.suffix.lower() != ".onnx":
+        return export_module([({}, graph)], path)
     paths = reserve_export(graph, path)
-    if path.suffix.lower() == ".onnx":
-        from webnn_py.formats.onnx.writer import write_onnx
+    from webnn_py.formats.onnx.writer import write_onnx
 
-        write_onnx(graph, path)
-    else:
-        from webnn_py.formats.javascript.writer import write_module
+    write_onnx(graph, path)
+    return paths
 
-        write_module(graph, path)
+
+def export_module(graphs: "Iterable[SizedGraph]", path: Path) -> list[Path]:
+    """One JavaScript module for a model's graphs at several sizes. Gives the files."""
+    from webnn_py.formats.javascript.writer import reserve_module, write_module
+
+    check_export_name(path)
+    paths = reserve_module(path)
+    write_module(graphs, path)
     return paths

@@ -1,11 +1,13 @@
 """A graph as an ES module for a browser's MLGraphBuilder, with its weights in a second file."""
 
+import hashlib
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, TypeAlias
 from urllib.parse import quote
 
 import numpy as np
@@ -13,6 +15,7 @@ import numpy as np
 from webnn_py.builder.signatures import signature_of
 from webnn_py.files import atomic_write, check_companion
 from webnn_py.formats.calls import changed_options, identify_values, operands_of
+from webnn_py.formats.javascript.sharing import Source, shared_code, split_at_numbers
 from webnn_py.formats.saved.format import LARGEST_SAFE_INTEGER
 from webnn_py.graph.data_types import cast_number, to_bytes
 from webnn_py.graph.descriptors import Descriptor
@@ -20,51 +23,57 @@ from webnn_py.graph.nodes import Graph, Node, Value
 
 _ALIGNMENT = 16
 
+# A model's graph, with the sizes of free dimensions by which `build` picks it.
+SizedGraph: TypeAlias = tuple[Mapping[str, int], Graph]
+
 _MODULE = """\
-// A WebNN graph, written by webnn-py export.
+// A WebNN graph, written by webnn-py. Its functions are at the end.
 
-export const inputs = {{
-{inputs}}};
+{forms}const versions = [
+{versions}];
+{descriptors}
+const weightsUrl = () => new URL({url}, import.meta.url);
 
-export const outputs = {{
-{outputs}}};
-
-async function fetchWeights() {{
-  const url = new URL({url}, import.meta.url);
-  const response = await fetch(url);
-  if (!response.ok) throw new Error(`cannot fetch ${{url}}: status ${{response.status}}`);
-  return response.arrayBuffer();
-}}
-
-async function checkedWeights(weights) {{
-  weights ??= await fetchWeights();
+function checkedWeights(weights) {{
   if (weights.byteLength !== {size} || ArrayBuffer.isView(weights)) {{
     throw new TypeError("weights must be an ArrayBuffer of {size} bytes");
   }}
   return weights;
 }}
-{state}
-/** Build the graph on an MLContext. `weights` is an ArrayBuffer; by default it is fetched. */
-export async function build(context, weights) {{
-  weights = await checkedWeights(weights);
-  const builder = new MLGraphBuilder(context);
-  const constant = (descriptor, offset, length) =>
-    builder.constant(descriptor, new Uint8Array(weights, offset, length));
 
+{functions}"""
+
+_FORM = """{{
+  inputs: {{
+{inputs}  }},
+  outputs: {{
+{outputs}  }},
+  state: {state},
+  unused: {unused},
+  addNodes(builder, constant) {{
 {statements}
-  return builder.build({{
-{results}  }});
-}}
-"""
+    return {{
+{results}    }};
+  }},
+}}"""
 
-_STATE = """
-/** The bytes of the first value of each input that is state. Later ones come from the outputs. */
-export async function state(weights) {{
-  weights = await checkedWeights(weights);
-  return {{
-{slices}  }};
-}}
-"""
+_ONLY_DESCRIPTORS = "\nexport const {inputs, outputs} = versions[0];\n"
+
+
+class _Weights:
+    """Appends constants to a file. Those with the same bytes are stored once."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self._offsets, self.size = file, dict[bytes, int](), 0
+
+    def offset_of(self, constant: Value) -> int:
+        assert constant.data is not None
+        data = to_bytes(constant.data, constant.descriptor.data_type).data
+        if (digest := hashlib.sha256(data).digest()) not in self._offsets:
+            self.size += self._file.write(bytes(-self.size % _ALIGNMENT))
+            self._offsets[digest] = self.size
+            self.size += self._file.write(data)
+        return self._offsets[digest]
 
 
 def _weights_path(module: Path) -> Path:
@@ -82,44 +91,69 @@ def reserve_module(module: Path) -> list[Path]:
     return [module, weights]
 
 
-def write_module(source: Graph, module: Path) -> None:
-    """Write both files. Neither replaces an older one until both are whole."""
-    weights = _weights_path(module)
-    offsets, size, state = {}, 0, source.state_constants
-    for constant in (*source.constants, *state.values()):
-        offsets[constant] = size + -size % _ALIGNMENT
-        size = offsets[constant] + constant.descriptor.byte_length
-    ids = identify_values(source)
-    slices = {
-        name: f"weights.slice({offsets[value]}, {offsets[value] + value.descriptor.byte_length})"
-        for name, value in state.items()
-    }
-    text = _MODULE.format(
-        inputs=_members(
-            {name: js_descriptor(v.descriptor) for name, v in source.inputs.items()}, "  "
-        ),
-        outputs=_members(
-            {name: js_descriptor(v.descriptor) for name, v in source.outputs.items()}, "  "
-        ),
-        url=js_literal(_url(weights)),
-        size=size,
-        state=_STATE.format(slices=_members(slices, "    ")) if state else "",
-        statements="".join(f"  {line};\n" for line in _statements(source, ids, offsets)),
-        results=_members({name: ids[value] for name, value in source.outputs.items()}, "    "),
-    )
-    with atomic_write(module) as module_file:
+def write_module(graphs: Iterable[SizedGraph], module: Path) -> None:
+    """Write both files. Neither replaces an older one until both are whole. The graphs are taken
+    one at a time, so a generator need not hold the weights of all."""
+    path = _weights_path(module)
+    with atomic_write(module) as module_file, atomic_write(path) as weights_file:
+        weights = _Weights(weights_file)
+        sources = [(sizes, split_at_numbers(_form(graph, weights))) for sizes, graph in graphs]
+        forms, versions = _forms_and_versions(sources)
+        text = _MODULE.format(
+            forms="".join(forms),
+            versions="".join(versions),
+            descriptors=_ONLY_DESCRIPTORS if len(versions) == 1 else "",
+            url=js_literal(_url(path)),
+            size=weights.size,
+            functions=Path(__file__).with_name("functions.js").read_text(encoding="ascii"),
+        )
         module_file.write(text.encode())
         module_file.flush()
-        with atomic_write(weights) as file:
-            for constant in offsets:
-                assert constant.data is not None
-                file.write(bytes(offsets[constant] - file.tell()))
-                file.write(to_bytes(constant.data, constant.descriptor.data_type).data)
+
+
+def _forms_and_versions(
+    sources: Sequence[tuple[Mapping[str, int], Source]],
+) -> tuple[list[str], list[str]]:
+    """Sizes whose code differs only in numbers share a form, which is a function of those."""
+    alike = defaultdict(list)
+    for place, (_, source) in enumerate(sources):
+        alike[source.around].append(place)
+    forms, versions = [], [""] * len(sources)
+    for index, (around, places) in enumerate(alike.items()):
+        code, rows = shared_code(around, [sources[place][1].numbers for place in places])
+        forms.append(f"const form_{index} = (n) => ({code});\n\n")
+        for place, row in zip(places, rows, strict=True):
+            sizes = js_object({name: str(size) for name, size in sources[place][0].items()})
+            versions[place] = f"  {{sizes: {sizes}, ...form_{index}({_array(row)})}},\n"
+    return forms, versions
+
+
+def _form(graph: Graph, weights: _Weights) -> str:
+    """All that the module's functions need to know of one graph, as an object."""
+    ids, state = identify_values(graph), graph.state_constants
+    offsets = {value: weights.offset_of(value) for value in (*graph.constants, *state.values())}
+    spans = {
+        name: js_literal((offsets[value], offsets[value] + value.descriptor.byte_length))
+        for name, value in state.items()
+    }
+    return _FORM.format(
+        inputs=_descriptors(graph.input_descriptors),
+        outputs=_descriptors(graph.output_descriptors),
+        state=js_object(spans),
+        unused=js_literal(tuple(name for name, baked in graph.absent.items() if baked is None)),
+        statements="".join(f"    {line};\n" for line in _statements(graph, ids, offsets)),
+        results=_members({name: ids[value] for name, value in graph.outputs.items()}, " " * 6),
+    )
+
+
+def _descriptors(named: Mapping[str, Descriptor]) -> str:
+    return _members({name: js_descriptor(each) for name, each in named.items()}, " " * 4)
 
 
 def _statements(graph: Graph, ids: dict[Value, str], offsets: Mapping[Value, int]) -> Iterator[str]:
     for name, value in graph.inputs.items():
-        yield f"const {ids[value]} = builder.input({js_literal(name)}, inputs[{js_literal(name)}])"
+        text = js_literal(name)
+        yield f"const {ids[value]} = builder.input({text}, this.inputs[{text}])"
     pending = dict(offsets)
     for node in graph.nodes:
         for value in node.given_inputs:
