@@ -85,7 +85,7 @@ class BuilderCore:
                     f"output {name!r} must not be an input or a constant; pass it through identity"
                 )
         nodes = tuple(
-            Node(n.op, n.inputs, n.outputs, n.label, index, Origin(index, n.origin.in_file))
+            Node(n.op, n.inputs, n.outputs, n.label, index, Origin(index, *n.origin[1:]))
             for index, n in enumerate(prune(self._nodes, values.values()))
         )
         for node in nodes:

@@ -13,7 +13,7 @@ from webnn_py.devices.device import UNKNOWN_HARDWARE, Device, Executable, Placem
 from webnn_py.errors import NotSupportedError, OperationError, RefusalError, printable
 from webnn_py.extras import require
 from webnn_py.graph.data_types import NDArray
-from webnn_py.graph.nodes import Graph, Value
+from webnn_py.graph.nodes import NO_ORIGIN, Graph, Value
 from webnn_py.legalization.retyping import with_edge_types
 from webnn_py.operators.limits import Limits
 
@@ -50,7 +50,7 @@ class OnnxSession:
         from webnn_py.formats.onnx.writer import OnnxWriter, needs_external_data, write_onnx
 
         self._provider, self._outputs = provider, list(graph.output_descriptors.values())
-        graph = with_edge_types(replace(_labelled(graph), state={}), _edge_type)
+        graph = with_edge_types(_prepared(graph), _edge_type)
         self._inputs = graph.input_descriptors
         options = onnxruntime.SessionOptions()
         options.log_severity_level = _FATAL_ONLY  # Errors come as exceptions too.
@@ -95,17 +95,20 @@ class OnnxSession:
             return [True] * len(graph.nodes)
         names = (node.name for part in parts if part.ep_name == _CPU for node in part.get_nodes())
         labels = {self._origins.get(name) for name in names}
-        return [node.label in labels for node in _labelled(graph).nodes]
+        return [node.label in labels for node in _prepared(graph).nodes]
 
 
 def _edge_type(role: str, name: str, value: Value) -> str:
     return _CARRIERS.get(value.descriptor.data_type, value.descriptor.data_type)
 
 
-def _labelled(graph: Graph) -> Graph:
-    """Only a label leads back from what ONNX Runtime says of a node."""
-    nodes = (replace(n, label=n.label or f"{n.op.name}_{n.index}") for n in graph.nodes)
-    return replace(graph, nodes=tuple(nodes))
+def _prepared(graph: Graph) -> Graph:
+    """Only a label leads back from what ONNX Runtime says of a node. A device forgets the model's
+    file, so it clamps every index and has the graph's own inputs."""
+    nodes = (
+        replace(n, label=n.label or f"{n.op.name}_{n.index}", origin=NO_ORIGIN) for n in graph.nodes
+    )
+    return Graph(graph.inputs, graph.outputs, tuple(nodes))
 
 
 def _trial_graph() -> Graph:

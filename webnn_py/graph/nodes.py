@@ -30,6 +30,8 @@ class Origin(NamedTuple):
     in_file: InFile | None = None
     # The other nodes whose work it has taken over.
     joined: tuple["Origin", ...] = ()
+    # Whether its file demands indices in range, as ONNX does, so that nothing relies on a clamp.
+    indices_in_range: bool = False
 
     def joining(self, others: Iterable["Origin"]) -> "Origin":
         parts = (part[:2] for other in (self, *others) for part in (other, *other.joined))

@@ -256,19 +256,21 @@ def _cumulative_sum(e: Emitter, node: Node[Any], x: Value) -> list[str]:
 
 @_form(**_named_alike("gather gatherElements gatherND scatterElements scatterND"))
 def _indexing(e: Emitter, node: Node[Any], x: Value, indices: Value, *updates: Value) -> list[str]:
-    """WebNN clamps an index, where ONNX fails."""
+    """WebNN clamps an index, where ONNX fails. Browsers take max and min of integers, but no
+    clamp."""
     shape, has_axis = node.input.shape, hasattr(node.op, "axis")
     sizes = np.array(shape[node.op.axis] if has_axis else shape[: indices.descriptor.shape[-1]])
-    low, high = (np.asarray(end, np.int64) for end in (-sizes, sizes - 1))
+    data_type = "int32" if indices.descriptor.data_type == "int32" else "int64"
+    low, high = (np.asarray(end, data_type) for end in (-sizes, sizes - 1))
     places: Operand
     if indices.data is not None:
-        places = np.asarray(np.clip(indices.data.astype(np.int64), low, high))
+        places = np.asarray(np.clip(indices.data.astype(data_type), low, high))
     else:
-        places = indices if indices.descriptor.data_type == "int64" else e.cast(indices, "int64")
-        if has_axis:
-            places = e.helper("Clip", places, low, high)
-        else:
+        places = indices if indices.descriptor.data_type == data_type else e.cast(indices, "int64")
+        if not node.origin.indices_in_range:
             places = e.helper("Min", e.helper("Max", places, low), high)
+    if not has_axis and data_type != "int64":
+        places = e.cast(places, "int64")
     return e.main(x, places, *updates, **vars(node.op))
 
 

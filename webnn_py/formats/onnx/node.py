@@ -82,6 +82,11 @@ class OnnxNode:
         origin: OnnxNode | None = self._tensor(index).origin
         return origin if origin and origin.op_type == op_type else None
 
+    def before_cast(self, index: int, type_name: str) -> MLOperand:
+        """The input, or what a Cast made it from if that has this type."""
+        cast = self.origin(index, "Cast")
+        return cast.input(0) if cast and cast.onnx_type(0) == type_name else self.input(index)
+
     def known(self, index: int) -> NDArray | None:
         """The input's values, if they do not depend on the data. Empty tensors are always known."""
         return self._tensor(index).array

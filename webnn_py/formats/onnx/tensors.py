@@ -13,7 +13,8 @@ from webnn_py.decompositions.narrowing import as_fed
 from webnn_py.formats.building import ModelBuilder
 from webnn_py.formats.target import Target
 from webnn_py.graph.data_types import NDArray
-from webnn_py.graph.nodes import InFile
+from webnn_py.graph.nodes import InFile, Value
+from webnn_py.operators.base import Operator
 
 
 @dataclass(eq=False)
@@ -55,6 +56,23 @@ class OnnxBuilder(ModelBuilder):
     def __init__(self, target: Target, path: Path | None) -> None:
         super().__init__(target)
         self.path = path
+        # The uint8 values that are known to hold only 0 and 1.
+        self.truths: set[Value] = set()
+
+    def _many(self, op: Operator, label: str, *operands: MLOperand | None) -> list[MLOperand]:
+        results = super()._many(op, label, *operands)
+        if op.moves and results[0].data_type == "uint8" and getattr(op, "value", 0) <= 1:
+            moved = (self.value(x) for x in operands if x and x.data_type == "uint8")
+            if all(map(self._is_truth, moved)):
+                self.truths.update(map(self.value, results))
+        return results
+
+    def _is_truth(self, value: Value) -> bool:
+        return value in self.truths if value.data is None else value.data.max(initial=0) <= 1
+
+    def trust_indices(self) -> None:
+        """The node in hand fails in ONNX for an index out of range."""
+        self._origin = self._origin._replace(indices_in_range=True)
 
     def operand(self, tensor: OnnxTensor) -> MLOperand:
         if tensor.operand is None:
@@ -63,6 +81,8 @@ class OnnxBuilder(ModelBuilder):
             if tensor.type_name != data_type:
                 array = as_fed("a constant", array, data_type)
             tensor.operand = self.stand_for(self.constant(array), tensor.in_file)
+        if tensor.type_name == "bool":
+            self.truths.add(self.value(tensor.operand))
         return tensor.operand
 
     def name(self, tensor: OnnxTensor, in_file: InFile) -> None:

@@ -121,6 +121,7 @@ class Translator:
         if _name(proto) == "Identity" and node.known(0) is not None:
             return inputs  # Exporters share weights this way.
         if folded := fold(proto, inputs, scope.opsets, self._folded):
+            folded[0].origin = node if proto.op_type == "Cast" else None
             return folded
         if handler := HANDLERS.get(_name(proto)):
             given = handler(node)
@@ -161,7 +162,7 @@ class Translator:
         if name == "uint8" and _gives_bool(node):
             name = "bool"
         sources = frozenset[str]().union(*(x.sources for x in inputs if x))
-        origin = node if node.op_type in ("Exp", "ReduceMax", "ReduceSum", "Sub") else None
+        origin = node if node.op_type in ("Cast", "Exp", "ReduceMax", "ReduceSum", "Sub") else None
         return OnnxTensor(name, result.shape, operand=result, sources=sources, origin=origin)
 
     def _inline(

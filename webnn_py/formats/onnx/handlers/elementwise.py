@@ -33,12 +33,19 @@ _METHODS = {name: snake_case(name) for name in _SAME_NAME.split()} | {
 }
 # Their attributes have the names and the defaults of WebNN's options.
 _OPTIONS = {"Elu": ["alpha"], "LeakyRelu": ["alpha"], "HardSigmoid": ["alpha", "beta"]}
+_TRUTH_INPUTS = {"And": 2, "Or": 2, "Xor": 2, "Not": 1, "Where": 1}
 
 
 @handles(*_METHODS)
 def direct(node: OnnxNode) -> OnnxResult:
     options = node.stated(*_OPTIONS.get(node.op_type, ()))
-    result: MLOperand = getattr(node.builder, _METHODS[node.op_type])(*node.inputs(), **options)
+    # To WebNN, any uint8 but 0 is true as it is.
+    truths = range(_TRUTH_INPUTS.get(node.op_type, 0))
+    inputs = [
+        node.before_cast(index, "uint8") if index in truths else node.input(index)
+        for index in range(node.input_count)
+    ]
+    result: MLOperand = getattr(node.builder, _METHODS[node.op_type])(*inputs, **options)
     return result
 
 
@@ -155,7 +162,7 @@ def cast(node: OnnxNode) -> OnnxResult:
         with np.errstate(all="ignore"):
             return known.astype(target)
     b, x = node.builder, node.input(0)
-    if target == node.onnx_type(0):
+    if target == node.onnx_type(0) or (target == "bool" and b.value(x) in b.truths):
         return x
     if target == "bool":  # Chromium does not compare uint8, which also carries bool.
         return b.logical_or(x, x) if x.data_type == "uint8" else b.not_equal(x, b.scalar(0, x))

@@ -14,14 +14,22 @@ def _own_places(node: OnnxNode, like: MLOperand, axes: range) -> list[MLOperand]
     return [node.builder.expand(node.builder.constant(grids[axis]), like.shape) for axis in axes]
 
 
+def _operands(node: OnnxNode) -> list[MLOperand]:
+    node.builder.trust_indices()
+    if node.op_type.endswith("ND"):  # ONNX takes only int64 here, and some browsers only int32.
+        rest = map(node.input, range(2, node.input_count))
+        return [node.input(0), node.before_cast(1, "int32"), *rest]
+    return node.inputs()
+
+
 @handles("Gather")
 def gather(node: OnnxNode) -> OnnxResult:
-    return node.builder.gather(*node.inputs(), axis=node.axis(0))
+    return node.builder.gather(*_operands(node), axis=node.axis(0))
 
 
 @handles("GatherElements")
 def gather_elements(node: OnnxNode) -> OnnxResult:
-    (x, indices), axis = node.inputs(), node.axis(0)
+    (x, indices), axis = _operands(node), node.axis(0)
     # ONNX's indices may cover only a corner of the other axes.
     ranges = [range(x.shape[i] if i == axis else size) for i, size in enumerate(indices.shape)]
     return node.builder.gather_elements(node.builder.take_ranges(x, ranges), indices, axis=axis)
@@ -29,7 +37,7 @@ def gather_elements(node: OnnxNode) -> OnnxResult:
 
 @handles("GatherND")
 def gather_nd(node: OnnxNode) -> OnnxResult:
-    b, (x, indices) = node.builder, node.inputs()
+    b, (x, indices) = node.builder, _operands(node)
     if batch_axes := node.attribute("batch_dims", 0):
         column = b.take_ranges(indices, [*map(range, indices.shape[:-1]), range(1)])
         places = _own_places(node, column, range(batch_axes))
@@ -40,7 +48,7 @@ def gather_nd(node: OnnxNode) -> OnnxResult:
 @handles("ScatterElements", "Scatter")
 def scatter_elements(node: OnnxNode) -> OnnxResult:
     node.only("reduction", "none")
-    b, (x, indices, updates), axis = node.builder, node.inputs(), node.axis(0)
+    b, (x, indices, updates), axis = node.builder, _operands(node), node.axis(0)
     if all(size == x.shape[i] for i, size in enumerate(indices.shape) if i != axis):
         return b.scatter_elements(x, indices, updates, axis=axis)
     column = b.with_axis(indices, len(indices.shape))
@@ -52,7 +60,7 @@ def scatter_elements(node: OnnxNode) -> OnnxResult:
 @handles("ScatterND")
 def scatter_nd(node: OnnxNode) -> OnnxResult:
     node.only("reduction", "none")
-    return node.builder.scatter_nd(*node.inputs())
+    return node.builder.scatter_nd(*_operands(node))
 
 
 @handles("OneHot")
