@@ -1,5 +1,6 @@
 """A whole ONNX model: its inputs with their free dimensions, and its outputs."""
 
+import copy
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -32,10 +33,15 @@ class OnnxFile(ModelFile):
         self.state = {key: arrays.pop(key) for key in names if key in arrays}
         self._output_names = _metadata(self._model, OUTPUT_NAMES_KEY, dict, name)
         self._weights = {key: OnnxTensor.of(x, InFile((), key)) for key, x in arrays.items()}
-        initialized = {*arrays, *(proto.name for proto in self._model.graph.initializer)}
+        initialized = {proto.name for proto in self._model.graph.initializer} - self.state.keys()
         # Older models list their initializers as inputs too.
         self._fed = [info for info in self._model.graph.input if info.name not in initialized]
         self.inputs = {info.name: _declared(info) for info in self._fed}
+
+    def contents(self) -> tuple[onnx.ModelProto, dict[str, NDArray], Path | None]:
+        """A copy of the model, the data that its initializers lack, and the file that it is in."""
+        arrays = {key: x.array for key, x in self._weights.items() if x.array is not None}
+        return copy.deepcopy(self._model), {**arrays, **self.state}, self._path
 
     def expose(self, names: Iterable[str]) -> None:
         """Make more of its values outputs."""

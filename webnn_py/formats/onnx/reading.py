@@ -43,7 +43,7 @@ def read_model(source: Path | bytes | onnx.ModelProto, name: str) -> onnx.ModelP
     if not model.graph.output or not model.opset_import:
         raise DataError(f"{name}: holds no whole ONNX model; it may be empty or truncated")
     tensors = []
-    for message in _messages(model):
+    for message in messages_in(model):
         _decode_names(message)
         tensors += [message] if isinstance(message, onnx.TensorProto) else []
     if isinstance(source, Path):  # Even the data of a branch that is not taken is the model's.
@@ -57,12 +57,16 @@ def read_model(source: Path | bytes | onnx.ModelProto, name: str) -> onnx.ModelP
 def without_weights(
     model: onnx.ModelProto, path: Path | None
 ) -> tuple[onnx.ModelProto, dict[str, NDArray]]:
-    """Takes out the initializers. A damaged one stays, and is an error only if it is read."""
-    arrays, initializers = {}, model.graph.initializer
-    for place in reversed(range(len(initializers))):
+    """Takes the data out of the initializers, which still show how it was stored. A damaged one
+    stays whole, and is an error only if it is read."""
+    arrays = {}
+    for proto in model.graph.initializer:
         with suppress(DataError):
-            arrays[initializers[place].name] = read_tensor(initializers[place], path)
-            del initializers[place]
+            arrays[proto.name] = read_tensor(proto, path)
+            if proto.HasField("raw_data"):
+                proto.raw_data = b""
+            else:
+                proto.ClearField(onnx.helper.tensor_dtype_to_field(proto.data_type))
     rest = onnx.ModelProto()
     rest.CopyFrom(model)  # protobuf frees no part of a message before the whole.
     return rest, arrays
@@ -75,12 +79,12 @@ def _text_fields(message: Message) -> list[tuple[str, Any]]:
     return [(f.name, x) for f, x in message.ListFields() if f.type in _HOLD_TEXT]
 
 
-def _messages(message: Message) -> Iterator[Message]:
+def messages_in(message: Message) -> Iterator[Message]:
     yield message
     for _, value in _text_fields(message):
         for item in [value] if isinstance(value, Message | str | bytes) else value:
             if isinstance(item, Message):
-                yield from _messages(item)
+                yield from messages_in(item)
 
 
 def _decode_names(message: Message) -> None:

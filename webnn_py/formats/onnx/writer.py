@@ -166,13 +166,18 @@ class OnnxWriter:
         if self._data is None or raw.size < _MIN_EXTERNAL_BYTES:
             tensor.raw_data = raw.tobytes()
             return name
-        file, location = self._data
-        file.write(bytes(-file.tell() % _ALIGNMENT))
-        tensor.data_location = onnx.TensorProto.EXTERNAL
-        for key, value in (("location", location), ("offset", file.tell()), ("length", raw.size)):
-            tensor.external_data.add(key=key, value=str(value))
-        file.write(raw.data)
+        append_external(tensor, raw.data, *self._data)
         return name
+
+
+def append_external(
+    tensor: onnx.TensorProto, raw: memoryview, file: BinaryIO, location: str
+) -> None:
+    file.write(bytes(-file.tell() % _ALIGNMENT))
+    tensor.data_location = onnx.TensorProto.EXTERNAL
+    for key, value in (("location", location), ("offset", file.tell()), ("length", raw.nbytes)):
+        tensor.external_data.add(key=key, value=str(value))
+    file.write(raw)
 
 
 def _attribute(value: Any) -> Any:
