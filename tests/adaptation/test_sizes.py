@@ -244,7 +244,7 @@ def test_the_command_says_which_sizes_the_file_has(cli, tmp_path):
     flags = "--input", "sets", "--device", "npu:float16", "--metric", "cosine"
     status, out, _ = cli("adapt", "shares.onnx", *flags, "-o", "out.safetensors")
     assert status == 0
-    assert "3 sizes; the file is fixed at those of the first set: x [3]" in out
+    assert "the file is fixed at n=3, as in the first set" in out
     assert "error by cosine" in out
 
 

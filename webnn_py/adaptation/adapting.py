@@ -2,15 +2,20 @@
 
 import copy
 import math
+import os
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from webnn_py.adaptation.changes import Change, grouped_changes, title_of
+from webnn_py.adaptation.delivery import ProvedPlan, deliver
+from webnn_py.adaptation.editions import ModelOrigin, check_edition_name
+from webnn_py.adaptation.figures import error_figures, graph_figures
 from webnn_py.adaptation.fitting import LimitFitting
 from webnn_py.adaptation.float16 import HalfFitting
 from webnn_py.adaptation.limits import Acceptance, UnfitError
@@ -18,7 +23,7 @@ from webnn_py.adaptation.overflows import OverflowSearch
 from webnn_py.adaptation.plans import AdaptationPlan
 from webnn_py.api.context import MLContext, build_on, device_of, is_extended
 from webnn_py.api.graph import MLGraph
-from webnn_py.api.loading import Model
+from webnn_py.api.loading import Model, file_of
 from webnn_py.builder.calls import Call
 from webnn_py.comparison import Assessment, Finding
 from webnn_py.devices.cpu import CPU
@@ -31,7 +36,7 @@ from webnn_py.evaluation.inputs import Feeds, InputSets, sizing_for
 from webnn_py.evaluation.refusals import past_limits
 from webnn_py.evaluation.sizing import Running
 from webnn_py.evaluation.subjects import Subject
-from webnn_py.evaluation.words import error_text, for_json, name_of
+from webnn_py.evaluation.words import error_text, name_of
 from webnn_py.graph.nodes import Graph, Node
 from webnn_py.operators.arguments import refuse, to_bool
 
@@ -47,12 +52,26 @@ class Adaptation:
     """What `adapt` made. `graph` is built for the context that was given, at the sizes of the
     first set of inputs."""
 
-    def __init__(self, graph: MLGraph, report: dict[str, Any]) -> None:
-        self.graph, self._report = graph, report
+    def __init__(self, graph: MLGraph, proved: ProvedPlan, origin: ModelOrigin) -> None:
+        self.graph, self._proved, self._origin = graph, proved, origin
 
     def to_dict(self) -> dict[str, Any]:
         """The changes and the measured errors, as JSON."""
-        return copy.deepcopy(self._report)
+        return copy.deepcopy(dict(self._proved.report))
+
+    def export(self, path: str | os.PathLike[str]) -> dict[str, Any]:
+        """Write .onnx, .mjs, .js or .safetensors. From an ONNX `Model` to .onnx, that is the model
+        itself with the changes, and its dimensions stay free. The file is read back and proved on
+        the same inputs, and gives the report with its own figures. Raises NotSupportedError if
+        that proof fails, which leaves older files whole."""
+        with Call("export"):
+            if not isinstance(path, str | os.PathLike):
+                raise refuse("path", "a path", path)
+            check_edition_name(Path(path))
+            report = deliver(self._proved, self._origin, Path(path))
+        for warning in report["warnings"][len(self._proved.report["warnings"]) :]:
+            warnings.warn(warning, stacklevel=2)
+        return copy.deepcopy(report)
 
 
 def adapt(
@@ -81,10 +100,11 @@ def adapt(
         criterion = Criterion.of(metric, max_error, only, mask)
         evidence = Evidence(InputSets.of(sizing, inputs), criterion, stated_ranges=ranges)
         job = Job(evidence, device_of(context), is_extended(context), to_bool("float16", float16))
-    plan, report = job.run()
-    for warning in report["warnings"]:
+    proved = job.prove()
+    for warning in proved.report["warnings"]:
         warnings.warn(warning, stacklevel=2)
-    return Adaptation(build_on(context, plan.applied(evidence.original)), report)
+    origin = ModelOrigin(file_of(graph) if isinstance(graph, Model) else None)
+    return Adaptation(build_on(context, proved.plan.applied(evidence.original)), proved, origin)
 
 
 @dataclass
@@ -117,7 +137,11 @@ class Job:
         self._bound, self._originals = self.evidence.bound, self.evidence.sets.distinct_graphs()
         self.evidence.domain.check_stated()
 
-    def run(self) -> tuple[AdaptationPlan, dict[str, Any]]:
+    def run(self) -> tuple[AdaptationPlan, Mapping[str, Any]]:
+        proved = self.prove()
+        return proved.plan, proved.report
+
+    def prove(self) -> ProvedPlan:
         """Raises UnfitError if no change is enough."""
         if self.float16 and "float16" not in self.device.limits.boundary("constant").types:
             raise UnfitError(f"float16 was asked for, but {title_of(self.device)} takes no float16")
@@ -129,7 +153,10 @@ class Job:
                 raise self._failure(proof)
             proof.plan.forget_earlier_stages()
             box = self._box(proof, halving.is_needed)
-            return proof.plan, self._report(proof, before, box, halving.is_needed)
+            report = self._report(proof, before, box, halving.is_needed)
+        return ProvedPlan(
+            self.evidence, self.device, self.extended, proof.plan, before, proof.scores, report
+        )
 
     def _best_proof(self, halving: HalfFitting, before: Sequence[Score] | None) -> _Proof:
         plain = None
@@ -276,10 +303,7 @@ class Job:
     def _report(
         self, proof: _Proof, before: Sequence[Score] | None, box: Box, has_halves: bool
     ) -> dict[str, Any]:
-        evidence, sets, unseen = self.evidence, self.evidence.sets, self.evidence.unseen
-        graph = proof.plan.built(evidence.original)
-        subject, nodes = Subject(self.device.name, self.device, graph), graph.nodes
-        wide = sum(subject.precision(node).name == "float32" for node in nodes)
+        evidence, sets = self.evidence, self.evidence.sets
         cautions = list(self._cautions)
         if has_halves and sets.random:
             cautions.append(
@@ -291,39 +315,21 @@ class Job:
         floats = (name for name in box if evidence.domain.types[name].is_float)
         return {
             "device": self.device.description,
-            "hardware_note": subject.hardware_note,
             "changes": grouped_changes(proof.changes),
             "metric": evidence.criterion.name,
             "max_error": self._bound,
-            "error": for_json(proof.error),
-            "error_before": None if before is None else for_json(error_of(*before)),
-            "error_unseen": for_json(error_of(*(proof.scores[i] for i in unseen)))
-            if unseen
-            else None,
+            **error_figures(evidence, before, dict(enumerate(proof.scores))),
             "excused_by_ties": proof.is_excused,
-            "input_sets": sets.names,
-            "sizes_proved": len(self._originals),
-            "input_shapes": {name: list(x.shape) for name, x in graph.input_descriptors.items()},
-            "unseen_sets": [sets.names[place] for place in unseen],
             "random_inputs": sets.random,
             "rests_on_ranges": _rests_on_ranges(proof.changes),
             "input_ranges": {
                 name: list(box[name][:2]) for name in evidence.domain.types if name in box
             },
             "two_valued": [name for name in floats if box[name].is_whole],
-            "nodes": len(nodes),
-            "nodes_before": len(evidence.original.nodes),
-            "float32_nodes": wide,
-            "fallback_nodes": sum(bool(place.reason) for place in subject.placement),
-            "weight_bytes": _weight_bytes(graph),
-            "weight_bytes_before": _weight_bytes(evidence.original),
+            **graph_figures(self._on_target(proof.plan)(evidence.original), evidence.original),
             "warnings": cautions,
         }
 
 
 def _rests_on_ranges(changes: list[Change]) -> bool:
     return any(c.kind in _MEASURED_KINDS or c.is_measured for c in changes)
-
-
-def _weight_bytes(graph: Graph) -> int:
-    return sum(value.descriptor.byte_length for value in graph.constants)

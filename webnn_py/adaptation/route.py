@@ -24,7 +24,7 @@ from webnn_py.evaluation.expectations import Expectation
 from webnn_py.evaluation.inputs import InputSets, random_array
 from webnn_py.evaluation.measures import output_error
 from webnn_py.evaluation.metrics import Tally
-from webnn_py.evaluation.sizing import sizing_of
+from webnn_py.evaluation.sizing import shown_sizes, sizing_of
 from webnn_py.evaluation.subjects import Live, Subject
 from webnn_py.evaluation.ties import Ties, last_steps
 from webnn_py.formats import open_model_file
@@ -104,7 +104,7 @@ def follow_route(
     random_inputs = [name for name in file.inputs if may_lack and name not in given]
     for place, (name, feed) in enumerate(feeds.items()):
         inputs = feed()
-        route = _run(path, path, model, context, _dimensions(file, inputs), inputs)
+        route = _run(path, path, model, context, shown_sizes(file, inputs), inputs)
         route.random_inputs = random_inputs
         if route.failure:
             route.failure += f" (on {name})" if len(feeds) > 1 else ""
@@ -147,15 +147,6 @@ def _feeds(
     except ValidationError as error:
         raise ValidationError(f"{title}: {error}" if given else str(error)) from None
     return inputs
-
-
-def _dimensions(file: OnnxFile, inputs: Arrays) -> dict[str, int]:
-    return {
-        free: size
-        for name, x in inputs.items()
-        for free, size in zip(file.inputs[name].shape or (), x.shape, strict=False)
-        if isinstance(free, str)
-    }
 
 
 class _Judge:
@@ -226,7 +217,7 @@ def _first_to_differ(
 ) -> list[str]:
     """Both run again, with the result of each node as an output. Gives nothing if one cannot."""
     source = OnnxFile(path, str(path))
-    sizes = _dimensions(source, inputs)
+    sizes = shown_sizes(source, inputs)
     # Only these metrics' bounds mean anything for a value inside the model.
     is_relative = criterion.name in ("rms", "worst")
     bound = min(criterion.bound, DEFAULT_MAX_ERROR) if is_relative else DEFAULT_MAX_ERROR

@@ -1,15 +1,18 @@
 """`webnn-py adapt`."""
 
 import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from webnn_py.adaptation.adapting import Job
+from webnn_py.adaptation.delivery import deliver
+from webnn_py.adaptation.editions import ModelOrigin, check_edition_name
 from webnn_py.adaptation.limits import UnfitError
 from webnn_py.cli.models import (
-    Dimensions,
     InputsOrFolders,
     LimitsFile,
     MaskInput,
@@ -17,18 +20,22 @@ from webnn_py.cli.models import (
     MetricName,
     ModelPath,
     OnlyOutputs,
-    open_sizing,
+    SizeLists,
+    open_with_examples,
+    parse_size_lists,
     read_input_sets,
 )
 from webnn_py.cli.output import FAILURE_FOUND, print_lines, print_warning, progress_bar, stdout
+from webnn_py.cli.sizes import sized_graphs
 from webnn_py.devices import open_device
 from webnn_py.devices.cpu import CPU
-from webnn_py.errors import DataError, ValidationError, printable
+from webnn_py.errors import ValidationError, printable
 from webnn_py.evaluation.criterion import Criterion
 from webnn_py.evaluation.evidence import Evidence
+from webnn_py.evaluation.inputs import InputSets
+from webnn_py.evaluation.sizing import listed_sizing
 from webnn_py.files import reserve
-from webnn_py.formats import export_graph, reserve_export
-from webnn_py.formats.saved.writer import save_graph
+from webnn_py.formats import reserve_export
 from webnn_py.formats.target import Target
 from webnn_py.reports.adaptation import print_adaptation
 from webnn_py.reports.terminal import print_line
@@ -46,7 +53,7 @@ def adapt_model(
         str | None, typer.Option("--device", metavar="DEVICE", help="The target.")
     ] = None,
     limits_file: LimitsFile = None,
-    dimensions: Dimensions = None,
+    dimensions: SizeLists = None,
     inputs: InputsOrFolders = None,
     range_flags: Annotated[
         list[str] | None,
@@ -67,16 +74,12 @@ def adapt_model(
     """Write a model that the target takes and computes accurately."""
     if bool(device_name) == bool(limits_file):
         raise ValidationError("name one target, with --device D or with --limits F.json")
-    if output.suffix.lower() not in (".safetensors", ".onnx", ".mjs", ".js"):
-        raise DataError(f"{output}: the name must end in .safetensors, .onnx or .mjs")
-    is_saved = output.suffix.lower() == ".safetensors"
-    ranges = _parse_ranges(range_flags)
+    check_edition_name(output)
+    ranges, lists = _parse_ranges(range_flags), parse_size_lists(dimensions, output)
     reserve(output)
     device = open_device(device_name or f"npu:{limits_file}")
     criterion = Criterion.of(metric, max_error, only, mask)
-    sets = read_input_sets(inputs, *open_sizing(path, dimensions, Target(CPU.compute)))
-    if not is_saved:
-        reserve_export(sets.graphs[0], output)
+    origin, sets = _read_model(path, lists, inputs, output)
     try:
         with progress_bar(counted=False) as bar:
             task = bar.add_task("", total=None)
@@ -86,19 +89,30 @@ def adapt_model(
                 lambda doing, count=0: bar.update(task, description=printable(doing)),
                 stated_ranges=ranges,
             )
-            plan, report = Job(evidence, device, False, float16).run()
+            report = deliver(Job(evidence, device, False, float16).prove(), origin, output)
     except UnfitError as error:
         print_lines(stdout, "FAIL", f"{error}\nnothing was written")
         raise typer.Exit(FAILURE_FOUND) from None
-    graph = plan.applied(evidence.original)
-    del plan, evidence, sets  # They hold the original's weights.
-    if is_saved:
-        save_graph(graph, output)
-    paths = [output] if is_saved else export_graph(graph, output)
     print_adaptation(report, stdout)
     for warning in report["warnings"]:
         print_warning(warning)
-    print_line(stdout, "wrote", "green", " and ".join(map(str, paths)))
+    print_line(stdout, "wrote", "green", " and ".join(report["files"]))
+
+
+def _read_model(
+    path: Path, lists: Mapping[str, Sequence[int]], inputs: list[str] | None, output: Path
+) -> tuple[ModelOrigin, InputSets]:
+    (file, _), target = open_with_examples(path, None, True), Target(CPU.compute)
+    origin = ModelOrigin(file, {name: sizes[0] for name, sizes in lists.items()})
+    is_edited = origin.is_edited_for(output)
+    sets = read_input_sets(
+        inputs, file, listed_sizing(file, target, lists), notes_baked=not is_edited
+    )
+    if not is_edited and output.suffix.lower() != ".safetensors":
+        reserve_export(sets.graphs[0], output)
+    if any(len(sizes) > 1 for sizes in lists.values()):
+        origin = replace(origin, listed=list(sized_graphs(file, target, lists, sets.given(0))))
+    return origin, sets
 
 
 def _parse_ranges(flags: list[str] | None) -> dict[str, tuple[int, int]]:

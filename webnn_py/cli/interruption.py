@@ -1,8 +1,8 @@
 """Ending a command on SIGINT or SIGTERM: promptly, quietly, and with nothing left behind.
 
 A signal unwinds the command, which removes its unfinished files. But a kernel cannot be unwound
-before it returns, nor torch's import at all. No file is being written then, so the process just
-exits.
+before it returns, nor torch's import at all. No file is being written then, so the process
+removes its drafts and exits.
 """
 
 import os
@@ -17,6 +17,7 @@ from traceback import walk_stack
 from types import FrameType
 from typing import NoReturn
 
+from webnn_py.files.drafts import remove_drafts
 from webnn_py.javascript.worker import stop_workers
 
 _NOT_UNWOUND = ("webnn_py.runtime.", "webnn_py.devices.", "webnn_py.extras")
@@ -78,6 +79,7 @@ def _exit_unless_it_can_unwind(number: int, frame: FrameType | None) -> None:
 def _exit(number: int) -> NoReturn:
     try:
         stop_workers()
+        remove_drafts()
         if browsers := sys.modules.get("webnn_py.devices.browser.session"):
             browsers.stop_sessions()
         if os.isatty(2):  # A progress bar may be showing.

@@ -196,9 +196,10 @@ def adapt_command(
 ) -> str:
     """The command to paste into a shell."""
     more = [("--dim", flag) for flag in dimensions or ()] + [("--input", f) for f in inputs or ()]
+    suffix = ".onnx" if model.suffix.lower() == ".onnx" else ".safetensors"
     name, output = (
         f"./{path}" if str(path).startswith("-") else str(path)
-        for path in (model, f"{model.stem}-adapted.safetensors")
+        for path in (model, f"{model.stem}-adapted{suffix}")
     )
     return command_line(["webnn-py", "adapt", name, *flags, *chain(*more), "-o", output])
 
@@ -262,12 +263,17 @@ def input_readers(flags: list[str] | None, model: ModelFile) -> tuple[Readers, b
 
 
 def read_input_sets(
-    flags: list[str] | None, model: ModelFile, sizing: Sizing, casts_floats: bool = False
+    flags: list[str] | None,
+    model: ModelFile,
+    sizing: Sizing,
+    casts_floats: bool = False,
+    notes_baked: bool = True,
 ) -> InputSets:
     readers, may_lack = input_readers(flags, model)
     with progress(None, f"loading {Path(model.name).name}"), Call("load"):
         sets = InputSets(sizing, readers, may_lack, casts_floats)
-    note_baked(Path(model.name), sets.graphs[0])
+    if notes_baked:
+        note_baked(Path(model.name), sets.graphs[0])
     return sets
 
 

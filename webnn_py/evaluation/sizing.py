@@ -1,11 +1,13 @@
 """One model's graphs at several sizes, and which of their nodes are the same."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from webnn_py.errors import ValidationError
 from webnn_py.evaluation.subjects import Subject
 from webnn_py.formats.files import ModelFile
 from webnn_py.formats.target import Target
@@ -31,6 +33,35 @@ def sizing_of(file: ModelFile, target: Target, dimensions: Mapping[str, int]) ->
                 return graph
         alike.append(file.graph(target, dimensions, examples=examples))
         return alike[-1]
+
+    return graph_for
+
+
+def shown_sizes(file: ModelFile, arrays: Mapping[str, NDArray]) -> dict[str, int]:
+    """Those of the model's free dimensions that the arrays have."""
+    return {
+        free: size
+        for name, (_, shape) in file.inputs.items()
+        if name in arrays and shape and len(shape) == arrays[name].ndim
+        for free, size in zip(shape, arrays[name].shape, strict=True)
+        if isinstance(free, str)
+    }
+
+
+def listed_sizing(file: ModelFile, target: Target, lists: Mapping[str, Sequence[int]]) -> Sizing:
+    """Each set is at sizes among those listed. What it does not show has the first of its list."""
+    sizings = cache(lambda *sizes: sizing_of(file, target, dict(zip(lists, sizes, strict=True))))
+
+    def graph_for(given: Mapping[str, NDArray]) -> Graph:
+        shown, chosen = shown_sizes(file, given), []
+        for name, sizes in lists.items():
+            chosen.append(shown.get(name, sizes[0]) if len(sizes) > 1 else sizes[0])
+            if chosen[-1] not in sizes:
+                listed = ",".join(map(str, sizes))
+                raise ValidationError(
+                    f"the dimension {name!r} is {chosen[-1]}, but --dim lists only {listed}"
+                )
+        return sizings(*chosen)(given)
 
     return graph_for
 

@@ -10,6 +10,8 @@ from webnn_py.files.access import reserve as reserve
 from webnn_py.files.documents import check_schema as check_schema
 from webnn_py.files.documents import data_error as data_error
 from webnn_py.files.documents import read_json as read_json
+from webnn_py.files.drafts import drafted as drafted
+from webnn_py.files.guard import guarded_files as guarded_files
 from webnn_py.files.guard import note_reading as note_reading
 from webnn_py.files.names import command_line as command_line
 from webnn_py.files.names import short_names as short_names

@@ -108,12 +108,17 @@ def _holds(path: Path, marks: list[str]) -> bool:
     return False
 
 
+def is_stream(path: Path) -> bool:
+    """A pipe or /dev/stdout cannot be replaced."""
+    return os.path.exists(path) and not os.path.isfile(path)
+
+
 @contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
     """Open a binary file that replaces `path` only once it is whole. Makes missing folders."""
     note_writing(path)
     try:
-        if path.exists() and not path.is_file():  # a pipe or /dev/stdout cannot be replaced
+        if is_stream(path):
             with path.open("wb") as file:
                 yield file
             return
@@ -125,7 +130,7 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
             # Whoever opens the draft before its mode is set could read on, so it starts closed.
             with open(draft, "xb", opener=partial(os.open, mode=0o200 if old else 0o666)) as file:
                 if old:
-                    _copy_permissions(old, draft)
+                    copy_permissions(old, draft)
                 yield file
                 length = file.tell()
             if draft.stat().st_size < length:  # numpy writes through C, and misses a failed flush.
@@ -144,7 +149,7 @@ def make_folder(folder: Path) -> None:
         raise DataError(f"{folder}: cannot be made: {error.strerror}") from None
 
 
-def _copy_permissions(old: os.stat_result, draft: Path) -> None:
+def copy_permissions(old: os.stat_result, draft: Path) -> None:
     if sys.platform == "win32":  # Its one mode is read-only, and such a draft could not be removed.
         return
     with suppress(OSError):  # Only its members may choose a group, and only root an owner.
