@@ -9,7 +9,7 @@ import pytest
 from onnx.helper import make_node
 
 from tests.helpers.onnx_models import make_model
-from webnn_py import Model, NotSupportedError, ValidationError, load, ml
+from webnn_py import Model, ValidationError, load, ml
 from webnn_py.api.graph import executable_of, source_of
 
 X = np.float32([[1, -2], [3, 4]])
@@ -70,8 +70,7 @@ def test_each_kind_of_source_is_read_once(tmp_path):
 
 def test_constants_are_baked_in_and_unused_inputs_accepted():
     model, context, sizes = Model(BRANCHING), ml.create_context(), {"n": 2, "past": 0}
-    with pytest.raises(NotSupportedError, match="to bake in a value for flip"):
-        model.build(context, sizes)
+    assert list(model.build(context, sizes).inputs) == ["x", "z", "flip"]
     graph = model.build(context, sizes, constants={"flip": True})
     assert list(graph.inputs) == ["x"] and (context.compute(graph, FEEDS)["y"] == -X).all()
     with pytest.raises(ValidationError, match="'flip' must keep the value"):

@@ -39,6 +39,9 @@ def export_model(
     if output.suffix.lower() == ".onnx":
         [(_, graph)] = graphs
         paths = export_graph(graph, output)
+        for name in (name for name, x in graph.absent.items() if x is not None):
+            words = f"{name} stays an input, but its value is fixed: the file ignores what is fed"
+            print_line(stdout, "note:", "cyan", words)
     else:
         paths = export_module(graphs, output)
     print_line(stdout, "wrote", "green", " and ".join(map(str, paths)))

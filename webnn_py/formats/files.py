@@ -1,8 +1,9 @@
 """A model that has been read once, and from which graphs of any shape are made."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,8 @@ from webnn_py.decompositions.narrowing import as_fed
 from webnn_py.errors import NotSupportedError, ValidationError
 from webnn_py.formats.target import Target
 from webnn_py.graph.data_types import NDArray
+from webnn_py.graph.descriptors import MAX_RANK
+from webnn_py.graph.interface import Interface
 from webnn_py.graph.nodes import Graph
 
 
@@ -24,9 +27,10 @@ class Declared(NamedTuple):
 class NeedsValues(NotSupportedError):
     """WebNN needs something at build time that depends on these inputs of the model."""
 
-    def __init__(self, message: str, inputs: frozenset[str] = frozenset()) -> None:
+    def __init__(self, message: str, inputs: frozenset[str], is_data: bool) -> None:
         super().__init__(message)
-        self.inputs = inputs
+        # Whether some of them are the model's data, and not only its controls.
+        self.inputs, self.is_data = inputs, is_data
 
 
 class ModelFile(ABC):
@@ -35,12 +39,31 @@ class ModelFile(ABC):
     state: Mapping[str, NDArray] = {}
     # The sizes of free dimensions that nothing fixes, if the file has any.
     default_sizes: Mapping[str, int] = {}
+    # Its interface but for the edges, which depend on the sizes.
+    metadata = Interface()
+    # What a user can try if WebNN cannot express the model.
+    way_out = ""
 
     @abstractmethod
     def translate(
-        self, target: Target, shapes: Mapping[str, tuple[int, ...]], baked: Mapping[str, NDArray]
+        self,
+        target: Target,
+        shapes: Mapping[str, tuple[int, ...]],
+        baked: Mapping[str, NDArray],
+        offered: Collection[str] = (),
     ) -> Graph:
-        """The graph keeps the model's own arrays and the baked ones, and copies none."""
+        """The graph keeps the model's own arrays and the baked ones, and copies none. The values
+        of the inputs in `offered` can be had by raising NeedsValues."""
+
+    def is_control(self, name: str, shape: tuple[int, ...], needed: tuple[int, ...]) -> bool:
+        """Whether an input only steers the model, as a flag, a shape or a list of scales does.
+        WebNN needs a tensor of the shape `needed` that is computed from it."""
+        type_name, declared = self.inputs[name]
+        if any(isinstance(size, str) for size in declared or ()):
+            return False
+        longest = 2 * MAX_RANK if len(shape) == 1 else 1  # Padding has two numbers for each axis.
+        # Floats that are summed up, or picked from, are data.
+        return prod(shape) <= (min(longest, prod(needed)) if "float" in type_name else longest)
 
     @property
     def free_dimensions(self) -> list[str]:
@@ -61,15 +84,17 @@ class ModelFile(ABC):
             )
         examples = {name: x for name, x in examples.items() if name in self.inputs}
         shapes, needed = self.shapes(sizes, {**examples, **constants}), dict(constants)
+        on_data = None
         while True:
             baked = {name: self.as_declared(name, x) for name, x in needed.items()}
             try:
-                graph = self.translate(target, shapes, baked)
+                graph = self.translate(target, shapes, baked, examples)
                 break
             except NeedsValues as error:
                 more = error.inputs.intersection(examples).difference(needed)
-                if not more:
-                    raise
+                if not more:  # If baking in the data did not help, the first cause is the true one.
+                    raise on_data or error from None
+                on_data = on_data or (error if error.is_data else None)
                 needed |= {name: examples[name] for name in more}
         unused = (name for name in (*self.inputs, *self.state) if name not in graph.inputs)
         state = {

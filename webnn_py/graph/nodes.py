@@ -6,6 +6,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.descriptors import Descriptor
+from webnn_py.graph.interface import Interface
 
 Op = TypeVar("Op", covariant=True)
 
@@ -94,6 +95,7 @@ class Graph:
     state: Mapping[str, NDArray] = field(default_factory=dict)
     # Of a model: its inputs that are none of the graph's, with the value if one was baked in.
     absent: Mapping[str, NDArray | None] = field(default_factory=dict)
+    interface: Interface = field(default_factory=Interface)
 
     def __post_init__(self) -> None:
         """A node that has another position, or none yet, is copied."""

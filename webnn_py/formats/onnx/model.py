@@ -1,12 +1,10 @@
 """A whole ONNX model: its inputs with their free dimensions, and its outputs."""
 
 import copy
-import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from math import prod
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx
@@ -14,7 +12,8 @@ import onnx
 from webnn_py.decompositions.composer import Unsupported
 from webnn_py.errors import DataError, NotSupportedError
 from webnn_py.formats.files import Declared, ModelFile
-from webnn_py.formats.onnx.reading import OUTPUT_NAMES_KEY, STATE_KEY, read_model, without_weights
+from webnn_py.formats.onnx.metadata import OUTPUT_NAMES_KEY, STATE_KEY, own_note, read_metadata
+from webnn_py.formats.onnx.reading import read_model, without_weights
 from webnn_py.formats.onnx.scope import Scope
 from webnn_py.formats.onnx.tensors import OnnxBuilder, OnnxTensor, type_name
 from webnn_py.formats.onnx.translation import Translator
@@ -25,13 +24,19 @@ from webnn_py.graph.nodes import Graph, InFile
 
 
 class OnnxFile(ModelFile):
+    way_out = (
+        "ONNX Runtime Web can give WebNN the parts that it takes and run the rest itself; "
+        "try `webnn-py check MODEL --via onnxruntime-web`"
+    )
+
     def __init__(self, source: Path | bytes | onnx.ModelProto, name: str) -> None:
         self.name, self._path = name, source if isinstance(source, Path) else None
         self._model, arrays = without_weights(read_model(source, name), self._path)
-        listed = _metadata(self._model, STATE_KEY, list, name)
+        self.metadata = read_metadata(self._model)
+        listed = own_note(self._model, STATE_KEY, list, name)
         names = (info.name for info in self._model.graph.input if info.name in listed)
         self.state = {key: arrays.pop(key) for key in names if key in arrays}
-        self._output_names = _metadata(self._model, OUTPUT_NAMES_KEY, dict, name)
+        self._output_names = own_note(self._model, OUTPUT_NAMES_KEY, dict, name)
         self._weights = {key: OnnxTensor.of(x, InFile((), key)) for key, x in arrays.items()}
         initialized = {proto.name for proto in self._model.graph.initializer} - self.state.keys()
         # Older models list their initializers as inputs too.
@@ -48,9 +53,15 @@ class OnnxFile(ModelFile):
         self._model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
 
     def translate(
-        self, target: Target, shapes: Mapping[str, tuple[int, ...]], baked: Mapping[str, NDArray]
+        self,
+        target: Target,
+        shapes: Mapping[str, tuple[int, ...]],
+        baked: Mapping[str, NDArray],
+        offered: Collection[str] = (),
     ) -> Graph:
         model, name, builder = self._model, self.name, OnnxBuilder(target, self._path)
+        single = (key for key in offered if prod(shapes[key]) == 1)
+        builder.switches = {key for key in single if "float" not in self.inputs[key].type_name}
         opsets = {e.domain.removeprefix("ai.onnx"): e.version for e in model.opset_import}
         newest = onnx.defs.onnx_opset_version()
         if not 1 <= opsets.get("", newest) <= newest:
@@ -77,7 +88,7 @@ class OnnxFile(ModelFile):
         except DataError as error:
             message = str(error)
             raise DataError(message if message.startswith(name) else f"{name}: {error}") from None
-        return builder.finish_model(name)
+        return builder.finish_model(self, shapes)
 
 
 def _declared(info: onnx.ValueInfoProto) -> Declared:
@@ -93,15 +104,6 @@ def _declared(info: onnx.ValueInfoProto) -> Declared:
         for axis, dim in enumerate(tensor.shape.dim)
     )
     return Declared(name, tuple(sizes))
-
-
-def _metadata(model: onnx.ModelProto, key: str, kind: type[Any], name: str) -> Any:
-    text = next((entry.value for entry in model.metadata_props if entry.key == key), "")
-    try:
-        return kind(json.loads(text or "[]"))
-    except (ValueError, TypeError, RecursionError):
-        what = "object" if kind is dict else "array"
-        raise DataError(f"{name}: its metadata {key} is not a JSON {what}") from None
 
 
 def _input(info: onnx.ValueInfoProto, shape: tuple[int, ...], builder: OnnxBuilder) -> OnnxTensor:

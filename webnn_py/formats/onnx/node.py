@@ -24,8 +24,8 @@ _REQUIRED: Any = object()
 class NeedsConstant(Unsupported):
     """WebNN takes at build time what this node takes as the given tensor."""
 
-    def __init__(self, index: int, tensor: OnnxTensor) -> None:
-        super().__init__(f"its input {index} must be known at build time, but depends on the data")
+    def __init__(self, what: str, tensor: OnnxTensor) -> None:
+        super().__init__(f"{what} must be known at build time, but depends on the data")
         self.tensor = tensor
 
 
@@ -95,7 +95,7 @@ class OnnxNode:
         """The values of an input that WebNN needs at build time."""
         array = self.known(index)
         if array is None:
-            raise NeedsConstant(index, self._tensor(index))
+            raise NeedsConstant(f"its input {index}", self._tensor(index))
         return array
 
     def unpacked(self, index: int, bits: int) -> NDArray:

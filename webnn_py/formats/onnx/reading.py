@@ -18,10 +18,6 @@ from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.descriptors import MAX_TENSOR_BYTES
 
 MAX_PROTOBUF_BYTES = 2 * 2**30
-# Metadata that gives outputs their names back, where our writer had to change them.
-OUTPUT_NAMES_KEY = "webnn_py.outputs"
-# Metadata that lists the inputs that are state. The initializer of each has its first value.
-STATE_KEY = "webnn_py.state"
 _HOLD_TEXT = (FieldDescriptor.TYPE_STRING, FieldDescriptor.TYPE_MESSAGE)
 
 

@@ -58,6 +58,11 @@ class OnnxBuilder(ModelBuilder):
         self.path = path
         # The uint8 values that are known to hold only 0 and 1.
         self.truths: set[Value] = set()
+        # The inputs of one truth value or integer that can be baked in, to spare an If a branch.
+        self.switches: set[str] = set()
+        # How many branches that may not be taken the node in hand lies in.
+        self.open_branches = 0
+        self.unrolled_nodes = 0
 
     def _many(self, op: Operator, label: str, *operands: MLOperand | None) -> list[MLOperand]:
         results = super()._many(op, label, *operands)
@@ -69,10 +74,6 @@ class OnnxBuilder(ModelBuilder):
 
     def _is_truth(self, value: Value) -> bool:
         return value in self.truths if value.data is None else value.data.max(initial=0) <= 1
-
-    def trust_indices(self) -> None:
-        """The node in hand fails in ONNX for an index out of range."""
-        self._origin = self._origin._replace(indices_in_range=True)
 
     def operand(self, tensor: OnnxTensor) -> MLOperand:
         if tensor.operand is None:

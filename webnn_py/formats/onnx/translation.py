@@ -11,11 +11,11 @@ from webnn_py.decompositions.composer import Unsupported
 from webnn_py.errors import DataError, ValidationError
 from webnn_py.formats.building import MALFORMED, missing_operator
 from webnn_py.formats.onnx.bodies import bound_node, has_standard_body, standard_body
+from webnn_py.formats.onnx.control import CONTROL_FLOW, Body, Tensors, sources_of
 from webnn_py.formats.onnx.folding import fold, inferred_outputs, settled
 from webnn_py.formats.onnx.handlers import HANDLERS
 from webnn_py.formats.onnx.node import NeedsConstant, OnnxNode, OnnxResult
 from webnn_py.formats.onnx.ordering import needed_nodes
-from webnn_py.formats.onnx.scanning import scanned
 from webnn_py.formats.onnx.scope import Scope
 from webnn_py.formats.onnx.tensors import OnnxBuilder, OnnxTensor
 from webnn_py.graph.data_types import NDArray
@@ -32,7 +32,6 @@ _INEXPRESSIBLE = {
     "it has no sequences or optionals": "ConcatFromSequence Optional OptionalGetElement "
     "OptionalHasElement SequenceAt SequenceConstruct SequenceEmpty SequenceErase SequenceInsert "
     "SequenceLength SequenceMap SplitToSequence",
-    "it has no loop that ends on a condition": "Loop",
 }
 _PREDICATES = {"And", "Equal", "Greater", "GreaterOrEqual", "IsInf", "IsNaN", "Less", "LessOrEqual"}
 
@@ -79,19 +78,22 @@ class Translator:
                 raise missing_operator(_name(proto), _INEXPRESSIBLE)
         except (Unsupported, *MALFORMED) as error:
             if isinstance(error, NeedsConstant):
-                self.builder.needed_inputs |= error.tensor.sources
+                self.builder.needs.append((error.tensor.sources, error.tensor.shape))
             is_clear = isinstance(error, Unsupported | ValidationError)
             self.builder.refuse(_name(proto), error if is_clear else f"malformed: {error}", label)
         if not results:
             results = self._stand_ins(proto, inputs, scope)
         for index, name in enumerate(proto.output):
-            scope[name] = tensor = results[index] if index < len(results) else None
-            if tensor and name and not scope.call:
-                self.builder.name(tensor, InFile(scope.place, name))
+            self._define(scope, name, results[index] if index < len(results) else None)
+
+    def _define(self, scope: Scope, name: str, tensor: OnnxTensor | None) -> None:
+        scope[name] = tensor
+        if tensor and name and not scope.call:
+            self.builder.name(tensor, InFile(scope.place, name))
 
     def _is_known(self, proto: onnx.NodeProto, scope: Scope) -> bool:
         return (
-            _name(proto) in (*HANDLERS, "If", "Scan")
+            _name(proto) in (*HANDLERS, *CONTROL_FLOW)
             or (proto.domain, proto.op_type, proto.overload) in self._functions
             or has_standard_body(proto, scope)
         )
@@ -113,11 +115,8 @@ class Translator:
             inner = scope.calling(function, proto, in_file)
             inner.path += f"{label}/"
             return self._inline(function, inputs, wanted, inner)
-        if _name(proto) == "If":
-            branch = "then_branch" if node.constant(0).item() else "else_branch"
-            return self._run_body(scope, in_file, branch, node.attribute(branch), [])
-        if _name(proto) == "Scan":
-            return scanned(node, inputs, partial(self._run_body, scope, in_file, "body"))
+        if control := CONTROL_FLOW.get(_name(proto)):
+            return control(node, inputs, partial(self._body, node, scope, in_file))
         if _name(proto) == "Identity" and node.known(0) is not None:
             return inputs  # Exporters share weights this way.
         if folded := fold(proto, inputs, scope.opsets, self._folded):
@@ -138,20 +137,24 @@ class Translator:
             return self._inline(body, inputs, wanted, inner)
         raise missing_operator(_name(proto), _INEXPRESSIBLE)
 
-    def _run_body(
-        self,
-        scope: Scope,
-        owner: InFile,
-        attribute: str,
-        body: onnx.GraphProto,
-        inputs: Sequence[OnnxTensor | None],
-    ) -> list[OnnxTensor | None]:
-        label = self.builder.label
-        inner = Scope(scope.opsets, self.builder.path, body, scope, (*owner.path, attribute))
-        inner.update(zip((info.name for info in body.input), inputs, strict=True))
-        results = self.run(body.node, [info.name for info in body.output], inner)
-        self.builder.begin(label, owner)
-        return results
+    def _body(self, node: OnnxNode, scope: Scope, owner: InFile, attribute: str) -> Body:
+        body, label, place = node.attribute(attribute), self.builder.label, (*owner.path, attribute)
+        outputs = [info.name for info in body.output]
+        if node.op_type == "If":
+            outputs = [name if node.wants(index) else "" for index, name in enumerate(outputs)]
+        # All steps share the body's initializers.
+        constants = Scope(scope.opsets, self.builder.path, body, scope, place)
+
+        def run(inputs: Tensors) -> Tensors:
+            inner = Scope(scope.opsets, self.builder.path, None, constants, place)
+            inner.declared = constants.declared
+            for info, tensor in zip(body.input, inputs, strict=True):
+                self._define(inner, info.name, tensor)
+            results = self.run(body.node, outputs, inner)
+            self.builder.begin(label, owner)
+            return results
+
+        return run
 
     def _tensor(
         self, result: OnnxResult, node: OnnxNode, inputs: list[OnnxTensor | None]
@@ -161,7 +164,7 @@ class Translator:
         name = result.data_type
         if name == "uint8" and _gives_bool(node):
             name = "bool"
-        sources = frozenset[str]().union(*(x.sources for x in inputs if x))
+        sources = sources_of(inputs)
         origin = node if node.op_type in ("Cast", "Exp", "ReduceMax", "ReduceSum", "Sub") else None
         return OnnxTensor(name, result.shape, operand=result, sources=sources, origin=origin)
 
@@ -190,7 +193,7 @@ class Translator:
                 found = inferred.get(name) or settled(scope.declared.get(name, onnx.TypeProto()))
                 if found:
                     x = self.builder.input(name, found[1], self.builder.carrier(found[0]))
-                    results[index] = OnnxTensor(*found, operand=x)
+                    results[index] = OnnxTensor(*found, operand=x, sources=sources_of(inputs))
         return results
 
 

@@ -10,13 +10,20 @@ from typing import Any, BinaryIO
 
 import onnx
 
+from webnn_py.decompositions.narrowing import carrier_of
 from webnn_py.errors import NotSupportedError, printable
 from webnn_py.files import atomic_write, check_companion, reserve
 from webnn_py.formats.onnx.emitting import FORMS, Operand
-from webnn_py.formats.onnx.reading import MAX_PROTOBUF_BYTES, OUTPUT_NAMES_KEY, STATE_KEY
+from webnn_py.formats.onnx.metadata import OUTPUT_NAMES_KEY, STATE_KEY, write_metadata
+from webnn_py.formats.onnx.ordering import needed_nodes
+from webnn_py.formats.onnx.reading import MAX_PROTOBUF_BYTES
+from webnn_py.formats.onnx.tensors import type_name
 from webnn_py.graph.data_types import DATA_TYPES, DataType, NDArray, to_bytes
+from webnn_py.graph.descriptors import Shape
+from webnn_py.graph.interface import Edge
 from webnn_py.graph.nodes import Graph, Node, Value
 from webnn_py.legalization.fitting import Fitter
+from webnn_py.operators.movement import Identity
 
 OPSET, IR_VERSION = 21, 10
 # With room for the nodes.
@@ -25,6 +32,7 @@ MAX_INLINE_BYTES = MAX_PROTOBUF_BYTES - 2**27
 _MIN_EXTERNAL_BYTES = 1024
 _ALIGNMENT = 1 << 12
 _MAX_NAMED = 8
+_ELEMENTS = {type_name(element): element for element in onnx.helper.get_all_tensor_dtypes()}
 
 
 def _element_type(info: DataType) -> int:
@@ -35,6 +43,11 @@ def _element_type(info: DataType) -> int:
 def _takes(op_type: str, place: int, data_type: str) -> bool:
     name = onnx.TensorProto.DataType.Name(_element_type(DATA_TYPES[data_type])).lower()
     return f"tensor({name})" in onnx.defs.get_schema(op_type, OPSET).inputs[place].types
+
+
+@cache
+def _gives_bool(op_type: str) -> bool:
+    return set(onnx.defs.get_schema(op_type, OPSET).outputs[0].types) == {"tensor(bool)"}
 
 
 def onnx_refusal(node: Node[Any]) -> str | None:
@@ -93,32 +106,74 @@ class OnnxWriter:
         # The label of the node that each ONNX node was made for.
         self.labels: dict[str, str] = {}
         self._data, self._all_labels = data, {node.label for node in graph.nodes}
-        self._node_names, self._tensor_names = _Names(), _Names([*graph.inputs, *graph.outputs])
-        self._names = {value: name for name, value in graph.inputs.items()}
+        edges = [*graph.interface.inputs, *graph.inputs, *graph.outputs]
+        self._node_names, self._tensor_names = _Names(), _Names(edges)
+        self._names: dict[Value, str] = {}
+        # The tensors of type bool, and the one that each uint8 tensor was cast from, if any.
+        self._bools: set[str] = set()
+        self._truths: dict[str, str] = {}
+        self._wish = self._label = ""
+        write_metadata(self.model, graph.interface)
+        self._add_inputs(graph)
         for self._node in graph.nodes:
+            self._label = self._node.label
+            self._wish = self._label or f"{self._node.op.name}_{self._node.index}"
             names = FORMS[self._node.op.name].emit(self, self._node, *self._node.inputs)
             self._names.update(zip(self._node.outputs, names, strict=True))
-        self.model.graph.input.extend(map(_info, graph.inputs, graph.inputs.values()))
-        self._name_outputs(graph)
+        self._add_outputs(graph)
+        self._drop_unread_nodes()
         for name, value in state.items():  # To ONNX, this makes it the input's default value.
             assert value.data is not None
             self._constant(value.data, name)
         if state:
             self.model.metadata_props.add(key=STATE_KEY, value=json.dumps(list(state)))
 
-    def _name_outputs(self, graph: Graph) -> None:
-        """An output with the name of an input gets another, which the reader changes back."""
-        wanted = {k: self._tensor_names.fresh(k) if k in graph.inputs else k for k in graph.outputs}
-        renamed: dict[str, str] = {}
+    def _add_inputs(self, graph: Graph) -> None:
+        """Those of the model that the graph was read from, even if it has no use for them."""
+        edges = graph.interface.inputs
+        for name in dict.fromkeys([*edges, *graph.inputs]):
+            if (value := graph.inputs.get(name)) is None:
+                self.model.graph.input.append(_info(name, *edges[name][:2]))
+                continue
+            own = value.descriptor.data_type
+            outer = own if name in graph.state else _outer_type(value, edges.get(name))
+            self.model.graph.input.append(_info(name, outer, value.descriptor.shape))
+            self._wish = name
+            self._bools.update([name] * (outer == "bool"))
+            self._names[value] = name if outer == own else self.cast(name, own)
+
+    def _add_outputs(self, graph: Graph) -> None:
+        """An output with the name of an input gets another, which the reader changes back, unless
+        it is that very input."""
+        inputs, renamed, changed = {x.name for x in self.model.graph.input}, {}, {}
+        copies = {n.outputs[0]: n.inputs[0] for n in graph.nodes if isinstance(n.op, Identity)}
         for name, value in graph.outputs.items():
-            tensor = self._names[value]
-            renamed[self.helper("Identity", tensor) if tensor in renamed else tensor] = wanted[name]
-            self.model.graph.output.append(_info(wanted[name], value))
+            own, tensor = value.descriptor.data_type, self._names[value]
+            edge = None if name in graph.state else graph.interface.outputs.get(name)
+            outer, self._wish, self._label = _outer_type(value, edge), name, ""
+            is_input = name in inputs and value in copies and name not in graph.state
+            if not is_input or copies[value] is not graph.inputs.get(name, copies[value]):
+                tensor = tensor if outer == own else self.cast(tensor, outer)
+                if tensor in renamed or tensor in inputs:
+                    tensor = self.helper("Identity", tensor)
+                if name in inputs:
+                    wanted, name = name, self._tensor_names.fresh(name)
+                    changed[name] = wanted
+                renamed[tensor] = name
+            self.model.graph.output.append(_info(name, outer, value.descriptor.shape))
         for node in self.model.graph.node:
             for names in (node.input, node.output):
                 names[:] = [renamed.get(name, name) for name in names]
-        if changed := {new: name for name, new in wanted.items() if new != name}:
+        if changed:
             self.model.metadata_props.add(key=OUTPUT_NAMES_KEY, value=json.dumps(changed))
+
+    def _drop_unread_nodes(self) -> None:
+        """Such as the cast of a bool to uint8, if all its readers take the bool."""
+        nodes = self.model.graph.node
+        needed = set(needed_nodes(nodes, {info.name for info in self.model.graph.output}))
+        for position in reversed(range(len(nodes))):
+            if position not in needed:
+                del nodes[position]
 
     def main(self, *inputs: Operand, outputs: int = 1, **attributes: Any) -> list[str]:
         return self._add(FORMS[self._node.op.name].op_type, self._wish, inputs, outputs, attributes)
@@ -127,17 +182,19 @@ class OnnxWriter:
         return self._add(op_type, f"{self._wish}/{op_type}", inputs, 1, attributes)[0]
 
     def cast(self, x: Operand, data_type: str) -> str:
-        return self.helper("Cast", x, to=DATA_TYPES[data_type])
-
-    @property
-    def _wish(self) -> str:
-        return self._node.label or f"{self._node.op.name}_{self._node.index}"
+        name = self._name(x)
+        if data_type == "bool" and name in self._truths:
+            return self._truths[name]
+        result = self.helper("Cast", name, to=DATA_TYPES[data_type])
+        if name in self._bools and data_type == "uint8":
+            self._truths[result] = name
+        return result
 
     def _add(
         self, op_type: str, wish: str, inputs: Iterable[Operand], count: int, given: dict[str, Any]
     ) -> list[str]:
         name = self._node_names.fresh(wish, self._all_labels)
-        self.labels[name] = self._node.label
+        self.labels[name] = self._label
         outputs = [self._tensor_names.fresh(f"{name}_output") for _ in range(count)]
         names = list(map(self._name, inputs))
         while not names[-1]:
@@ -145,6 +202,8 @@ class OnnxWriter:
         attributes = {key: _attribute(value) for key, value in given.items()}
         proto = onnx.helper.make_node(op_type, names, outputs, name, **attributes)
         self.model.graph.node.append(proto)
+        if _gives_bool(op_type):
+            self._bools.update(outputs)
         return outputs
 
     def _name(self, x: Operand) -> str:
@@ -186,9 +245,18 @@ def _attribute(value: Any) -> Any:
     return int(value) if isinstance(value, bool) else value
 
 
-def _info(name: str, value: Value) -> onnx.ValueInfoProto:
-    element = _element_type(value.descriptor.type)
-    return onnx.helper.make_tensor_value_info(name, element, value.descriptor.shape)
+def _outer_type(value: Value, edge: Edge | None) -> str:
+    """The model's own type, unless the graph's has been changed on purpose since it was read."""
+    own = value.descriptor.data_type
+    if edge and edge.carrier == own == carrier_of(edge.type_name, has_int64=False):
+        return edge.type_name
+    return own
+
+
+def _info(name: str, type_name: str, shape: Shape) -> onnx.ValueInfoProto:
+    if type_name not in _ELEMENTS:
+        raise NotSupportedError(printable(f"ONNX has no type {type_name}, which {name!r} has"))
+    return onnx.helper.make_tensor_value_info(name, _ELEMENTS[type_name], shape)
 
 
 def needs_external_data(graph: Graph) -> bool:

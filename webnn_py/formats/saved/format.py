@@ -10,6 +10,7 @@ from typing import Any
 
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.descriptors import Descriptor
+from webnn_py.graph.interface import Edge, Interface
 
 VERSION = 2
 METADATA_KEY = "webnn_graph"
@@ -33,6 +34,29 @@ def checksum_of(document: Mapping[str, Any], tensors: Mapping[str, NDArray]) -> 
     for name in sorted(tensors):
         digest.update(tensors[name].reshape(-1).view("u1").data)
     return digest.hexdigest()
+
+
+def encode_interface(interface: Interface) -> dict[str, Any]:
+    def entries(edges: Mapping[str, Edge]) -> list[dict[str, Any]]:
+        return [
+            {"name": name, "dataType": edge.type_name, "shape": edge.shape, "carrier": edge.carrier}
+            for name, edge in edges.items()
+        ]
+
+    return {
+        "inputs": entries(interface.inputs),
+        "outputs": entries(interface.outputs),
+        "fields": dict(interface.fields),
+        "properties": dict(interface.properties),
+    }
+
+
+def decode_interface(entry: Mapping[str, Any]) -> Interface:
+    inputs, outputs = (
+        {e["name"]: Edge(e["dataType"], tuple(map(int, e["shape"])), e["carrier"]) for e in edges}
+        for edges in (entry["inputs"], entry["outputs"])
+    )
+    return Interface(inputs, outputs, entry["fields"], entry["properties"])
 
 
 def encode_option(value: Any) -> Any:

@@ -1,14 +1,15 @@
 """Reading a file written by `MLGraph.save`, by making its builder calls again."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from safetensors import SafetensorError, safe_open
 
-from webnn_py.builder import GraphBuilder, MLOperand
+from webnn_py.builder import MLOperand
 from webnn_py.builder.data import copy_constant, describe
 from webnn_py.builder.signatures import signature_of
 from webnn_py.errors import DataError, LimitError, ValidationError, printable
@@ -19,6 +20,7 @@ from webnn_py.formats.saved.format import (
     METADATA_KEY,
     VERSION,
     checksum_of,
+    decode_interface,
     decode_option,
     stored_as,
 )
@@ -63,7 +65,11 @@ class SavedFile(ModelFile):
                 raise data_error(self._path, ("state", index), str(error)) from None
 
     def translate(
-        self, target: Target, shapes: Mapping[str, tuple[int, ...]], baked: Mapping[str, NDArray]
+        self,
+        target: Target,
+        shapes: Mapping[str, tuple[int, ...]],
+        baked: Mapping[str, NDArray],
+        offered: Collection[str] = (),
     ) -> Graph:
         """A fault of the file is a DataError; a node that the device refuses stays a LimitError."""
         if self._document.get("extended") and not target.extended:
@@ -82,7 +88,8 @@ class SavedFile(ModelFile):
                     place = section, index
                     step(entry)
             place = ()
-            return replay.build()
+            graph, entry = replay.build(), self._document.get("interface")
+            return replace(graph, interface=decode_interface(entry)) if entry else graph
         except LimitError:
             raise
         except ValidationError as error:
@@ -137,7 +144,7 @@ class _Replay:
     """Each method takes one entry of the document, and raises ValidationError for a bad one."""
 
     def __init__(
-        self, builder: GraphBuilder, tensors: dict[str, NDArray], baked: Mapping[str, NDArray]
+        self, builder: ModelBuilder, tensors: dict[str, NDArray], baked: Mapping[str, NDArray]
     ) -> None:
         self._builder, self._baked = builder, baked
         # What a tensor is unpacked to takes its place here, for the file's later graphs.
@@ -174,6 +181,7 @@ class _Replay:
             values[key] = decode_option(value)
         if missing := [key for key in signature.arguments if key not in values]:
             raise ValidationError(f"{operator} needs {', '.join(missing)}")
+        self._builder.trust_indices(entry.get("indicesInRange", False))
         results, names = signature.call(self._builder, values), entry["outputs"]
         if len(results) != len(names):
             raise ValidationError(f"{operator} gives {len(results)} outputs, not {len(names)}")

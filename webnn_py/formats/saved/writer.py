@@ -13,6 +13,7 @@ from webnn_py.formats.saved.format import (
     METADATA_KEY,
     VERSION,
     checksum_of,
+    encode_interface,
     encode_option,
     stored_as,
 )
@@ -43,6 +44,8 @@ def save_graph(graph: Graph, path: Path) -> None:
     }
     if state:
         document["state"] = [{"name": name, **entry(value)} for name, value in state.items()]
+    if graph.interface.outputs:
+        document["interface"] = encode_interface(graph.interface)
     tensors = {ids[value]: _tensor(value) for value in (*constants, *state.values())}
     document["checksum"] = checksum_of(document, tensors)
     metadata = {METADATA_KEY: json.dumps(document, separators=(",", ":"), allow_nan=False)}
@@ -61,6 +64,7 @@ def _node_entry(node: Node[Any], ids: dict[Value, str]) -> dict[str, Any]:
         "operands": operands_of(node, ids),
         "options": {name: encode_option(value) for name, value in options_of(node).items()},
         "outputs": [ids[value] for value in node.outputs],
+        "indicesInRange": node.origin.indices_in_range,
     }
     return {key: value for key, value in entry.items() if value}
 

@@ -1,7 +1,7 @@
 """A whole TFLite model: its inputs, each operator in turn, and its outputs."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -53,12 +53,16 @@ class TfliteFile(ModelFile):
         self.default_sizes = {f"{r.name}[{i}]": r.shape[i] for r in records for i in r.free_axes}
 
     def translate(
-        self, target: Target, shapes: Mapping[str, tuple[int, ...]], baked: Mapping[str, NDArray]
+        self,
+        target: Target,
+        shapes: Mapping[str, tuple[int, ...]],
+        baked: Mapping[str, NDArray],
+        offered: Collection[str] = (),
     ) -> Graph:
         builder = TfliteBuilder(target)
         with reading(self.name):
             _Translator(self._subgraph, self._variables, builder).run(shapes, baked)
-        return builder.finish_model(self.name)
+        return builder.finish_model(self, shapes)
 
 
 def _declared(record: TensorRecord) -> Declared:

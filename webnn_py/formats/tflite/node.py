@@ -101,7 +101,7 @@ class TfliteNode:
 
     def constant(self, index: int) -> NDArray:
         if isinstance(stored := self.tensor(index).stored, MLOperand):
-            self.builder.needed_inputs |= self.tensor(index).sources
+            self.builder.needs.append((self.tensor(index).sources, stored.shape))
             raise Unsupported(f"input {index} must be known when the graph is built")
         return stored
 

@@ -16,7 +16,7 @@ from webnn_py.graph.data_types import DATA_TYPES
 from webnn_py.graph.names import snake_case
 
 _SAME_NAME = (
-    "Add Ceil Cos Div Elu Equal Erf Exp Floor Greater GreaterOrEqual HardSigmoid HardSwish "
+    "Add Ceil Cos Elu Equal Erf Exp Floor Greater GreaterOrEqual HardSigmoid HardSwish "
     "Identity LeakyRelu Mul Neg Reciprocal Relu Sigmoid Sin Softplus Softsign Sqrt Sub Tan Tanh "
     "Where"
 )
@@ -82,9 +82,21 @@ def power(node: OnnxNode) -> OnnxResult:
     return b.pow(x, b.converted(y, x.data_type))
 
 
+def _divisor(node: OnnxNode) -> MLOperand:
+    """ONNX Runtime fails on an integer zero, which a branch that is not taken may well meet."""
+    b, y, known = node.builder, node.input(1), node.known(1)
+    is_safe = DATA_TYPES[y.data_type].is_float or (known is not None and known.all())
+    return y if is_safe or not b.open_branches else b.where(b.is_zero(y), b.scalar(1, y), y)
+
+
+@handles("Div")
+def divide(node: OnnxNode) -> OnnxResult:
+    return node.builder.div(node.input(0), _divisor(node))
+
+
 @handles("Mod")
 def remainder(node: OnnxNode) -> OnnxResult:
-    b, (x, y) = node.builder, node.inputs()
+    b, x, y = node.builder, node.input(0), _divisor(node)
     return (truncated_remainder if node.attribute("fmod", 0) else floored_remainder)(b, x, y)
 
 

@@ -15,7 +15,7 @@ def _own_places(node: OnnxNode, like: MLOperand, axes: range) -> list[MLOperand]
 
 
 def _operands(node: OnnxNode) -> list[MLOperand]:
-    node.builder.trust_indices()
+    node.builder.trust_indices(not node.builder.open_branches)  # One not taken may hold anything.
     if node.op_type.endswith("ND"):  # ONNX takes only int64 here, and some browsers only int32.
         rest = map(node.input, range(2, node.input_count))
         return [node.input(0), node.before_cast(1, "int32"), *rest]
