@@ -72,7 +72,8 @@ def test_all_that_is_unsupported_is_listed_at_once(saved):
         [fifth] y = Unique(d) }"""
     with pytest.raises(NotSupportedError) as refusal:
         load(saved(model), ml.create_context())
-    lines = str(refusal.value).splitlines()[1:]
+    _, *lines, way_out = str(refusal.value).splitlines()
+    assert "--via onnxruntime-web" in way_out
     wanted = ["Random.first", "reduction.second", "strange.third", "Mystery.fourth", "Unique.fifth"]
     for line, words in zip(lines, wanted, strict=True):
         assert all(word in line for word in words.split("."))

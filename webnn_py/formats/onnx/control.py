@@ -119,7 +119,7 @@ def branched(node: OnnxNode, inputs: Tensors, bodies: Bodies) -> Tensors:
 
 def _chosen(b: OnnxBuilder, condition: OnnxTensor, yes: OnnxTensor, no: OnnxTensor) -> OnnxTensor:
     """Unlike arithmetic, `where` lets no NaN or infinity of the other branch through."""
-    if (yes.type_name, yes.shape) != (no.type_name, no.shape):
+    if (b.carrier(yes.type_name), yes.shape) != (b.carrier(no.type_name), no.shape):
         both = " and ".join(f"{x.type_name} {list(x.shape)}" for x in (yes, no))
         raise NeedsConstant(f"its branches give {both}, so its condition", condition)
     if yes is no or _are_same_constant(yes, no):

@@ -80,11 +80,12 @@ class OnnxFile(ModelFile):
         try:
             names = [info.name for info in model.graph.output]
             results = Translator(model, builder).run(model.graph.node, names, scope)
-            own_names = (str(self._output_names.get(key, key)) for key in names)
-            for output, tensor in zip(own_names, results, strict=True):
+            for info, tensor in zip(model.graph.output, results, strict=True):
                 if tensor:
+                    output = str(self._output_names.get(info.name, info.name))
                     with builder.refusing("output", output):
-                        builder.add_output(output, builder.operand(tensor), tensor.type_name)
+                        own_type = _output_type(info, tensor, builder)
+                        builder.add_output(output, builder.operand(tensor), own_type)
         except DataError as error:
             message = str(error)
             raise DataError(message if message.startswith(name) else f"{name}: {error}") from None
@@ -104,6 +105,12 @@ def _declared(info: onnx.ValueInfoProto) -> Declared:
         for axis, dim in enumerate(tensor.shape.dim)
     )
     return Declared(name, tuple(sizes))
+
+
+def _output_type(info: onnx.ValueInfoProto, tensor: OnnxTensor, builder: OnnxBuilder) -> str:
+    """Where int32 stands for int64, only the file knows which of them a result is."""
+    is_long = info.type.tensor_type.elem_type == onnx.TensorProto.INT64
+    return "int64" if is_long and tensor.type_name == builder.carrier("int64") else tensor.type_name
 
 
 def _input(info: onnx.ValueInfoProto, shape: tuple[int, ...], builder: OnnxBuilder) -> OnnxTensor:
