@@ -1,6 +1,6 @@
 """Rewriting the nodes that a target refuses, by the shortest chain of rules that it takes."""
 
-from collections.abc import Callable, Collection, Hashable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -9,7 +9,8 @@ from webnn_py.graph.rewriting import Piece, rewrite
 from webnn_py.legalization.rewriting import Folding, Rule, bounds_of
 from webnn_py.legalization.rules import RULES
 from webnn_py.legalization.tidying import does_nothing, tidied
-from webnn_py.operators.movement import Reshape
+from webnn_py.operators.convolution import Convolution
+from webnn_py.operators.movement import Reshape, Transpose
 
 _MAX_DEPTH = 5
 _MAX_ROUNDS = 3
@@ -57,10 +58,13 @@ class Fitter:
         """With those nodes replaced, whatever `refusal` says of them, and by no rule that has
         the avoided words."""
         rewrites, outputs = list[Rewrite](), set(graph.outputs.values())
+        relaid = {n.outputs[0]: n for n in graph.nodes if isinstance(n.op, Reshape | Transpose)}
 
         def step(node: Node[Any]) -> Piece | None:
             if (original := graph.nodes[node.index]) not in reasons:
                 return None
+            if isinstance(node.op, Convolution):
+                node = self._with_constants(node, relaid)
             found = self._shortest(node, not outputs.isdisjoint(node.outputs), avoided)
             rewrites.append(Rewrite(original, reasons[original], *found[1:] if found else ()))
             if not found:
@@ -74,6 +78,16 @@ class Fitter:
         if not any(one.kind for one in rewrites):
             return graph, rewrites
         return tidied(fitted, set(graph.nodes) - reasons.keys(), self.refusal), rewrites
+
+    def _with_constants(self, node: Node[Any], relaid: Mapping[Value, Node[Any]]) -> Node[Any]:
+        """Reading a constant in place of one that is only laid out anew, so that what a rule does
+        to a filter is folded. Chromium gets a long chain of such movements wrong."""
+
+        def settled(value: Value) -> Value:
+            piece = value in relaid and self._folded(self._with_constants(relaid[value], relaid))
+            return piece.outputs[0] if piece else value
+
+        return replace(node, inputs=tuple(value and settled(value) for value in node.inputs))
 
     def _shortest(
         self, node: Node[Any], is_output: bool, avoided: Collection[str]
