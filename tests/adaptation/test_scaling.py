@@ -40,7 +40,11 @@ def test_any_scales_that_the_equations_allow_keep_the_results(name):
         given = [x for x in random_operands(node) if x is not None]
         actual = results_of(rescaled(graph, allowed_exponents(graph.nodes[0])), given)
         for y, expected in zip(actual, results_of(graph, given), strict=True):
-            np.testing.assert_array_equal(y, expected)
+            if node.op.is_logarithm:  # It rounds thrice, beside a constant that is below 4.
+                step = 4 * node.output.type.epsilon
+                np.testing.assert_allclose(y, expected, rtol=step, atol=step)
+            else:
+                np.testing.assert_array_equal(y, expected)
 
 
 def test_an_epsilon_is_scaled_as_a_variance_is():

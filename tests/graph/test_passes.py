@@ -11,6 +11,8 @@ from tests.helpers.drawn import assert_same, drawn
 from tests.helpers.motifs import MOTIFS, motif_graph, named
 from webnn_py.adaptation.epsilons import with_epsilons
 from webnn_py.adaptation.halving import halved as with_halves
+from webnn_py.adaptation.integer_sums import with_float_sums
+from webnn_py.adaptation.logarithms import with_stable_logarithms
 from webnn_py.adaptation.masks import with_masks
 from webnn_py.adaptation.rescaling import rescaled
 from webnn_py.adaptation.scaling import equations_of
@@ -219,6 +221,8 @@ def test_rescaling():
         tensors = {value.origin: x for value, x in arrays_of(graph, inputs).items()}
         arrays = arrays_of(scaled, inputs)
         for value in (value for node in scaled.nodes for value in node.outputs):
+            if not value.origin:  # A logarithm, before its constant is added.
+                continue
             x, original = arrays[value].astype(float), tensors[value.origin].astype(float)
             ratio = np.abs(x).max() / np.abs(original).max() if original.any() else 1
             assert_same(np.float32(x / 2.0 ** round(np.log2(ratio))), np.float32(original), seed)
@@ -236,6 +240,21 @@ def test_masks():
         assert all(np.abs(v.data.astype(float)).max() < 2**16 for v in masked.constants)
         count += bool(assert_kept(graph, masked, inputs, inner_values=False))
     assert count >= 5
+
+
+@pytest.mark.parametrize("is_thorough", [False, True])
+def test_stable_logarithms(is_thorough):
+    def transform(graph, random):
+        return with_stable_logarithms(graph, some_nodes(graph, random), is_thorough)[0]
+
+    assert changed_graphs(transform) >= 5
+
+
+def test_float_sums():
+    def transform(graph, random):
+        return with_float_sums(graph, some_nodes(graph, random))[0]
+
+    assert changed_graphs(transform) >= 5
 
 
 def test_epsilons():

@@ -72,9 +72,38 @@ def padded(b, x, random, keep):
     return b.clamp(b.slice(y, [0] * 4, SHAPE), min_value=-0.25, max_value=1)
 
 
+def logarithm(b, x, random, keep):
+    """Of a random chain of steps that keep their operand positive."""
+    starts = b.sigmoid, lambda x: b.softmax(x, 1), lambda x: b.exp(b.sin(x))
+    steps = (
+        lambda y: transposes(b, y, random, keep),
+        lambda y: b.div(y, b.reduce_sum(y, axes=[0, 2], keep_dimensions=True)),
+        lambda y: b.div(y, b.reduce_sum(y, axes=[3])),  # It is no softmax.
+        lambda y: b.add(b.mul(y, y), number(b, 0.75, x)),
+        lambda y: b.clamp(y, min_value=0.5, max_value=0.75),
+        lambda y: b.where(b.cast(keep, "uint8"), b.sqrt(y), number(b, 2, x)),
+        lambda y: b.slice(b.pad(y, [0, 0, 0, 1], [0] * 4, value=0.5), [0] * 4, SHAPE),
+        lambda y: b.mul(b.reduce_max(y, axes=[3]), y),
+        lambda y: b.sub(number(b, 2, x), b.tanh(y)),
+    )
+    y = starts[random.integers(len(starts))](b.tanh(x))
+    for place in random.integers(len(steps), size=3):
+        y = steps[place](y)
+    floor = b.log(b.add(b.abs(x), number(b, 0.5, x)))
+    return b.add(b.add(b.log(y), b.reduce_log_sum(y, axes=[1])), b.mul(floor, y))
+
+
+def integer_product(b, x, random, keep):
+    codes = b.cast(b.expand(keep, SHAPE), "float32")
+    matrix = np.float32(random.integers(-3, 4, (3, 3)))
+    whole, rounded = (b.cast(b.matmul(codes, b.constant(m)), "int32") for m in (matrix, matrix / 2))
+    total = b.transpose(b.add(b.sub(whole, keep), rounded))
+    return b.add(x, b.mul(b.cast(total, "float32"), number(b, 0.125, x)))
+
+
 MOTIFS = (
     *(transposes, copies, casts, layer_norm, rms_norm, attention, convolution, quantized_layer),
-    padded,
+    *(padded, logarithm, integer_product),
     lambda b, x, random, keep: written_gelu(b, x),
     lambda b, x, random, keep: b.add(b.matmul(x, weights(b, random, 3, 3)), weights(b, random, 3)),
     lambda b, x, random, keep: b.layer_normalization(x, axes=[2, 3], epsilon=0.25),

@@ -4,7 +4,7 @@ import math
 from collections.abc import Hashable, Mapping, Set
 from typing import Any, TypeAlias
 
-from webnn_py.adaptation.scaling import Equation, Site, equations_of
+from webnn_py.adaptation.scaling import Equation, Site, equations_of, power_of
 from webnn_py.evaluation.program import Program
 from webnn_py.evaluation.ranges import HEADROOM, Sizes
 from webnn_py.evaluation.sizing import node_keys, value_keys
@@ -16,6 +16,8 @@ _HALF = DATA_TYPES["float16"]
 # What one power of two costs: of each fault, and of each remedy.
 _OVERFLOW, _NO_HEADROOM, _UNDERFLOW = 20_000, 2_000, 200
 _NEW_NODE, _NEW_CONSTANT, _ANY_SCALE = 30, 1, 0.1
+# A logarithm's constant is rounded and a factor is not, so the factor comes first.
+_NEW_ADDEND = 40
 _MAX_EXPONENT = 100
 _DIVISORS = {
     elementwise.Div: 1,
@@ -69,7 +71,12 @@ class ExponentProgram:
                     charge([(site, sign), (value, -sign)], 0, _NEW_NODE)
                 else:
                     charge([(site, sign)], 0, _NEW_CONSTANT)
-            if site in narrow and (peak := peaks.get(value)):
+                if reader and reader.op.is_logarithm:
+                    charge([(site, sign)], 0, _NEW_ADDEND)
+            peak = peaks.get(value, 0)
+            if reader and isinstance(reader.op, reductions.ReduceLogSum):  # It holds the sum too.
+                peak = max(peak, math.exp(sizes.get(reader.outputs[0], (0, -math.inf))[1]))
+            if site in narrow and peak:
                 spare = HEADROOM if value.data is None else 1
                 for share, cost in ((1, _OVERFLOW), (spare, _NO_HEADROOM)):
                     charge([(site, 1)], math.floor(math.log2(_HALF.largest / share / peak)), cost)
@@ -151,6 +158,28 @@ def _floors(graph: Graph, sizes: Sizes) -> dict[Value, float]:
                 dividing.add(value)
     for value in (*graph.inputs.values(), *graph.constants):
         settle(value)
+    return floors | {v: min(x, floors.get(v) or x) for v, x in _logged_floors(graph, sizes).items()}
+
+
+def _logged_floors(graph: Graph, sizes: Sizes) -> dict[Value, float]:
+    """Every element counts in a logarithm's operand, and in the positive values that make it."""
+    floors: dict[Value, float] = {}
+    for node in reversed(graph.nodes):
+        y, power = node.outputs[0], power_of(node)
+        for x in float_inputs(node) if y in floors or node.op.is_logarithm else ():
+            low, high = sizes.get(x, (0, 0))
+            if x.data is not None or low < 0:
+                continue
+            if node.op.is_logarithm:
+                floor = low if node.op.is_element_wise else sizes.least_row.get(x, 0)
+            elif power == 1:
+                floor = max(low, floors[y])
+            elif node.op.multiplies or (power or 0) > 0:
+                floor = max(low, high * (floors[y] / sizes.magnitude(y)) ** (1 / (power or 1)))
+            else:
+                continue
+            if 0 < floor <= high:
+                floors[x] = min(floor, floors.get(x, floor))
     return floors
 
 

@@ -8,6 +8,8 @@ from functools import cache, partial
 from webnn_py.adaptation.constants import deciding_nodes, unscalable_nodes
 from webnn_py.adaptation.exponents import ExponentProgram, exponents_at, site_keys
 from webnn_py.adaptation.halving import Edges
+from webnn_py.adaptation.integer_sums import KeepSumsAsFloats
+from webnn_py.adaptation.logarithms import StabilizeLogarithms
 from webnn_py.adaptation.needs import HalfNeeds, NeedsOf
 from webnn_py.adaptation.plans import AdaptationPlan, PlanStage
 from webnn_py.adaptation.scaling import Site
@@ -84,12 +86,19 @@ class HalfFitting:
         def count_nodes(plan: AdaptationPlan) -> int:
             return sum(len(plan.applied(original).nodes) for original in originals)
 
-        draft, bound = drafted(masked), criterion.bound
-        counts_tried, enough = {count_nodes(masked)}, _COMFORT * bound
+        summed = masked.then(KeepSumsAsFloats(self._needs))
+        stable, thorough = (summed.then(StabilizeLogarithms(self._needs, x)) for x in (False, True))
+        draft, bound = drafted(stable), criterion.bound
+        enough = _COMFORT * bound
+        if draft.error > enough and count_nodes(thorough) != count_nodes(stable):
+            draft.forget()
+            if (other := drafted(thorough)).error < draft.error:
+                draft, stable = other, thorough
+        counts_tried = {count_nodes(stable)}
         for kept_apart in ((), (Gelu,), (LayerNormalization,)):
             if draft.error <= enough:
                 break
-            joined = masked.then(JoinPatterns(self._needs, kept_apart))
+            joined = stable.then(JoinPatterns(self._needs, kept_apart))
             if count_nodes(joined) not in counts_tried:
                 counts_tried.add(count_nodes(joined))
                 draft.forget()

@@ -1,5 +1,6 @@
 """A graph with its values held at chosen scales."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
@@ -27,10 +28,17 @@ def _with_scaled_options(op: Any, exponent: int) -> Any:
     return replace(op, **changed) if changed else op
 
 
+def _with_addend(node: Node[Any], number: float, label: str) -> list[Node[Any]]:
+    scalar, shifted = Descriptor(node.output.data_type, ()), Value(node.output)
+    addend = Value(scalar, np.array(number, scalar.type.dtype))
+    total = Node(elementwise.Add(), (shifted, addend), node.outputs, label)
+    return [replace(node, outputs=(shifted,)), total]
+
+
 def rescaled(graph: Graph, exponents: Mapping[Site, int]) -> Graph:
     """The exponents must meet the equations of every node, and those that are absent are 0.
     Constants take their factors in. Elsewhere a `mul` goes before a reader that wants another
-    scale; it has that reader's label and origin."""
+    scale; it has that reader's label and origin. An `add` after a logarithm takes the scale off."""
     made: dict[tuple[Value, int], Value] = {}
     constant = cache(scaled_weight)
 
@@ -53,7 +61,10 @@ def rescaled(graph: Graph, exponents: Mapping[Site, int]) -> Graph:
         inputs = tuple(value and read(node, value, label, nodes) for value in node.inputs)
         exponent = exponents.get((node, node.given_inputs[0]), 0)
         op = _with_scaled_options(node.op, exponent).resolve(node.input) if exponent else node.op
-        return [*nodes, replace(node, op=op, inputs=inputs)]
+        scaled = replace(node, op=op, inputs=inputs)
+        if exponent and op.is_logarithm:
+            return [*nodes, *_with_addend(scaled, -exponent * math.log(2), label)]
+        return [*nodes, scaled]
 
     def at_output(name: str, value: Value) -> Piece:
         nodes: list[Node[Any]] = []

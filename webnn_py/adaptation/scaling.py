@@ -15,7 +15,7 @@ Site: TypeAlias = Value | tuple[Node[Any] | None, Value]
 Equation: TypeAlias = Sequence[tuple[Site, float]]
 
 
-def _power(node: Node[Any]) -> float | None:
+def power_of(node: Node[Any]) -> float | None:
     """The result's exponent over the first operand's, if the operator is a power."""
     if not isinstance(node.op, elementwise.Pow):
         return 1 if isinstance(node.op, activations.Prelu) else node.op.degree
@@ -40,11 +40,13 @@ def equations_of(node: Node[Any]) -> list[Equation]:
     is_plain_cast = isinstance(op, Cast) and len(floats) == 2
     if is_plain_cast or op.degree == 1 or (op.degree == 0 and not float_outputs(node)):
         return equal(*floats)
+    if op.is_logarithm:  # Its operand's scale comes out as a constant, which is taken off.
+        return [[(y, 1)]]
     if op.multiplies:
         return [[(x[0], 1), (x[1], 1), (y, -1)], *equal(y, *x[2:])]
     if isinstance(op, elementwise.Div):
         return [[(x[0], 1), (x[1], -1), (y, -1)]]
-    if (power := _power(node)) is not None:
+    if (power := power_of(node)) is not None:
         return [[(x[0], power), (y, -1)], *([(site, 1)] for site in x[1:])]
     if isinstance(op, normalization.Normalization):
         *moments, scale, bias = x[1:]

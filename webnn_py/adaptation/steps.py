@@ -160,7 +160,8 @@ def standing_for(places: set[int], graph: Graph, unscaled: Graph | None = None) 
     old = {node.outputs[0] for node in (unscaled or graph).nodes}
     inside, found = set[Value](), set[int]()
     for node in graph.nodes:
-        if node.origin.place in places and (node.outputs[0] in old or node.inputs[0] in inside):
+        is_own = node.outputs[0] in old or node.op.is_logarithm
+        if node.origin.place in places and (is_own or node.inputs[0] in inside):
             found.add(node.index)
             inside.update(node.outputs)
     return found
@@ -177,6 +178,8 @@ def _scale_changes(graph: Graph, exponents: dict[Site, int]) -> Iterator[Change]
             words = "a power of two was folded into a constant"
             words = "an operand is multiplied by a power of two" if value.data is None else words
             yield Change("scale", "", words, reason, place)
+        if reader and reader.op.is_logarithm and exponents.get((reader, value)):
+            yield Change("scale", "", "a constant is added to a logarithm", reason, place)
 
 
 def _type_changes(graph: Graph, converted: Set[int], wide: Mapping[int, str]) -> Iterator[Change]:

@@ -75,9 +75,9 @@ class Composer(GraphBuilder):
         factor = self.linear(self.mul(x, x), alpha=0.044715 * slope, beta=slope)
         return self.mul(x, self.sigmoid(self.mul(x, factor)))
 
-    def log_softmax(self, x: MLOperand, axis: int) -> MLOperand:
-        x = self.sub(x, self.reduce_max(x, axes=[axis], keep_dimensions=True))
-        return self.sub(x, self.reduce_log_sum_exp(x, axes=[axis], keep_dimensions=True))
+    def log_softmax(self, x: MLOperand, *axes: int) -> MLOperand:
+        x = self.sub(x, self.reduce_max(x, axes=axes, keep_dimensions=True))
+        return self.sub(x, self.reduce_log_sum_exp(x, axes=axes, keep_dimensions=True))
 
     def widened(self, x: MLOperand) -> MLOperand:
         """For squares and sums, which soon overflow float16."""

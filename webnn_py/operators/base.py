@@ -94,6 +94,8 @@ class Operator(_Options):
     # With all float operands and all bounds, fills and offsets among its options times k > 0, the
     # results are times k to this power. Products say `multiplies` instead.
     degree: ClassVar[float | None] = None
+    # Whether its operand times k > 0 gives the results plus the logarithm of k.
+    is_logarithm: ClassVar[bool] = False
     # The least and the greatest result, where no operand can change those.
     result_range: ClassVar[tuple[int, int] | None] = None
     # Whether a result with elements can come from an operand without any.

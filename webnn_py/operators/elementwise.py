@@ -177,6 +177,7 @@ class Erf(FloatUnary):
 
 
 class Log(FloatUnary):
+    is_logarithm = True
     absolute_tolerances = (2**-10, 2**-10)
 
 

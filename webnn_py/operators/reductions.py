@@ -49,6 +49,7 @@ class ReduceL2(Reduction):
 
 
 class ReduceLogSum(Reduction):
+    is_logarithm = True
     ulp_extra = 18
 
 
