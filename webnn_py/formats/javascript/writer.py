@@ -95,7 +95,7 @@ def write_module(graphs: Iterable[SizedGraph], module: Path) -> None:
     """Write both files. Neither replaces an older one until both are whole. The graphs are taken
     one at a time, so a generator need not hold the weights of all."""
     path = _weights_path(module)
-    with atomic_write(module) as module_file, atomic_write(path) as weights_file:
+    with atomic_write(path) as weights_file:
         weights = _Weights(weights_file)
         sources = [(sizes, split_at_numbers(_form(graph, weights))) for sizes, graph in graphs]
         forms, versions = _forms_and_versions(sources)
@@ -107,8 +107,9 @@ def write_module(graphs: Iterable[SizedGraph], module: Path) -> None:
             size=weights.size,
             functions=Path(__file__).with_name("functions.js").read_text(encoding="ascii"),
         )
-        module_file.write(text.encode())
-        module_file.flush()
+        weights_file.flush()
+        with atomic_write(module) as module_file:
+            module_file.write(text.encode())
 
 
 def _forms_and_versions(
