@@ -207,19 +207,32 @@ def check_page(chromium, html):
     np.testing.assert_array_equal(np.float32(shown_by(chromium, html).split()), expected.ravel())
 
 
-def test_the_guides_page_with_a_module(chromium, cli):
+def follow_guide(cli, output):
+    """Runs the guide's command that writes `output`."""
+    (command,) = re.findall(rf"webnn-py (.* -o {output})\n", GUIDE.read_text(encoding="utf-8"))
+    status, *printed = cli(*command.split())
+    assert status == 0, printed
+
+
+@pytest.fixture
+def adapted(chromium, cli):
     save_encoder("t5.onnx")
-    (command,) = [code for code in blocks(GUIDE, "text") if "-o t5.mjs" in code]
-    assert cli("export", "t5.onnx", *command[command.index("--dim") :].split())[0] == 0
+    Path("inputs").mkdir()
+    for length in (5, 19):  # The pages use neither.
+        ids = np.arange(length)[None] * 400
+        np.savez(f"inputs/{length}.npz", input_ids=ids, attention_mask=np.ones_like(ids))
+    follow_guide(cli, "t5-npu.onnx")
+
+
+def test_the_guides_page_with_a_module(adapted, chromium, cli):
+    follow_guide(cli, "t5.mjs")
     check_page(chromium, blocks(GUIDE, "html")[0])
 
 
-def test_the_guides_page_with_onnxruntime_web(chromium, tmp_path, monkeypatch):
+def test_the_guides_page_with_onnxruntime_web(adapted, chromium):
     if not (packages := Path(__file__).with_name("node_modules")).is_dir():
         pytest.skip("needs `npm install` in tests/javascript")
-    monkeypatch.chdir(tmp_path)
     symlink(packages, "node_modules")
-    save_encoder("t5-npu.onnx")
     check_page(chromium, blocks(GUIDE, "html")[1].replace("<output></output>", OUTPUT_ON_DISPATCH))
 
 
