@@ -39,6 +39,7 @@ from webnn_py.evaluation.subjects import Subject
 from webnn_py.evaluation.words import error_text, name_of
 from webnn_py.graph.nodes import Graph, Node
 from webnn_py.operators.arguments import refuse, to_bool
+from webnn_py.operators.conversion import Cast
 
 _MAX_REPAIRS = 4
 _MAX_CAUSES = 3
@@ -159,17 +160,34 @@ class Job:
         )
 
     def _best_proof(self, halving: HalfFitting, before: Sequence[Score] | None) -> _Proof:
-        plain = None
         if not halving.is_needed:
             return self._proved(AdaptationPlan(), before)
-        if not halving.must_convert and (before is None or error_of(*before) <= self._bound):
+        plain, is_safe = None, False
+        is_accurate = before is not None and error_of(*before) <= self._bound
+        may_stay = is_accurate and halving.has_halves  # It may have been adapted already.
+        if may_stay or (not halving.must_convert and (is_accurate or before is None)):
             plain = self._proved(AdaptationPlan(), before)
-            if self._holds(plain) and halving.has_headroom() and self._search(plain).stays_finite():
+            is_safe = (
+                self._holds(plain) and halving.has_headroom() and self._search(plain).stays_finite()
+            )
+            if is_safe and not (halving.must_convert and self._wide_nodes(plain)):
                 return plain
         proof = self._in_float16(halving)
+        if not plain:
+            return proof
         # If making room for other inputs fails on the given ones, the model is better as it is.
-        is_worse = plain and plain.error <= self._bound and not self._holds(proof)
-        return plain if plain and is_worse else proof
+        is_worse = plain.error <= self._bound and not self._holds(proof)
+        gains_nothing = is_safe and self._wide_nodes(proof) >= self._wide_nodes(plain)
+        return plain if is_worse or gains_nothing else proof
+
+    def _wide_nodes(self, proof: _Proof) -> int:
+        """Those that compute on float32. A model in float16 still has casts at its edges."""
+        return sum(
+            any(value.descriptor.data_type == "float32" for value in node.given_inputs)
+            for original in self._originals
+            for node in proof.plan.applied(original).nodes
+            if not isinstance(node.op, Cast)
+        )
 
     def _search(self, proof: _Proof) -> OverflowSearch:
         return OverflowSearch(self._on_target(proof.plan), self.evidence)

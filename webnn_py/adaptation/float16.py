@@ -50,6 +50,7 @@ class HalfFitting:
         self._needs: NeedsOf = cache(partial(HalfNeeds, device, everywhere))
         needs = list(map(self._needs, evidence.sets.distinct_graphs()))
         self.must_convert = any(one.must_convert for one in needs)
+        self.has_halves = any(one.has_halves for one in needs)
         self.is_needed = any(one.narrow for one in needs)
         self._may_widen = any(one.typed - one.forced for one in needs)
         self._widened = AdaptationPlan().then(WidenHalves(self._needs))
