@@ -21,18 +21,16 @@ TOLERANCE = 0.02
 
 
 def browser_limits():
-    """Like Chromium's on a CPU: int64 is taken at the edges and as indices, and ranks end at 4."""
+    """Like Chromium's on a CPU, which clamps no integers and selects no uint8. So that most models
+    need changes, these also lack layer norms and pow, and take no means past rank 3."""
     limits = ml.create_context().op_support_limits()
-    for name, entry in limits.items():
-        if isinstance(entry, dict) and name not in ("input", "constant", "output", "cast"):
-            for operand, row in entry.items():
-                row["dataTypes"] = [
-                    t for t in row["dataTypes"] if "64" not in t or operand == "indices"
-                ]
-                row["rankRange"]["max"] = max(
-                    min(row["rankRange"]["max"], 4), row["rankRange"]["min"]
-                )
-    del limits["erf"], limits["layerNormalization"]
+    for name, lacking in (("clamp", "int"), ("where", "uint8"), ("equal", "8"), ("notEqual", "8")):
+        for operand, row in limits[name].items():
+            if name == "clamp" or operand in ("a", "b", "trueValue", "falseValue"):
+                row["dataTypes"] = [t for t in row["dataTypes"] if lacking not in t]
+    for row in limits["reduceMean"].values():
+        row["rankRange"]["max"] = 3
+    del limits["pow"], limits["layerNormalization"]
     return limits
 
 
