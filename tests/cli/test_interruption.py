@@ -29,6 +29,10 @@ def computing(*arguments):
     ready()
     numpy.broadcast_to(1.0, (10**6, 10**6)).sum()
 
+def running(graph, *arguments):
+    pkgutil.resolve_name("webnn_py.backends.numpy.primitives:NUMPY").matmul = computing
+    pkgutil.resolve_name("webnn_py.devices.cpu:CPU").compute(graph, {"x": numpy.ones((2, 2))})
+
 def sleeping(*arguments):
     ready()
     time.sleep(100)
@@ -61,6 +65,10 @@ CASES = {
         "webnn_py.formats.javascript.writer to_bytes sleeping",
         "export",
         "graph",
+    ),
+    "adapt in the proof of its file": (
+        "webnn_py.adaptation.delivery is_same_graph running",
+        *("adapt", "graph", "--device=cpu", "-o", "new.safetensors"),
     ),
     "js in a loop": ("", "js", "loop.js"),
     "js in a kernel": (IN_KERNEL, "js", "product.mjs"),
