@@ -4,7 +4,10 @@ import re
 from collections import Counter
 
 import numpy as np
+import onnx
+import pytest
 
+from tests.helpers.onnx_models import make_model, run_peer
 from webnn_py import NotSupportedError, adapt, check, load, ml
 from webnn_py.conformance.building import build_case
 from webnn_py.conformance.checking import check_output
@@ -56,3 +59,16 @@ def test_a_quantized_model(browser, shared):
             for context, built in ((browser, adapted), (cpu, graph))
         )
         np.testing.assert_allclose(actual.astype(int), expected, atol=1)
+
+
+@pytest.mark.parametrize(("stride", "groups", "padding"), [(1, 1, 2), (2, 2, 3)])
+def test_a_dilation_beyond_the_output(browser, tmp_path, stride, groups, padding):
+    random = np.random.default_rng(0)
+    x, w = (np.float32(random.normal(size=s)) for s in ((1, 4, 3), (4, 2, 2)))
+    options = {"dilations": [5], "strides": [stride], "group": groups, "pads": [padding, 4]}
+    node = onnx.helper.make_node("ConvTranspose", ["x", "w"], ["y"], **options)
+    onnx.save(model := make_model([node], {"x": x}, ["y"], {"w": w}), tmp_path / "model.onnx")
+    graph = load(tmp_path / "model.onnx", ml.create_context())
+    assert check(graph, browser)
+    y = browser.compute(adapt(graph, browser).graph, {"x": x})["y"]
+    np.testing.assert_allclose(y, run_peer(model, {"x": x})[0], atol=1e-5)

@@ -21,6 +21,7 @@ from webnn_py.adaptation.float16 import HalfFitting
 from webnn_py.adaptation.limits import Acceptance, UnfitError
 from webnn_py.adaptation.overflows import OverflowSearch
 from webnn_py.adaptation.plans import AdaptationPlan
+from webnn_py.adaptation.sources import source_node
 from webnn_py.api.context import MLContext, build_on, device_of, is_extended
 from webnn_py.api.graph import MLGraph
 from webnn_py.api.loading import Model, file_of
@@ -119,6 +120,8 @@ class _Proof:
     box: Box
     # Why the error is past the bound, if it is.
     causes: Sequence[Finding] = ()
+    # The set whose graph the causes are in.
+    examined: int = 0
     is_excused: bool = False
 
     @property
@@ -212,19 +215,24 @@ class Job:
         if self.evidence.sets.random or not (has_halves or rests_on_ranges):
             return proof.box
         box = (search := self._search(proof)).safe_box()
-        if box is None and search.culprit and rests_on_ranges:
+        culprit = search.culprit and self._source(proof, search.culprit, search.culprit_place)
+        if box is None and culprit and rests_on_ranges:
             raise UnfitError(
                 f"no change keeps {title_of(self.device)} from overflowing on inputs within the "
-                f"range of yours, because of:\n  {printable(name_of(search.culprit))}: "
+                f"range of yours, because of:\n  {printable(name_of(culprit))}: "
                 "its values are too large for float16, at any scale that suits the given inputs"
             )
-        if search.culprit:
+        if culprit:
             others = "only within the stated ranges" if box else "within no range that was tried"
             self._cautions.append(
-                f"{name_of(search.culprit)} overflows on some inputs within the range of yours, so "
+                f"{name_of(culprit)} overflows on some inputs within the range of yours, so "
                 f"the file holds for your sets, and for others {others}"
             )
         return proof.box if box is None else box
+
+    def _source(self, proof: _Proof, node: Node[Any], place: int) -> Node[Any]:
+        original = self.evidence.originals[place]
+        return source_node(node.index, proof.plan.applied(original), original)
 
     def _holds(self, proof: _Proof) -> bool:
         return proof.is_excused or proof.error <= self._bound
@@ -292,7 +300,7 @@ class Job:
         places = None if evidence.criterion.is_mean else failed
         graphs = list(map(cache(proof.plan.built), evidence.originals))
         found = Assessment(self.device.name, self.device, graphs, evidence, places)
-        proof.causes = found.causes
+        proof.causes, proof.examined = found.causes, found.examined.place
         # No near tie makes an infinity.
         proof.is_excused = found.is_excused and math.isfinite(proof.error)
         faults = (cause for cause in found.causes if cause.symptom.cause in _ENGINE_FAULTS)
@@ -312,10 +320,12 @@ class Job:
             f"{printable(place)}, because of:"
         ]
         for cause in proof.causes[:_MAX_CAUSES]:
-            more = f" and {len(set(cause.nodes)) - 1:,} more" * (len(set(cause.nodes)) > 1)
-            lines.append(
-                printable(f"  {name_of(cause.symptom.node)}{more}: {cause.symptom.message}")
-            )
+            blamed = (cause.symptom.node, *cause.nodes)
+            first, *rest = dict.fromkeys(self._source(proof, n, proof.examined) for n in blamed)
+            more = f" and {len(rest):,} more" * bool(rest)
+            is_same = (first.op.name, first.label) == (blamed[0].op.name, blamed[0].label)
+            how = "" if is_same else ", as adapted"
+            lines.append(printable(f"  {name_of(first)}{more}{how}: {cause.symptom.message}"))
         return UnfitError("\n".join(lines))
 
     def _report(

@@ -11,6 +11,7 @@ from webnn_py.adaptation.limits import (
     Acceptance,
     FitLimits,
     UnfitError,
+    at_sources,
     change_of,
     narrowed_inputs,
     range_advice,
@@ -98,7 +99,8 @@ class LimitFitting:
                 return
             remedy = self._lighten if interview.is_too_large else self.avoid
             if not rounds_left or not remedy(original, reasons):
-                raise self._target.failure(change_of(Rewrite(*pair)) for pair in reasons.items())
+                refused = (change_of(Rewrite(*pair)) for pair in reasons.items())
+                raise self._target.failure(at_sources(refused, self.plan.stage(original)))
 
     def _lighten(self, original: Graph, reasons: dict[Node[Any], str]) -> bool:
         tried = {self.plan.stage(original).changes}

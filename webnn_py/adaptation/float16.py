@@ -95,6 +95,11 @@ class HalfFitting:
             draft.forget()
             if (other := drafted(thorough)).error < draft.error:
                 draft, stable = other, thorough
+        has_logarithms = any(node.op.is_logarithm for graph in originals for node in graph.nodes)
+        if draft.error > bound and has_logarithms and not self._may_widen:
+            # A logarithm shows the least values, so they get the room that was kept for probes.
+            draft.forget()
+            draft = min(draft, drafted(stable, stretch=1), key=lambda draft: draft.error)
         counts_tried = {count_nodes(stable)}
         for kept_apart in ((), (Gelu,), (LayerNormalization,)):
             if draft.error <= enough:
@@ -121,6 +126,7 @@ class _Draft:
         device: Device,
         criterion: Criterion,
         before: AdaptationPlan,
+        stretch: float = _MAX_STRETCH,
     ) -> None:
         self._needs, self._evidence, self._device, self._before = needs, evidence, device, before
         self._sizes, originals = evidence.sizes(before.applied), evidence.seen_graphs
@@ -130,7 +136,7 @@ class _Draft:
         evidence.progress("choosing scales")
         program = ExponentProgram()
         for original in originals:
-            self._add_to(program, before.stage(original))
+            self._add_to(program, before.stage(original), stretch)
         self._exponents = program.solve()
         self._scaled = before.then(ScaleValues(needs, self._exponents))
         self._guarded, self._spares_islands = self._scaled.then(RaiseEpsilons(needs)), False
@@ -179,12 +185,12 @@ class _Draft:
         self._unscalable |= keys_of(graph, unscalable)
         self._deciding |= keys_of(graph, deciding_nodes(graph, sizes))
 
-    def _add_to(self, program: ExponentProgram, stage: PlanStage) -> None:
+    def _add_to(self, program: ExponentProgram, stage: PlanStage, stretch: float) -> None:
         graph, needs, sizes = stage.graph, self._needs(stage.original), self._sizes[stage.graph]
         wide = indices_of(graph, self._deciding) - standing_for(needs.forced, graph)
         half = standing_for(needs.narrow, graph) - wide - indices_of(graph, self._unscalable)
         peaks = {
-            value: min(sizes.probed.magnitude(value), _MAX_STRETCH * (size or math.inf))
+            value: min(sizes.probed.magnitude(value), stretch * (size or math.inf))
             for value in sizes.probed
             for size in [sizes.magnitude(value)]
         }

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from webnn_py.adaptation.changes import Change, place_of, some_of, title_of
 from webnn_py.adaptation.intervals import index_values, integer_bounds
 from webnn_py.adaptation.plans import PlanStage
+from webnn_py.adaptation.sources import source_node
 from webnn_py.adaptation.weights import folded_weights, retyped_graph
 from webnn_py.devices.device import Device
 from webnn_py.errors import NotSupportedError, ValidationError, printable
@@ -102,8 +103,17 @@ class FitLimits:
         if self.target.takes_graph(stage.graph):
             return stage
         if (found := _Attempts(stage.graph, self.target).best(self.box)).refused:
-            raise self.target.failure(found.refused)
+            raise self.target.failure(at_sources(found.refused, stage))
         return replace(stage.after(found.graph, found.changes), bounds=found.bounds)
+
+
+def at_sources(refused: Iterable[Change], stage: PlanStage) -> Iterator[Change]:
+    """With the place of the user's node, where that of an added one was."""
+    nodes = {(node.op.name, place_of(node)): node for node in stage.graph.nodes}
+    for change in refused:
+        node = nodes.get((change.subject, change.place))
+        source = node and source_node(node.index, stage.graph, stage.original)
+        yield change._replace(place=place_of(source)) if source else change
 
 
 def narrowed_inputs(graph: Graph, target: Acceptance, measured: Box) -> Box:

@@ -28,7 +28,7 @@ class _Probe(NamedTuple):
 
 
 class OverflowSearch:
-    """`culprit` is the node that overflowed last."""
+    """`culprit` is the node that overflowed last, at the sizes of the set `culprit_place`."""
 
     def __init__(self, running: Running, evidence: Evidence) -> None:
         self._running, self._evidence, own = running, evidence, evidence.criterion
@@ -37,6 +37,7 @@ class OverflowSearch:
         self._places = evidence.sets.to_probe(range(len(evidence.sets)))
         self._constants: dict[int, Ranges] = {}
         self.culprit: Node[Any] | None = None
+        self.culprit_place = 0
 
     def safe_box(self) -> Box | None:
         self._evidence.progress("probing the inputs' ranges on the target")
@@ -63,7 +64,7 @@ class OverflowSearch:
             or self._error(probe) <= self._criterion.bound
         ):
             return False
-        self.culprit = culprit
+        self.culprit, self.culprit_place = culprit, probe.place
         return True
 
     def _error(self, probe: _Probe) -> float:
