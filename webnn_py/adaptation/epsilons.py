@@ -44,4 +44,4 @@ def _at_least(value: Value, least: float) -> Value:
     x = value.data
     if x is None or x.size != 1 or not 0 < x.item() < least:
         return value
-    return replace(value, data=np.full_like(x, least))
+    return replace(value, data=np.full_like(x, least), made_by=None)

@@ -6,6 +6,7 @@ a fill and a score in one number, but it can hold the score beside a small code 
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ from webnn_py.adaptation.intervals import Intervals
 from webnn_py.builder import MLOperand
 from webnn_py.evaluation.ranges import HEADROOM, Ranges
 from webnn_py.evaluation.subjects import folded
-from webnn_py.graph.nodes import Node, Value
+from webnn_py.graph.nodes import Node, Value, folded_constant
 from webnn_py.legalization.rewriting import Rewriter
 from webnn_py.operators import activations, elementwise, movement
 from webnn_py.operators.base import Operator
@@ -52,6 +53,13 @@ def _levels(parts: Iterable[Filled]) -> list[float]:
     return sorted({0.0, *(fill for part in parts for fill in part.fills.values())}, key=abs)
 
 
+def _constants(node: Node[Any]) -> list[Value]:
+    arrays = list(map(np.asarray, folded(node, {})))
+    if len(arrays) == 1:
+        return [folded_constant(node, arrays[0])]
+    return [replace(value, data=x) for value, x in zip(node.outputs, arrays, strict=True)]
+
+
 class FillBuilder(Rewriter):
     """It folds what depends on constants alone, and makes each small node of a mask once."""
 
@@ -66,8 +74,9 @@ class FillBuilder(Rewriter):
             self._made[key] = super()._many(op, label, *operands)
             node = self._nodes[-1]
             most = max(_MAX_FOLDED, *(value.descriptor.size for value in node.given_inputs))
-            if node.output.size <= most and all(v.data is not None for v in node.given_inputs):
-                self._made[key] = [self.constant(np.asarray(y)) for y in folded(node, {})]
+            is_known = all(value.data is not None for value in node.given_inputs)
+            if is_known and node.output.size <= most:
+                self._made[key] = list(map(self.operand, _constants(node)))
         return self._made[key]
 
     def numbers(self, x: tuple[float, ...] | float) -> MLOperand:
@@ -145,12 +154,15 @@ class Splitter:
         fills = np.unique(np.where(is_fill, value.data, 0)).tolist()
         if len(fills) > _MAX_FILLS or np.isnan(scores).any():
             return None
-        levels = sorted({0.0, *fills}, key=abs)
-        codes = np.select([value.data == level for level in levels], range(len(levels)))
+        # Nodes make its parts, and are folded, since the constant may be another at another size.
+        b, levels = self._b, sorted({0.0, *fills}, key=abs)
+        x, codes = b.operand(value), b.numbers(0)
+        for code, level in enumerate(levels[1:], 1):
+            codes = b.where(b.equal(x, b.numbers(level)), b.numbers(code), codes)
         return Filled(
-            self._b.constant(np.asarray(codes, np.float32)),
+            codes,
             {levels.index(fill): fill for fill in fills},
-            self._b.constant(np.asarray(scores)) if scores.any() else None,
+            b.where(b.equal(codes, b.numbers(0)), x, b.numbers(0)) if scores.any() else None,
             float(np.abs(scores).max()),
         )
 

@@ -61,7 +61,8 @@ def rescaled(graph: Graph, exponents: Mapping[Site, int]) -> Graph:
         inputs = tuple(value and read(node, value, label, nodes) for value in node.inputs)
         exponent = exponents.get((node, node.given_inputs[0]), 0)
         op = _with_scaled_options(node.op, exponent).resolve(node.input) if exponent else node.op
-        scaled = replace(node, op=op, inputs=inputs)
+        origin = node.origin._replace(exponent=exponents.get(node.outputs[0], 0))
+        scaled = replace(node, op=op, inputs=inputs, origin=origin)
         if exponent and op.is_logarithm:
             return [*nodes, *_with_addend(scaled, -exponent * math.log(2), label)]
         return [*nodes, scaled]

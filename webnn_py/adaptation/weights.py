@@ -10,9 +10,11 @@ import numpy as np
 
 from webnn_py.evaluation.subjects import folded
 from webnn_py.graph.data_types import NDArray
-from webnn_py.graph.nodes import Graph, Node, Value
+from webnn_py.graph.descriptors import Descriptor
+from webnn_py.graph.nodes import Graph, Node, Value, folded_constant
 from webnn_py.graph.rewriting import rewrite
-from webnn_py.legalization.retyping import converted_constant, typed, with_types
+from webnn_py.legalization.retyping import cast_node, converted_constant, typed, with_types
+from webnn_py.operators.elementwise import Mul
 from webnn_py.runtime.sharing import MIN_SHARED_BYTES, Recipe, derived, recipe_of
 
 # Unlike what the runtime shares, a result does not keep its sources alive.
@@ -45,14 +47,16 @@ def _made_once(step: Hashable, values: Sequence[Value], make: Callable[[], Any])
 
 def retyped_weight(value: Value, data_type: str) -> Value:
     data = _made_once(data_type, [value], lambda: converted_constant(value, data_type).data)
-    return replace(typed(value, data_type), data=data)
+    return folded_constant(cast_node(value, typed(value, data_type), ""), data)
 
 
 def scaled_weight(value: Value, exponent: int) -> Value:
     x = value.data
     assert x is not None
     with np.errstate(over="ignore"):
-        return replace(value, data=_made_once(exponent, [value], lambda: np.ldexp(x, exponent)))
+        factor = Value(Descriptor(x.dtype.name, ()), np.array(2.0**exponent, x.dtype))
+        node = Node(Mul(), (value, factor), (typed(value, x.dtype.name),))
+        return folded_constant(node, _made_once(exponent, [value], lambda: np.ldexp(x, exponent)))
 
 
 def folded_weights(node: Node[Any], arrays: Mapping[Value, NDArray]) -> list[NDArray]:

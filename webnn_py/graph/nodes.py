@@ -9,6 +9,7 @@ from webnn_py.graph.descriptors import Descriptor
 from webnn_py.graph.interface import Interface
 
 Op = TypeVar("Op", covariant=True)
+_MAX_REMEMBERED_BYTES = 1 << 14
 
 
 class InFile(NamedTuple):
@@ -33,6 +34,8 @@ class Origin(NamedTuple):
     joined: tuple["Origin", ...] = ()
     # Whether its file demands indices in range, as ONNX does, so that nothing relies on a clamp.
     indices_in_range: bool = False
+    # Its results are held as themselves times 2 to this power.
+    exponent: int = 0
 
     def joining(self, others: Iterable["Origin"]) -> "Origin":
         parts = (part[:2] for other in (self, *others) for part in (other, *other.joined))
@@ -51,6 +54,9 @@ class Value:
     data: NDArray | None = None
     # The tensor that it stands for, perhaps in another type or at another scale.
     origin: InFile | None = None
+    # Of a constant that was computed from others: the node that did it. At another size those may
+    # be others, so a file with free dimensions needs the node.
+    made_by: "Node[Any] | None" = None
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -127,6 +133,18 @@ class Graph:
             name: Value(inputs[name], x.astype(inputs[name].type.dtype, copy=False))
             for name, x in self.state.items()
         }
+
+
+def folded_constant(node: Node[Any], data: NDArray) -> Value:
+    """The node's one result. It keeps no large operand alive."""
+
+    def light(value: Value) -> Value:
+        is_large = value.descriptor.byte_length > _MAX_REMEMBERED_BYTES
+        return replace(value, data=None) if is_large else value
+
+    (result,) = node.outputs
+    made_by = Node(node.op, tuple(v and light(v) for v in node.inputs), (result,), node.label)
+    return Value(result.descriptor, data, result.origin, made_by)
 
 
 def part_of(nodes: Sequence[Node[Any]], outputs: Iterable[Value]) -> Graph:

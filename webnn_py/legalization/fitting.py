@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from webnn_py.graph.nodes import Graph, Node, Value, part_of
+from webnn_py.graph.nodes import Graph, Node, Value, folded_constant, part_of
 from webnn_py.graph.rewriting import Piece, rewrite
 from webnn_py.legalization.rewriting import Folding, Rule, bounds_of
 from webnn_py.legalization.rules import RULES
@@ -148,7 +148,9 @@ class Fitter:
     def _folded(self, node: Node[Any]) -> Piece | None:
         if not self.fold or any(value.data is None for value in node.given_inputs):
             return None
-        pairs = zip(node.outputs, self.fold(node, {}), strict=True)
+        if len(arrays := self.fold(node, {})) == 1:
+            return Piece([], [folded_constant(node, arrays[0])])
+        pairs = zip(node.outputs, arrays, strict=True)
         return Piece([], [replace(value, data=array) for value, array in pairs])
 
     def _kind(self, node: Node[Any]) -> Hashable:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from webnn_py.graph.nodes import Graph, Node, Value
+from webnn_py.graph.nodes import Graph, Node, Value, folded_constant
 from webnn_py.graph.rewriting import Piece, rewrite
 from webnn_py.operators.activations import Clamp
 from webnn_py.operators.conversion import Cast, QuantizeLinear
@@ -25,9 +25,9 @@ def typed(value: Value, data_type: str) -> Value:
 
 def converted_constant(value: Value, data_type: str) -> Value:
     assert value.data is not None
-    descriptor = replace(value.descriptor, data_type=data_type)
+    node = cast_node(value, typed(value, data_type), "")
     with np.errstate(over="ignore"):
-        return Value(descriptor, value.data.astype(descriptor.type.dtype), value.origin)
+        return folded_constant(node, value.data.astype(node.output.type.dtype))
 
 
 def on_values(

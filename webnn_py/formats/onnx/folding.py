@@ -65,7 +65,8 @@ def fold(
     if any(x and (x.sources or x.array is None) for x in inputs):
         return None
     arrays = [x.array for x in inputs if x and x.array is not None]
-    if any(a.size > _MAX_FLOATS and a.dtype.kind not in "bi" for a in arrays):
+    large = [x for x in inputs if x and _has_many_floats(x)]
+    if large and not _is_work_on_sizes(proto, large):
         return None
     if proto.op_type == "Clip" and any(np.isinf(a).any() for a in arrays):
         return None  # The evaluator lets infinity past an absent bound.
@@ -80,6 +81,16 @@ def fold(
     if tensors and sum(math.prod(x.shape) for x in tensors) <= _MAX_REMEMBERED:
         known[key] = [x.array for x in tensors if x.array is not None]
     return tensors
+
+
+def _has_many_floats(x: OnnxTensor) -> bool:
+    return x.array is not None and x.array.size > _MAX_FLOATS and x.array.dtype.kind not in "bi"
+
+
+def _is_work_on_sizes(proto: onnx.NodeProto, large: Sequence[OnnxTensor]) -> bool:
+    """A mask or a position bias is no weight, and is folded alike at every length. Its copies for
+    each head and each row of a batch are left to the graph."""
+    return all(x.varies for x in large) and proto.op_type not in ("Expand", "Tile")
 
 
 def _evaluated(

@@ -30,8 +30,8 @@ class OnnxFile(ModelFile):
     )
 
     def __init__(self, source: Path | bytes | onnx.ModelProto, name: str) -> None:
-        self.name, self._path = name, source if isinstance(source, Path) else None
-        self._model, arrays = without_weights(read_model(source, name), self._path)
+        self.name, self.path = name, source if isinstance(source, Path) else None
+        self._model, arrays = without_weights(read_model(source, name), self.path)
         self.metadata = read_metadata(self._model)
         listed = own_note(self._model, STATE_KEY, list, name)
         names = (info.name for info in self._model.graph.input if info.name in listed)
@@ -43,10 +43,10 @@ class OnnxFile(ModelFile):
         self._fed = [info for info in self._model.graph.input if info.name not in initialized]
         self.inputs = {info.name: _declared(info) for info in self._fed}
 
-    def contents(self) -> tuple[onnx.ModelProto, dict[str, NDArray], Path | None]:
-        """A copy of the model, the data that its initializers lack, and the file that it is in."""
+    def contents(self) -> tuple[onnx.ModelProto, dict[str, NDArray]]:
+        """A copy of the model, and the data that its initializers lack."""
         arrays = {key: x.array for key, x in self._weights.items() if x.array is not None}
-        return copy.deepcopy(self._model), {**arrays, **self.state}, self._path
+        return copy.deepcopy(self._model), {**arrays, **self.state}
 
     def expose(self, names: Iterable[str]) -> None:
         """Make more of its values outputs."""
@@ -59,9 +59,19 @@ class OnnxFile(ModelFile):
         baked: Mapping[str, NDArray],
         offered: Collection[str] = (),
     ) -> Graph:
-        model, name, builder = self._model, self.name, OnnxBuilder(target, self._path)
+        builder = OnnxBuilder(target, self.path)
         single = (key for key in offered if prod(shapes[key]) == 1)
         builder.switches = {key for key in single if "float" not in self.inputs[key].type_name}
+        return self.translation(builder, shapes, baked)[0]
+
+    def translation(
+        self,
+        builder: OnnxBuilder,
+        shapes: Mapping[str, tuple[int, ...]],
+        baked: Mapping[str, NDArray],
+    ) -> tuple[Graph, Translator]:
+        """The graph, and the translator, which knows what became of each node."""
+        model, name, translator = self._model, self.name, Translator(self._model, builder)
         opsets = {e.domain.removeprefix("ai.onnx"): e.version for e in model.opset_import}
         newest = onnx.defs.onnx_opset_version()
         if not 1 <= opsets.get("", newest) <= newest:
@@ -72,14 +82,14 @@ class OnnxFile(ModelFile):
         scope.update({key: replace(tensor) for key, tensor in self._weights.items()})
         for info in self._fed:
             if info.name in baked:
-                scope[info.name] = OnnxTensor.of(baked[info.name], InFile((), info.name))
+                scope[info.name] = _known_input(info, baked[info.name])
             else:
                 scope[info.name] = None
                 with builder.refusing("input", info.name):
                     scope[info.name] = _input(info, shapes[info.name], builder)
         try:
             names = [info.name for info in model.graph.output]
-            results = Translator(model, builder).run(model.graph.node, names, scope)
+            results = translator.run(model.graph.node, names, scope)
             for info, tensor in zip(model.graph.output, results, strict=True):
                 if tensor:
                     output = str(self._output_names.get(info.name, info.name))
@@ -89,7 +99,7 @@ class OnnxFile(ModelFile):
         except DataError as error:
             message = str(error)
             raise DataError(message if message.startswith(name) else f"{name}: {error}") from None
-        return builder.finish_model(self, shapes)
+        return builder.finish_model(self, shapes), translator
 
 
 def _declared(info: onnx.ValueInfoProto) -> Declared:
@@ -113,6 +123,10 @@ def _output_type(info: onnx.ValueInfoProto, tensor: OnnxTensor, builder: OnnxBui
     return "int64" if is_long and tensor.type_name == builder.carrier("int64") else tensor.type_name
 
 
+def _known_input(info: onnx.ValueInfoProto, x: NDArray) -> OnnxTensor:
+    return replace(OnnxTensor.of(x, InFile((), info.name)), varies=True)
+
+
 def _input(info: onnx.ValueInfoProto, shape: tuple[int, ...], builder: OnnxBuilder) -> OnnxTensor:
     if not info.type.HasField("tensor_type"):
         raise Unsupported("WebNN has tensors only, and no sequences, maps or optionals")
@@ -123,6 +137,6 @@ def _input(info: onnx.ValueInfoProto, shape: tuple[int, ...], builder: OnnxBuild
             raise Unsupported(f"no tensor can have the shape {list(shape[:9])}")
         empty = np.zeros(shape, name)
     if empty is not None and not builder.extended:  # Such as an empty key cache: nothing to feed.
-        return OnnxTensor.of(empty, InFile((), info.name))
+        return _known_input(info, empty)
     operand = builder.add_input(info.name, shape, name)
     return OnnxTensor(name, shape, empty, operand, frozenset([info.name]))

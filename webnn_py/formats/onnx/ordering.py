@@ -12,7 +12,7 @@ def needed_nodes(nodes: Sequence[onnx.NodeProto], wanted: set[str]) -> list[int]
     for index in reversed(_sorted(nodes)):
         if any(name and name in wanted for name in nodes[index].output):
             live.append(index)
-            wanted.update(_names_read(nodes[index]))
+            wanted.update(names_read(nodes[index]))
     return live[::-1]
 
 
@@ -23,7 +23,7 @@ def _sorted(nodes: Sequence[onnx.NodeProto]) -> list[int]:
     readers: defaultdict[str, list[int]] = defaultdict(list)
     missing, order = [], []
     for index, proto in enumerate(nodes):
-        awaited = to_come.intersection(_names_read(proto))
+        awaited = to_come.intersection(names_read(proto))
         missing.append(len(awaited))
         for name in awaited:
             readers[name].append(index)
@@ -39,10 +39,15 @@ def _sorted(nodes: Sequence[onnx.NodeProto]) -> list[int]:
     return order + [index for index, count in enumerate(missing) if count]
 
 
-def _names_read(proto: onnx.NodeProto) -> list[str]:
-    """A subgraph can read any name of the graphs around it."""
+def names_read(proto: onnx.NodeProto) -> list[str]:
+    """A subgraph can read any name of the graphs around it, unless it has its own."""
     names = list(proto.input)
     for attribute in proto.attribute:
-        names += [name for inner in attribute.g.node for name in _names_read(inner)]
-        names += [info.name for info in attribute.g.output]
+        if attribute.HasField("g"):
+            body = attribute.g
+            sparse = (tensor.values for tensor in body.sparse_initializer)
+            own = {part.name for part in (*body.input, *body.initializer, *sparse)}
+            own.update(name for inner in body.node for name in inner.output)
+            read = [name for inner in body.node for name in names_read(inner)]
+            names += [n for n in (*read, *(info.name for info in body.output)) if n not in own]
     return names

@@ -32,6 +32,8 @@ class OnnxTensor:
     # What handlers have made of an initializer's array, for all graphs of the model.
     derived: dict[object, NDArray] = field(default_factory=dict)
     in_file: InFile | None = None
+    # Whether a known tensor may be another at other sizes, or with other inputs baked in.
+    varies: bool = False
 
     @staticmethod
     def of(array: NDArray, in_file: InFile | None = None) -> "OnnxTensor":
@@ -50,6 +52,10 @@ def type_name(element_type: int) -> str:
         return str(onnx.helper.tensor_dtype_to_np_dtype(element_type).name)
     except KeyError:
         raise Unsupported(f"{element_type} is not one of ONNX's data types") from None
+
+
+def element_type(name: str) -> int:
+    return int(onnx.helper.np_dtype_to_tensor_dtype(np.dtype(name)))
 
 
 class OnnxBuilder(ModelBuilder):

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import onnx
 
@@ -36,12 +38,25 @@ _INEXPRESSIBLE = {
 _PREDICATES = {"And", "Equal", "Greater", "GreaterOrEqual", "IsInf", "IsNaN", "Less", "LessOrEqual"}
 
 
+class Visit(NamedTuple):
+    """A node of the file, with its call's attributes filled in, and what it gave."""
+
+    path: tuple[int | str, ...]
+    label: str
+    proto: onnx.NodeProto
+    scope: Scope
+    results: Tensors
+
+
 class Translator:
     """Goes on past a node that it must refuse, so that the builder lists them all."""
 
     def __init__(self, model: onnx.ModelProto, builder: OnnxBuilder) -> None:
         self.builder = builder
         self._functions = {(f.domain, f.name, f.overload): f for f in model.functions}
+        # In the order in which they end, and the last scope of each body by its path.
+        self.visits: list[Visit] = []
+        self.scopes: dict[tuple[int | str, ...], Scope] = {}
         self._depth = self._count = 0
         self._folded: dict[object, list[NDArray]] = {}
 
@@ -56,7 +71,7 @@ class Translator:
                 f"its functions and branches nest over {MAX_NESTING} deep, "
                 f"or come to over {MAX_NODES} nodes"
             )
-        wanted = set(outputs)
+        wanted, self.scopes[scope.place] = set(outputs), scope
         for position in needed_nodes(nodes, wanted):
             proto = bound_node(nodes[position], scope)
             in_file = scope.call or InFile((*scope.place, position), proto.name)
@@ -83,8 +98,14 @@ class Translator:
             self.builder.refuse(_name(proto), error if is_clear else f"malformed: {error}", label)
         if not results:
             results = self._stand_ins(proto, inputs, scope)
+        # Only its shape can make a known result of a tensor that is not known.
+        if any(x and (x.varies or x.array is None) for x in inputs):
+            for tensor in (x for x in results if x and x.array is not None and x not in inputs):
+                tensor.varies = True
         for index, name in enumerate(proto.output):
             self._define(scope, name, results[index] if index < len(results) else None)
+        if not scope.call:
+            self.visits.append(Visit(in_file.path, scope.path + label, proto, scope, results))
 
     def _define(self, scope: Scope, name: str, tensor: OnnxTensor | None) -> None:
         scope[name] = tensor
@@ -116,7 +137,8 @@ class Translator:
             inner.path += f"{label}/"
             return self._inline(function, inputs, wanted, inner)
         if control := CONTROL_FLOW.get(_name(proto)):
-            return control(node, inputs, partial(self._body, node, scope, in_file))
+            inner_results = control(node, inputs, partial(self._body, node, scope, in_file))
+            return [x and _outside(x) for x in inner_results]
         if _name(proto) == "Identity" and node.known(0) is not None:
             return inputs  # Exporters share weights this way.
         if folded := fold(proto, inputs, scope.opsets, self._folded):
@@ -195,6 +217,13 @@ class Translator:
                     x = self.builder.input(name, found[1], self.builder.carrier(found[0]))
                     results[index] = OnnxTensor(*found, operand=x, sources=sources_of(inputs))
         return results
+
+
+def _outside(x: OnnxTensor) -> OnnxTensor:
+    """A body's result as a tensor of its own, since another path may give another."""
+    if x.array is None:
+        return replace(x, origin=None)
+    return replace(OnnxTensor.of(x.array), sources=x.sources, varies=True)
 
 
 def _name(proto: onnx.NodeProto) -> str:

@@ -29,7 +29,7 @@ OPSET, IR_VERSION = 21, 10
 # With room for the nodes.
 MAX_INLINE_BYTES = MAX_PROTOBUF_BYTES - 2**27
 # Shapes and the like stay in the model, where shape inference reads them.
-_MIN_EXTERNAL_BYTES = 1024
+MIN_EXTERNAL_BYTES = 1024
 _ALIGNMENT = 1 << 12
 _MAX_NAMED = 8
 _ELEMENTS = {type_name(element): element for element in onnx.helper.get_all_tensor_dtypes()}
@@ -66,7 +66,7 @@ def onnx_refusal(node: Node[Any]) -> str | None:
     return None
 
 
-def _lowered(graph: Graph) -> Graph:
+def lowered(graph: Graph) -> Graph:
     graph, rewrites = Fitter(onnx_refusal).fitted(graph)
     if left := [rewrite for rewrite in rewrites if not rewrite.kind]:
         lines = [printable(f"  {n.op.name} [{n.label}]: {why}") for n, why, *_ in left[:_MAX_NAMED]]
@@ -96,7 +96,7 @@ class OnnxWriter:
     """`model` is the result. Large constants go to `data`, a file and its name, if one is given."""
 
     def __init__(self, graph: Graph, data: tuple[BinaryIO, str] | None = None) -> None:
-        state, graph = graph.state_constants, _lowered(graph)
+        state, graph = graph.state_constants, lowered(graph)
         self.model = onnx.helper.make_model(
             onnx.GraphProto(name="webnn"),
             opset_imports=[onnx.helper.make_opsetid("", OPSET)],
@@ -199,7 +199,7 @@ class OnnxWriter:
         names = list(map(self._name, inputs))
         while not names[-1]:
             names.pop()
-        attributes = {key: _attribute(value) for key, value in given.items()}
+        attributes = {key: attribute_value(value) for key, value in given.items()}
         proto = onnx.helper.make_node(op_type, names, outputs, name, **attributes)
         self.model.graph.node.append(proto)
         if _gives_bool(op_type):
@@ -222,7 +222,7 @@ class OnnxWriter:
             name=name, dims=array.shape, data_type=_element_type(info)
         )
         raw = to_bytes(array, info.name)
-        if self._data is None or raw.size < _MIN_EXTERNAL_BYTES:
+        if self._data is None or raw.size < MIN_EXTERNAL_BYTES:
             tensor.raw_data = raw.tobytes()
             return name
         append_external(tensor, raw.data, *self._data)
@@ -239,7 +239,7 @@ def append_external(
     file.write(raw)
 
 
-def _attribute(value: Any) -> Any:
+def attribute_value(value: Any) -> Any:
     if isinstance(value, DataType):
         return _element_type(value)
     return int(value) if isinstance(value, bool) else value

@@ -12,7 +12,8 @@ import onnx
 from webnn_py.errors import DataError
 from webnn_py.files import atomic_write, check_companion, reserve
 from webnn_py.formats.onnx.reading import MAX_PROTOBUF_BYTES, messages_in, read_tensor
-from webnn_py.formats.onnx.writer import append_external, data_path
+from webnn_py.formats.onnx.tensors import element_type
+from webnn_py.formats.onnx.writer import MIN_EXTERNAL_BYTES, append_external, data_path
 from webnn_py.graph.data_types import NDArray
 
 
@@ -26,9 +27,13 @@ class EditedModel:
     # What the user must know of the edits.
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def has_external_data(self) -> bool:
+        return any(_external_tensors(self.model))
+
     def files(self, path: Path) -> list[Path]:
         """Those that `write` makes. Raises if one of them may not be replaced."""
-        if not any(_external_tensors(self.model)):
+        if not self.has_external_data:
             reserve(path)
             return [path]
         data = data_path(path)
@@ -56,6 +61,22 @@ class EditedModel:
             x = self.arrays[proto.name] if id(proto) in held else read_tensor(proto, self.source)
             del proto.external_data[:]
             append_external(proto, memoryview(_raw(x)), file, location)
+
+
+def empty_tensor(
+    name: str, x: NDArray, like: onnx.TensorProto | None, may_be_external: bool
+) -> onnx.TensorProto:
+    """An initializer for the array, stored `like` one that the file had for it."""
+    if like is not None:
+        proto = copy.deepcopy(like)
+    else:
+        proto = onnx.TensorProto(dims=x.shape, data_type=element_type(x.dtype.name))
+        if may_be_external and x.nbytes >= MIN_EXTERNAL_BYTES:
+            proto.data_location = onnx.TensorProto.EXTERNAL
+        else:
+            proto.raw_data = b""
+    proto.name = name
+    return proto
 
 
 def _is_external(proto: onnx.TensorProto) -> bool:
