@@ -214,7 +214,9 @@ def _log(number: float) -> float:
 
 def _least(value: Value) -> float:
     """NaN unless it is a constant."""
-    return math.nan if value.data is None else float(np.min(value.data, initial=math.inf))
+    if value.data is None:
+        return math.nan
+    return float(value.data.min()) if value.data.size else math.inf
 
 
 def _is_square(node: Node[Any]) -> bool:
