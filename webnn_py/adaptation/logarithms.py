@@ -5,8 +5,6 @@ from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from webnn_py.adaptation.changes import Change, place_of
 from webnn_py.adaptation.fills import FillBuilder
 from webnn_py.adaptation.needs import NeedsOf
