@@ -161,9 +161,9 @@ class _Twins:
             keeps_shape = node.input == node.output
             return [b.times(known[node.given_inputs[0]], power)] if keeps_shape else ()
         if isinstance(op, Add):
-            high, low = b.max(*(pair := operands())), b.min(*pair)
+            more, less = b.max(*operands()), b.min(*operands())
             # Two infinities must not meet in the difference.
-            return [b.add(high, b.softplus(b.sub(low, b.clamp(high, min_value=_FAR_BELOW))))]
+            return [b.add(more, b.softplus(b.sub(less, b.clamp(more, min_value=_FAR_BELOW))))]
         return ()
 
     def _summed(self, node: Node[Any], x: MLOperand) -> MLOperand:
