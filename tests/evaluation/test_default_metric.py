@@ -238,3 +238,91 @@ def test_a_device_that_refuses_a_node_fails_at_it(cli):
     status, out, _ = cli("compare", "g.safetensors", *flags)
     assert status == 1 and "erf [odd]" in out and "PASS cpu" in out
     assert "webnn-py adapt g.safetensors --device npu:p.json" in out
+
+
+BIG = np.float32([[100, 200, 300, 400]])
+
+
+def joined(b, x):
+    """In float16 its first part is all zeros."""
+    return b.concat([rms(b, x), b.linear(x, alpha=1.6)], 1)
+
+
+def banned(b, x):
+    return b.add(rms(b, x), constant(b, 0, 0, 0, -1e4))
+
+
+RUINED = {
+    "in gemm": lambda b, x: b.gemm(
+        rms(b, x), b.constant(np.eye(4, dtype="f")), c=constant(b, 0, 0, 0, -1e4)
+    ),
+    "in conv2d": lambda b, x: b.conv2d(
+        b.reshape(rms(b, x), [1, 4, 1, 1]),
+        b.constant(np.eye(4, dtype="f").reshape(4, 4, 1, 1)),
+        bias=constant(b, 0, 0, 0, -1e4),
+    ),
+    "fill, then mean": lambda b, x: b.reduce_mean(banned(b, x), axes=[0]),
+    "parts, then max": lambda b, x: b.reduce_max(joined(b, x), axes=[0]),
+    "parts, added": lambda b, x: b.add(joined(b, x), joined(b, x)),
+    "parts, times data": lambda b, x: b.mul(joined(b, x), b.sign(b.tile(x, [1, 2]))),
+    "parts, compared": lambda b, x: b.greater(joined(b, x), number(b, x, 0.5)),
+    "offset, then argMax": lambda b, x: b.arg_max(b.add(rms(b, x), number(b, x, 200)), 1),
+    "large choices": lambda b, x: b.where(
+        b.greater(rms(b, x), number(b, x, 0.5)), number(b, x, 5000), number(b, x, 2000)
+    ),
+    "large quantity": lambda b, x: b.concat([b.sigmoid(x), b.linear(x, alpha=100, beta=1e5)], 1),
+}
+
+
+@pytest.mark.parametrize("way", RUINED)
+def test_no_large_neighbour_hides_a_ruined_output(way):
+    assert judge(RUINED[way], BIG)["verdict"] == "fail"
+    assert judge(RUINED[way], BIG, "cpu")["verdict"] == "pass"
+
+
+def test_a_class_stays_one_when_it_is_counted_from_one_but_a_pixel_never_becomes_one():
+    x = np.zeros((1, 1000), np.float32)
+    x[0, [895, 900]] = 0.9, 1
+
+    def label(b, x):
+        return b.add(b.cast(b.arg_max(x, 1), "float32"), number(b, x, 1))
+
+    def pixels(b, x):
+        return b.where(b.greater(x, number(b, x, 0)), b.cast(x, "uint8"), b.constant(np.uint8(0)))
+
+    assert against(*off_by(np.arange(1000) == 895, label), x)["verdict"] == "fail"
+    assert against(*off_by(0.001, pixels), np.float32([200.9, 180.1, 220.3]))["verdict"] == "pass"
+
+
+@pytest.mark.parametrize(
+    "after",
+    [lambda b, y: b.arg_max(y, 1), lambda b, y: b.where(b.constant(KEEP), y, number(b, y, -1e4))],
+)
+def test_a_class_or_a_fill_does_not_make_nan_a_proof(after):
+    with pytest.raises(ValidationError, match="nothing was proved"):
+        judge(lambda b, x: after(b, b.log(x)), -BIG, "cpu")
+
+
+def test_logits_with_a_large_offset_fail_if_their_classes_change(cli):
+    weights = RANDOM.normal(size=(16, 50)).astype(np.float32) / 4
+    other = weights + RANDOM.normal(size=weights.shape).astype(np.float32) / 16
+    sets = list(RANDOM.normal(size=(30, 3, 16)).astype(np.float32))
+
+    def model(w):
+        return lambda b, x: b.add(b.matmul(x, b.constant(w)), number(b, x, -100))
+
+    found = against(model(other), model(weights), sets)
+    changed = np.mean((sets @ other).argmax(-1) != (sets @ weights).argmax(-1))
+    assert found["outputs"]["y"]["metrics"]["rms"] < 0.01 < 0.05 < changed
+    assert found["verdict"] == "fail" and found["error"] == pytest.approx(changed)
+    assert against(model(other), model(weights), sets, max_error=0.01)["verdict"] == "pass"
+    assert against(model(other), model(weights), sets[:1])["verdict"] == "pass"
+    assert judge(model(weights), sets)["verdict"] == "pass"  # There some only become equal.
+    for name, w in (("a", other), ("b", weights)):
+        build("cpu", model(w), x=np.vstack(sets))[1].save(f"{name}.safetensors")
+    np.save("x.npy", np.vstack(sets))
+    flags = "--against", "b.safetensors", "--device", "cpu", "--input", "x.npy"
+    assert (
+        f"{changed:.0%} of the rows of scores pick another"
+        in cli("compare", "a.safetensors", *flags)[1]
+    )

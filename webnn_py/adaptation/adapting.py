@@ -297,7 +297,7 @@ class Job:
         """Gives the original at one size, and the nodes that the engine is at fault for there."""
         evidence, count = self.evidence, len(proof.scores)
         failed = [i for i in range(count) if error_of(proof.scores[i]) > self._bound]
-        places = None if evidence.criterion.is_mean else failed
+        places = None if evidence.criterion.is_mean or not failed else failed
         graphs = list(map(cache(proof.plan.built), evidence.originals))
         found = Assessment(self.device.name, self.device, graphs, evidence, places)
         proof.causes, proof.examined = found.causes, found.examined.place

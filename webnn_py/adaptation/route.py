@@ -18,12 +18,12 @@ from webnn_py.api.context import device_of
 from webnn_py.devices.cpu import CPU
 from webnn_py.devices.device import Device
 from webnn_py.errors import NotSupportedError, OperationError, ValidationError, WebNNError
-from webnn_py.evaluation.criterion import DEFAULT_MAX_ERROR, Criterion, Score, error_of
+from webnn_py.evaluation.criterion import Criterion, Score, error_of
 from webnn_py.evaluation.evidence import Evidence
 from webnn_py.evaluation.expectations import Expectation
 from webnn_py.evaluation.inputs import InputSets, random_array
 from webnn_py.evaluation.measures import output_error
-from webnn_py.evaluation.metrics import Tally
+from webnn_py.evaluation.metrics import DEFAULT_MAX_ERROR, Tally
 from webnn_py.evaluation.sizing import shown_sizes, sizing_of
 from webnn_py.evaluation.subjects import Live, Subject
 from webnn_py.evaluation.ties import Ties, last_steps

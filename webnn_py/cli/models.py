@@ -16,9 +16,9 @@ from webnn_py.builder.calls import Call
 from webnn_py.cli.output import progress, stdout
 from webnn_py.decompositions.narrowing import as_fed
 from webnn_py.errors import DataError, ValidationError
-from webnn_py.evaluation.criterion import DEFAULT_MAX_ERROR, DEFAULT_METRIC, Criterion
+from webnn_py.evaluation.criterion import DEFAULT_METRIC, Criterion
 from webnn_py.evaluation.inputs import InputSets
-from webnn_py.evaluation.metrics import METRICS
+from webnn_py.evaluation.metrics import DEFAULT_MAX_ERROR, METRICS
 from webnn_py.evaluation.sizing import Sizing, sizing_of
 from webnn_py.files import atomic_write, command_line
 from webnn_py.formats import open_model_file

@@ -7,18 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from webnn_py.evaluation.expectations import LEFT_OUT, Expectation, Expected, as_rows
-from webnn_py.evaluation.metrics import METRICS, Tally, are_shares, total
+from webnn_py.evaluation.expectations import Expectation, as_rows
+from webnn_py.evaluation.makeup import LEFT_OUT
+from webnn_py.evaluation.metrics import METRICS, Tally, total
 from webnn_py.evaluation.rms import Scale
 from webnn_py.evaluation.words import for_json
 from webnn_py.graph.data_types import NDArray
-from webnn_py.graph.nodes import Graph, Node, Value
-from webnn_py.operators.activations import Gelu, Relu, Tanh
-from webnn_py.operators.conversion import DequantizeLinear, QuantizeLinear
-from webnn_py.operators.elementwise import Div, Mul
-from webnn_py.operators.matrices import Gemm, Matmul
-from webnn_py.operators.movement import Reshape
-from webnn_py.operators.validation import data_operands
 
 # The picture of an output has at most this many rows and columns.
 _CELLS = 48, 96
@@ -43,10 +37,10 @@ class OutputSummary:
         self._elements, self._masked = Counter[str](), Counter[str]()
         self._masks: dict[str, list[_Mask]] = defaultdict(list)
 
-    def add(self, graph: Graph, actual: Sequence[NDArray], expectation: Expectation) -> None:
+    def add(self, actual: Sequence[NDArray], expectation: Expectation) -> None:
         for name, (x, expected) in expectation.paired(actual).items():
             if name not in self._kinds:
-                self._kinds[name] = _kind_of(graph, graph.outputs[name], expected)
+                self._kinds[name] = expected.kind
             for metric in _SUITED[self._kinds[name]]:
                 tally = METRICS[metric](x, expected, self._scales[name])
                 self._tallies[name][metric].append(tally)
@@ -101,37 +95,6 @@ def _possible_masks(shape: tuple[int, ...], inputs: Mapping[str, NDArray]) -> It
             has_other_values = not (is_zero | (x == 1)).all()
             if x.dtype.kind in "iu" or not has_other_values:
                 yield _Mask(has_other_values, float(is_zero.mean()), name)
-
-
-def _kind_of(graph: Graph, value: Value, expected: Expected) -> str:
-    """Scores are what a softmax gives, or a last layer with little after it."""
-    if expected.is_exact:
-        return "classes"
-    if expected.values.shape[-1:] <= (1,):
-        return "numbers"
-    if are_shares(expected.values):
-        return "scores"
-    last = value
-    for node in reversed(graph.nodes):
-        if value in node.outputs:
-            if value is last and isinstance(node.op, Gelu | Relu | Tanh):
-                break  # These end a layer of features, such as a pooler.
-            if isinstance(node.op, Gemm | Matmul):
-                return "scores"
-            whole = (v for v in data_operands(node) if v.descriptor.size == node.output.size)
-            varying = [v for v in whole if v.data is None]
-            if len(varying) != 1 or not _keeps_scores(node):
-                break
-            (value,) = varying
-    return "vectors"
-
-
-def _keeps_scores(node: Node[Any]) -> bool:
-    """A bias, a mask or a temperature does, unlike a norm's division of each row."""
-    if isinstance(node.op, Mul | Div):
-        return any(value.descriptor.size == 1 for value in node.given_inputs)
-    kinds = Reshape | QuantizeLinear | DequantizeLinear
-    return node.op.is_element_wise or isinstance(node.op, kinds)
 
 
 def _for_json(element: Any) -> int | float | str:

@@ -12,9 +12,10 @@ from webnn_py.comparison.survey import Survey
 from webnn_py.comparison.symptoms import Symptom
 from webnn_py.devices.device import Device
 from webnn_py.errors import LimitError, NotSupportedError
-from webnn_py.evaluation.criterion import DEFAULT_MAX_ERROR, Criterion, Score, error_of
+from webnn_py.evaluation.criterion import Criterion, Score, error_of
 from webnn_py.evaluation.evidence import Evidence
 from webnn_py.evaluation.expectations import Expectation
+from webnn_py.evaluation.metrics import DEFAULT_MAX_ERROR
 from webnn_py.evaluation.sizing import counterparts, node_keys
 from webnn_py.evaluation.subjects import Subject
 from webnn_py.evaluation.ties import pinned_graph, tie_words
@@ -114,7 +115,7 @@ class Assessment:
         else:
             expected = evidence.observe(place)
         actual = subject.outputs(inputs)
-        self.outputs.add(graph, actual, expected)
+        self.outputs.add(actual, expected)
         score = evidence.score(actual, expected)
         guide = (
             score
@@ -183,7 +184,7 @@ class Assessment:
                 return error_of(evidence.score(outputs, own, criterion))
 
             guide = self._criterion
-            if not guide.is_smooth:
+            if not guide.is_smooth or attempt.error <= bound:
                 guide = guide.smoothed(
                     min(measure(guide.smoothed(), attempt.actual) / 2, DEFAULT_MAX_ERROR)
                 )
@@ -216,6 +217,7 @@ class Assessment:
         guide = criterion if criterion.is_smooth else criterion.smoothed()
         self.costs = conversion.costs(partial(measure, guide), partial(measure, criterion))
         message = f"even in wide arithmetic the error against the original is {error_text(error)}"
+        message += " on that set" * (len(evidence.sets) > 1)
         if not self.costs:
             last = graph.nodes[-1]
             message += ", which comes from the types of the inputs; no layer differs"

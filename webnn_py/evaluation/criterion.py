@@ -8,17 +8,25 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from webnn_py.errors import ValidationError
-from webnn_py.evaluation.expectations import LEFT_OUT, Expectation, sorted_out
+from webnn_py.evaluation.expectations import Expectation, sorted_out
 from webnn_py.evaluation.functions import UserMetric
-from webnn_py.evaluation.makeup import Tracer
-from webnn_py.evaluation.metrics import ALONG_ROWS, METRICS, Tally, total
+from webnn_py.evaluation.kinds import kind_of
+from webnn_py.evaluation.makeup import LEFT_OUT, Tracer
+from webnn_py.evaluation.metrics import (
+    ALONG_ROWS,
+    DEFAULT_MAX_ERROR,
+    METRICS,
+    Tally,
+    guarded_rms,
+    total,
+)
 from webnn_py.evaluation.rms import Scale
 from webnn_py.files import suggestion
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Graph
 from webnn_py.operators.arguments import refuse, to_bool, to_double, to_sequence, to_string
 
-DEFAULT_METRIC, DEFAULT_MAX_ERROR = "rms", 0.01
+DEFAULT_METRIC = "rms"
 
 MetricChoice: TypeAlias = str | Callable[..., float]
 # One set's error at each output. A user's function has one for them all.
@@ -119,6 +127,9 @@ class Criterion:
             n: sorted_out(named[n], tracer.of(graph.outputs[n]), kept if n in masked else None)
             for n in judged
         }
+        outputs = {
+            n: replace(e, kind=kind_of(graph, graph.outputs[n], e)) for n, e in outputs.items()
+        }
         if self.metric in ALONG_ROWS:
             outputs = {n: e for n, e in outputs.items() if e.is_exact or e.values.shape[-1:] > (1,)}
         if not outputs:
@@ -149,7 +160,8 @@ class Criterion:
                 for name, (x, e) in pairs.items()
             }
             return {"": Tally(self.metric(actual, expected, expectation.inputs), 1)}
-        measure = METRICS[self.metric]
+        is_default = self.metric == DEFAULT_METRIC and self.max_error is None
+        measure = guarded_rms if is_default else METRICS[self.metric]
         return {
             name: measure(x, e, scales[name] if scales else Scale().add(e))
             for name, (x, e) in pairs.items()

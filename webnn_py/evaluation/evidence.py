@@ -90,7 +90,7 @@ class Evidence:
             self._scaled.add(place)
             for name, expected in found.outputs.items():
                 self._scales[name].add(expected)
-                self._has_numbers[name] |= not expected.is_all_nan
+                self._has_numbers[name] |= not expected.proves_nothing
         return found
 
     def expected(self, place: int) -> Expectation:
@@ -119,8 +119,8 @@ class Evidence:
                 "give real inputs" if self.sets.random else "give inputs for which it has numbers"
             )
             raise ValidationError(
-                f"nothing was proved: the expected output {empty[0]!r} is NaN wherever it is "
-                f"judged, on every set; {advice}, or choose other outputs with --only"
+                f"nothing was proved: the expected output {empty[0]!r} is NaN, comes from NaN or "
+                f"is masked, on every set; {advice}, or choose other outputs with --only"
             )
 
     def score(

@@ -6,17 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from webnn_py.evaluation.makeup import EXACT, Makeup
+from webnn_py.evaluation.makeup import EXACT, LEFT_OUT, Makeup
 from webnn_py.graph.data_types import DATA_TYPES, NDArray
 
-# Beside EXACT, the marks of the elements that belong to no part with a scale.
-FILL, LEFT_OUT = -2, -3
+# With EXACT and LEFT_OUT, the marks of the elements that belong to no part with a scale.
+FILL = -2
 # The first parts: what no concat joined, and what is little more than a large constant.
 PLAIN, OFFSET = 0, 1
 # "Far beyond the rest" is this many times their root mean square, and this many times their peak.
 _FAR_RMS, _FAR_PEAK = 30, 4
 # A smaller constant may be a quantity that matters. It sets no scale for the rest, but has its own.
 HUGE = 1000
+_ROUNDING = 1e-6
+_HALF = DATA_TYPES["float16"]
 
 
 @dataclass(frozen=True)
@@ -30,11 +32,13 @@ class Expected:
     far: float = HUGE
     # The zero point of quantized values.
     zero: float = 0
+    kind: str = "numbers"
 
     @property
-    def is_all_nan(self) -> bool:
-        is_nan, is_judged = self.values != self.values, self.marks != LEFT_OUT
-        return bool((is_nan & is_judged).any() and not (~is_nan & is_judged).any())
+    def proves_nothing(self) -> bool:
+        """Whether some of it is NaN or left out, and nothing but fills is left."""
+        is_unknown = (self.values != self.values) | (self.marks == LEFT_OUT)
+        return bool(is_unknown.any() and (is_unknown | (self.marks == FILL)).all())
 
     @property
     def is_exact(self) -> bool:
@@ -71,7 +75,7 @@ def sorted_out(values: NDArray, makeup: Makeup, kept: NDArray | None) -> Expecte
     is_float = values.dtype.kind in "fc" or DATA_TYPES[values.dtype.name].is_float
     # Narrow integers are quantized values or pixels, unless the graph says that they are classes.
     if not is_float and (values.dtype.itemsize >= 4 or values.dtype == bool):
-        marks = np.array(EXACT, np.int32)
+        marks = np.where(marks == LEFT_OUT, marks, np.int32(EXACT))
     if kept is not None:
         kept = kept.reshape(kept.shape + (1,) * (values.ndim - kept.ndim))
         marks = np.where(kept, marks, np.int32(LEFT_OUT))
@@ -102,12 +106,17 @@ def _with_fills(y: NDArray, constant: NDArray, marks: NDArray) -> tuple[NDArray,
         rest = sizes[group & ~is_mostly_constant & np.isfinite(y)]
         if (edge := _far_edge(sizes[group & is_mostly_constant], rest)) is not None:
             beyond = group & is_mostly_constant & (sizes > edge)
-            sorted_marks[beyond] = np.where(sizes[beyond] >= HUGE, FILL, OFFSET)
+            # What a fill was added to is like the rest. Otherwise it is a quantity's offset.
+            is_fill = (sizes >= HUGE) & (gaps <= edge + _ROUNDING * sizes)
+            sorted_marks[beyond] = np.where(is_fill[beyond], FILL, OFFSET)
             far = max(far, edge)
-    plain = sorted_marks == PLAIN
+    plain = (sorted_marks == PLAIN) & ~np.isnan(y)
     if marks.max() == PLAIN and ((gaps <= sizes / _FAR_RMS) & (sizes >= HUGE))[plain].all():
-        # It may be padding throughout. If anything is left beside the constant, other sets tell.
-        sorted_marks[plain] = OFFSET if gaps[plain].any() else FILL
+        # It may be padding throughout, which other sets tell; or one number, which float16
+        # lacks or which stands beside NaNs.
+        is_one = not gaps[plain].any() and (y[plain] == y[plain][:1]).all()
+        is_apart = (sizes[plain] > _HALF.largest).all() or np.isnan(y).any()
+        sorted_marks[plain] = FILL if is_one and is_apart else OFFSET
     return sorted_marks, far
 
 

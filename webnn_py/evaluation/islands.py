@@ -97,7 +97,7 @@ class IslandSearch:
             if error_of(score) > enough and not self._criterion.is_mean:
                 # It is likely to fail again.
                 self._places.sort(key=lambda i: (i != place, graphs[i] is not graphs[place]))
-                break
+                return error_of(score)
         return error_of(*scores)
 
     def run(self, trial: Trial, needed: Set[Hashable], error: float, bound: float) -> set[Hashable]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,12 +15,14 @@ from webnn_py.legalization.retyping import typed
 from webnn_py.operators import elementwise
 from webnn_py.operators.activations import Linear
 from webnn_py.operators.conversion import Cast, DequantizeLinear, QuantizeLinear
+from webnn_py.operators.convolution import Convolution
+from webnn_py.operators.matrices import Gemm
 from webnn_py.operators.movement import Concat, Pad
-from webnn_py.operators.reductions import ArgExtreme
+from webnn_py.operators.reductions import ArgExtreme, ReduceMax, ReduceMean, ReduceSum, Reduction
 from webnn_py.operators.validation import data_operands
 
-# The part of an index, a class or a truth value.
-EXACT = -1
+# The part of an index, a class or a truth value; and that of an element that is not judged.
+EXACT, LEFT_OUT = -1, -3
 
 _ZERO = np.zeros((), np.float32)
 
@@ -29,13 +32,14 @@ class Makeup(NamedTuple):
 
     # How much of each element is a constant that was added to it or selected for it.
     constant: NDArray | None = None
-    # Which part of a concat each element is from, counting from 1; or else 0, or EXACT.
+    # Which part of a concat each element is from, counting from 1; or else 0, or one of those.
     parts: NDArray | None = None
 
 
 def _is_followed(node: Node[Any]) -> bool:
     op = node.op
-    return op.selects or op.is_element_wise or isinstance(op, QuantizeLinear | DequantizeLinear)
+    others = QuantizeLinear | DequantizeLinear | Reduction
+    return op.selects or op.is_element_wise or isinstance(op, others)
 
 
 def _decides(node: Node[Any]) -> bool:
@@ -61,12 +65,17 @@ class Tracer:
         if self._wanted.isdisjoint(node.outputs) or not node.output.size:
             return
         self._found = {value: found for value, found in self._found.items() if value in live}
+        arrays: list[Any] = node.arrays(live)
         if _decides(node):
-            self._found[node.outputs[0]] = Makeup(parts=np.array(EXACT, np.float32))
-        elif _is_followed(node) and node.output.type.kind != "complex":
-            arrays: list[Any] = node.arrays(live)
+            self._found[node.outputs[0]] = Makeup(parts=_of_decision(node, arrays))
+        elif node.op.multiplies and len(arrays) == 3 and node.inputs[2]:
+            self._found[node.outputs[0]] = Makeup(_as_bias(node, self.of(node.inputs[2]).constant))
+        elif _is_followed(node):
             nothing = [None] * len(results)
-            constants = self._constants(node, arrays, results) or nothing
+            is_real = all(
+                v.descriptor.type.kind != "complex" for v in (*node.given_inputs, *node.outputs)
+            )
+            constants = (self._constants(node, arrays, results) if is_real else None) or nothing
             makeups = map(Makeup, constants, self._parts(node, arrays) or nothing)
             self._found.update(zip(node.outputs, makeups, strict=True))
 
@@ -84,7 +93,7 @@ class Tracer:
             return results if _is_switch(arrays[0]) else [first * op.alpha + op.beta]
         if all(x is None for x in known) and not isinstance(op, Pad):
             return None
-        if op.selects:
+        if op.selects or isinstance(op, ReduceMean | ReduceSum):
             return _selected(node, arrays, [first, *others])
         if isinstance(op, Cast | elementwise.Neg):
             return [first if isinstance(op, Cast) else -first.astype(np.float32)]
@@ -106,25 +115,50 @@ class Tracer:
                 np.where(x == 0, np.float32(n), x) for x, n in zip(parts, numbers, strict=True)
             ]
             return _selected(node, arrays, parts)
-        if not node.output.type.is_float and any(
-            (x := self.of(value).parts) is not None and (x == EXACT).all()
-            for value in node.given_inputs
-        ):
-            return [np.array(EXACT, np.float32)] * len(node.outputs)
+        # An integer that is computed from a class, or picked by one from constants, is one too.
+        is_table = all(value.data is not None for value in operands)
+        sources = (self.of(value).parts for value in (node.given_inputs if is_table else operands))
+        classes = [x for x in sources if x is not None and (x < 0).all()]
+        if classes and not node.output.type.is_float and (is_table or not op.moves):
+            return [np.array(max(x.max() for x in classes))] * len(node.outputs)
         if all(x is None for x in known):
             return None
         if op.moves:
             blank = replace(node, op=replace(op, value=0)) if isinstance(op, Pad) else node
             return _selected(blank, arrays, parts)
-        # Beside constants and single numbers, a part stays one; but a class becomes a quantity.
-        varying = [
-            x
-            for x, value in zip(parts, operands, strict=True)
-            if value.data is None and (value.descriptor.size > 1 or x.any())
-        ]
-        if len(varying) != 1 or (op.selects and not op.is_element_wise):
-            return None
-        return varying if isinstance(op, Cast) else [np.maximum(varying[0], 0)]
+        if isinstance(op, Cast) or _adds_whole_number(node):
+            return [next(x for x in known if x is not None)]
+        # In any other computation a part stays one, but a class becomes a quantity.
+        parts = [np.maximum(x, 0) for x in parts]
+        if isinstance(op, Reduction):
+            return _selected(
+                replace(node, op=ReduceMax(op.axes, op.keep_dimensions)), arrays, parts
+            )
+        if op.selects and not op.is_element_wise:
+            return _selected(node, arrays, parts)
+        return [reduce(np.maximum, parts) if op.is_element_wise else parts[0]]
+
+
+def _of_decision(node: Node[Any], arrays: list[Any]) -> NDArray:
+    """A class that was picked among NaNs proves nothing."""
+    if not isinstance(node.op, ArgExtreme) or not (is_nan := arrays[0] != arrays[0]).any():
+        return np.array(EXACT, np.float32)
+    is_unknown = is_nan.any(node.op.axis).reshape(node.output.shape)
+    return np.where(is_unknown, LEFT_OUT, EXACT).astype(np.float32)
+
+
+def _as_bias(node: Node[Any], constant: NDArray | None) -> NDArray | None:
+    if constant is not None and isinstance(node.op, Gemm):
+        return np.asarray(constant * node.op.beta)
+    if constant is not None and isinstance(node.op, Convolution):
+        return constant.reshape([-1 if axis == "c" else 1 for axis in node.op.input_layout])
+    return None
+
+
+def _adds_whole_number(node: Node[Any]) -> bool:
+    numbers = (v.data for v in node.given_inputs if v.data is not None and v.data.size == 1)
+    is_sum = isinstance(node.op, elementwise.Add | elementwise.Sub)
+    return is_sum and any(float(x.item()).is_integer() for x in numbers)
 
 
 def _is_switch(x: NDArray) -> bool:

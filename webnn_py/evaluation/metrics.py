@@ -6,11 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from webnn_py.evaluation.expectations import LEFT_OUT, Expected, as_reals, as_rows
+from webnn_py.evaluation.expectations import Expected, as_reals, as_rows
+from webnn_py.evaluation.makeup import LEFT_OUT
 from webnn_py.evaluation.measures import output_error
 from webnn_py.evaluation.rms import Scale
 from webnn_py.graph.data_types import NDArray
 
+DEFAULT_MAX_ERROR = 0.01
+# By default a model also fails if more than this share of its answers change, and this many.
+_MAX_CHANGED, _MIN_CHANGES = 0.05, 5
 # A probability that was rounded to zero is taken to be this, half of float16's least number.
 _LEAST_SHARE = 2**-25
 # Rows of numbers from 0 to 1 that add up to 1 within this are what a softmax gave.
@@ -21,14 +25,20 @@ class Tally(NamedTuple):
     error: float
     # How many rows it is the mean of. Without that, the worst set counts.
     rows: int | None = None
+    # Of rows of scores that are watched beside the error: how many have another winner, and all.
+    changed: int = 0
+    answers: int = 0
 
 
 def total(tallies: Iterable[Tally]) -> float:
     """Over several sets."""
-    errors, rows = zip(*tallies, strict=True)
-    if None in rows:
-        return float(max(errors))
-    return math.fsum(e * n for e, n in zip(errors, rows, strict=True) if n) / (sum(rows) or 1)
+    errors, rows, changed, answers = zip(*tallies, strict=True)
+    if None not in rows:
+        return math.fsum(e * n for e, n in zip(errors, rows, strict=True) if n) / (sum(rows) or 1)
+    share = sum(changed) / sum(answers) if sum(changed) >= _MIN_CHANGES else 0
+    return (
+        share if share > _MAX_CHANGED and max(errors) <= DEFAULT_MAX_ERROR else float(max(errors))
+    )
 
 
 def _elements(actual: NDArray, expected: Expected) -> tuple[NDArray, NDArray]:
@@ -57,6 +67,17 @@ def _changed(actual: NDArray, expected: Expected) -> Tally:
 
 def rms(actual: NDArray, expected: Expected, scale: Scale) -> Tally:
     return Tally(scale.error(actual, expected))
+
+
+def guarded_rms(actual: NDArray, expected: Expected, scale: Scale) -> Tally:
+    """An offset that all the logits of a row share sets their scale, but picks no class. Scores
+    that rounding has made equal are a near tie."""
+    tally = rms(actual, expected, scale)
+    if expected.kind != "scores":
+        return tally
+    a, y = _rows(actual, expected, -math.inf)
+    best = a.max(1, initial=-math.inf, where=y == y.max(1, keepdims=True))
+    return tally._replace(changed=int(np.count_nonzero(best < a.max(1))), answers=len(a))
 
 
 def worst(actual: NDArray, expected: Expected, scale: Scale) -> Tally:

@@ -22,6 +22,8 @@ from webnn_py.operators.reductions import ArgExtreme, ArgMax
 _EPSILONS, _MAX_SHARE, _MAX_STEPS = 256, 0.01, 0.25
 # An element is a rival of the extreme one if it is no more than this many times as large.
 _RIVALS = 16
+# Four of float16's epsilons.
+_OFFSET_SHARE = 2**-8
 
 
 class _Steps(NamedTuple):
@@ -92,7 +94,10 @@ class Ties:
             # What lies far below the winner, as a mask does, says nothing of its rounding.
             is_rival = np.abs(x) <= _RIVALS * np.abs(top)
             size = np.abs(x).max(op.axis, keepdims=True, initial=0, where=is_rival)
-            is_near, last = x >= top - share * size, x.shape[op.axis] - 1
+            # An offset that all share is rounded only a few times, unlike what sets them apart.
+            spread = top - x.min(op.axis, keepdims=True, initial=np.inf, where=is_rival)
+            gap = np.minimum(share * size, np.maximum(share * spread, _OFFSET_SHARE * size))
+            is_near, last = x >= top - gap, x.shape[op.axis] - 1
 
             def is_rival_chosen(y: NDArray) -> NDArray:
                 places = y.astype(np.int64).reshape(size.shape).clip(0, last)
@@ -102,7 +107,14 @@ class Ties:
             return is_rival_chosen
         if isinstance(op, Relation):
             other = arrays[1].astype(np.float64)
-            is_close = np.asarray(np.abs(x - other) <= max(reach(x), reach(other)))
+            # A large part of a tensor says nothing of the rounding of a small one.
+            sizes = np.asarray(np.maximum(np.abs(x), np.abs(other)))
+            ordinary = sizes[(sizes > 0) & np.isfinite(sizes)]
+            usual = np.quantile(ordinary, 0.25) if ordinary.size else 0
+            local = share * _RIVALS * np.maximum(sizes, usual)
+            is_close = np.asarray(
+                np.abs(x - other) <= np.minimum(max(reach(x), reach(other)), local)
+            )
             return lambda y: is_close
         unit = float(arrays[1].max()) if isinstance(op, QuantizeLinear) else 1
         margin = min(reach(x), np.inf if isinstance(op, Sign) else _MAX_STEPS * unit)

@@ -39,11 +39,22 @@ def can_adapt_help(report: Record, device: Record) -> bool:
     return is_past and bool(causes) and causes.isdisjoint(("conversion", "metric"))
 
 
+def has_changed_answers(report: Record, device: Record) -> bool:
+    """Whether the default fails it only for the share of its scores that pick another class."""
+    errors = map(default_error, device["outputs"].values())
+    is_past = report["metric"] == DEFAULT_METRIC and device["error"] > report["max_error"]
+    return bool(is_past and max(errors) <= report["max_error"])
+
+
 def next_steps(report: Record, device: Record) -> Iterator[str]:
     if device["verdict"] == "pass":
         return
     is_gradual = _GRADUAL.issuperset(cause["cause"] for cause in device["causes"])
-    if is_gradual and report["metric"] == DEFAULT_METRIC:
+    if (
+        is_gradual
+        and report["metric"] == DEFAULT_METRIC
+        and not has_changed_answers(report, device)
+    ):
         yield f"to judge the task itself, use {'; or '.join(_task_flags(report, device))}"
     if not device.get("suggestion", {}).get("profile"):
         yield _remedy(report, device)

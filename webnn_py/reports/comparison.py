@@ -9,7 +9,7 @@ from rich.console import Console
 
 from webnn_py.evaluation.criterion import error_title
 from webnn_py.evaluation.words import error_text
-from webnn_py.reports.advice import next_steps, node_name
+from webnn_py.reports.advice import has_changed_answers, next_steps, node_name
 from webnn_py.reports.outputs import output_lines, place_text, unjudged_lines
 from webnn_py.reports.terminal import plain, print_line
 
@@ -44,14 +44,18 @@ def verdict_text(report: Mapping[str, Any], device: Mapping[str, Any]) -> str:
         return "it refuses the model"
     text = f"the outputs' {error_title(report['metric'])} is {error_text(error)}"
     if error_text(error) == "not finite":
-        text = "the outputs' infinities or NaNs are wrong"
+        text = "the outputs have NaNs or infinities that the baseline's do not"
+    elif has_changed_answers(report, device):
+        text = f"{error:.0%} of the rows of scores pick another class, although the error is small"
     else:
         text += f", {'past' if error > bound else 'within'} {bound:g}"
     if device["verdict"] == "pass" and error > bound:
         text += ", but only because near ties went the other way"
     if device["verdict"] == "fail" and error <= bound:
         text += ", but a node is wrong"
-    text += f"; the worst set is {device['worst_set']}" if report["input_sets"][1:] else ""
+    text += (
+        f"; the worst set is {device['worst_set']}" if report["input_sets"][1:] and error else ""
+    )
     return text + hardware_text([device])
 
 
