@@ -101,11 +101,12 @@ def adapt(
             raise refuse("context", "an MLContext", context)
         criterion = Criterion.of(metric, max_error, only, mask)
         evidence = Evidence(InputSets.of(sizing, inputs), criterion, stated_ranges=ranges)
-        job = Job(evidence, device_of(context), is_extended(context), to_bool("float16", float16))
+        origin = ModelOrigin(file_of(graph) if isinstance(graph, Model) else None)
+        device, is_halved = device_of(context), to_bool("float16", float16)
+        job = Job(evidence, device, is_extended(context), is_halved, origin.is_onnx)
     proved = job.prove()
     for warning in proved.report["warnings"]:
         warnings.warn(warning, stacklevel=2)
-    origin = ModelOrigin(file_of(graph) if isinstance(graph, Model) else None)
     return Adaptation(build_on(context, proved.plan.applied(evidence.original)), proved, origin)
 
 
@@ -135,6 +136,8 @@ class Job:
     device: Device
     extended: bool
     float16: bool
+    # Whether the result may be the user's own file, edited.
+    is_edited: bool = False
     _cautions: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -266,7 +269,7 @@ class Job:
         trials = self.device if self.device.compiles_quickly else CPU
         guide = criterion if criterion.is_smooth else criterion.smoothed(math.inf)
         for _ in range(_MAX_TRIES):
-            plan = halving.fitted(guide, trials)
+            plan = halving.fitted(guide, trials, self.is_edited)
             if not self._changes_nothing(plan):
                 self._need_real_inputs()
             if guide is criterion or evidence.seen_error(plan.on(trials)) <= self._bound:

@@ -3,7 +3,8 @@
 import re
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -54,10 +55,13 @@ class ModelOrigin:
                 found[graph] = {**(file.default_sizes if file else {}), **self.stated, **shown}
         return found
 
-    def is_edited_for(self, path: Path) -> bool:
+    @property
+    def is_onnx(self) -> bool:
         onnx_files = sys.modules.get("webnn_py.formats.onnx.model")  # It needs an extra.
-        is_onnx = onnx_files is not None and isinstance(self.file, onnx_files.OnnxFile)
-        return is_onnx and path.suffix.lower() == ".onnx"
+        return onnx_files is not None and isinstance(self.file, onnx_files.OnnxFile)
+
+    def is_edited_for(self, path: Path) -> bool:
+        return self.is_onnx and path.suffix.lower() == ".onnx"
 
 
 class Edition(ABC):
@@ -159,7 +163,7 @@ class _Module(Edition):
 
 class _EditedOnnx(Edition):
     def __init__(self, origin: ModelOrigin, sets: InputSets, plan: AdaptationPlan) -> None:
-        from webnn_py.formats.onnx.editing import Version, edited_model
+        from webnn_py.formats.onnx.editing import Version, branches_of, edited_model
         from webnn_py.formats.onnx.model import OnnxFile
 
         file = origin.file
@@ -168,7 +172,11 @@ class _EditedOnnx(Edition):
         self.free = [name for name in file.free_dimensions if name not in origin.stated]
         sized = dict(self.originals)
         if any(plan.applied(graph) is not graph for graph in sized):
-            sized |= _telling_graphs(file, self.originals, origin.stated)
+            by_branches: dict[Hashable, dict[Graph, Mapping[str, int]]] = defaultdict(dict)
+            for graph, sizes in self.originals.items():
+                by_branches[branches_of(graph)][graph] = sizes
+            for seen in by_branches.values():
+                sized |= _telling_graphs(file, seen, origin.stated)
         versions = [Version(sizes, graph, plan.applied(graph)) for graph, sizes in sized.items()]
         self._edited = edited_model(file, versions, origin.stated)
         baked = dict.fromkeys(name for graph in self.originals for name in _baked(graph))

@@ -42,6 +42,8 @@ _DIGITS = 2**11
 _MAX_STRETCH = 2**8
 # An error past this share of the bound leaves too little room for other inputs.
 _COMFORT = 0.4
+# Joining takes many nodes out of a file that is edited, so there it waits for a larger share.
+_EDITED_COMFORT = 0.7
 
 
 class HalfFitting:
@@ -79,7 +81,7 @@ class HalfFitting:
             self._last = list(evidence.seen), step, self._widened.then(step)
         return self._last[1:]
 
-    def fitted(self, criterion: Criterion, trial_device: Device) -> AdaptationPlan:
+    def fitted(self, criterion: Criterion, trial_device: Device, is_edited: bool) -> AdaptationPlan:
         """It has no steps if there is nothing to do. The criterion must be a smooth one."""
         (_, masked), originals = self._masked(), self._evidence.seen_graphs
         drafted = partial(_Draft, self._needs, self._evidence, trial_device, criterion)
@@ -101,6 +103,7 @@ class HalfFitting:
             draft.forget()
             draft = min(draft, drafted(stable, stretch=1), key=lambda draft: draft.error)
         counts_tried = {count_nodes(stable)}
+        enough = _EDITED_COMFORT * bound if is_edited else enough
         for kept_apart in ((), (Gelu,), (LayerNormalization,)):
             if draft.error <= enough:
                 break

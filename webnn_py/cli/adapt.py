@@ -89,7 +89,8 @@ def adapt_model(
                 lambda doing, count=0: bar.update(task, description=printable(doing)),
                 stated_ranges=ranges,
             )
-            report = deliver(Job(evidence, device, False, float16).prove(), origin, output)
+            job = Job(evidence, device, False, float16, origin.is_edited_for(output))
+            report = deliver(job.prove(), origin, output)
     except UnfitError as error:
         print_lines(stdout, "FAIL", f"{error}\nnothing was written")
         raise typer.Exit(FAILURE_FOUND) from None

@@ -10,11 +10,11 @@ from webnn_py.formats.onnx.editing.storing import EditedModel
 from webnn_py.formats.onnx.editing.switches import write_switch
 from webnn_py.formats.onnx.editing.telling import telling_sizes
 from webnn_py.formats.onnx.editing.tracing import Trace
-from webnn_py.formats.onnx.editing.versions import Twins, Version, families
+from webnn_py.formats.onnx.editing.versions import Twins, Version, branches_of, families
 from webnn_py.formats.onnx.editing.workpiece import Workpiece
 from webnn_py.formats.onnx.model import OnnxFile
 
-__all__ = ["EditedModel", "Version", "edited_model", "telling_sizes"]
+__all__ = ["EditedModel", "Version", "branches_of", "edited_model", "telling_sizes"]
 
 _MAX_NAMED = 3
 

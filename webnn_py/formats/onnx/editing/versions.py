@@ -29,6 +29,11 @@ def body_of(path: FilePath) -> FilePath:
     return path[: max((i + 1 for i, step in enumerate(path) if isinstance(step, str)), default=0)]
 
 
+def branches_of(graph: Graph) -> frozenset[FilePath]:
+    """The bodies of the file that its nodes come from."""
+    return frozenset(body_of(path_of(node)) for node in graph.nodes)
+
+
 def families(versions: Sequence[Version], free: Sequence[str]) -> list[list[Version]]:
     """Those that take the same branches. The first of each has the least special sizes: at a size
     of 0 or 1, the graph may lack nodes."""
@@ -38,7 +43,7 @@ def families(versions: Sequence[Version], free: Sequence[str]) -> list[list[Vers
 
     found: dict[Hashable, list[Version]] = defaultdict(list)
     for version in sorted(versions, key=generality)[::-1]:
-        found[frozenset(body_of(path_of(node)) for node in version.original.nodes)].append(version)
+        found[branches_of(version.original)].append(version)
     return list(found.values())
 
 
