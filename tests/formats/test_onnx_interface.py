@@ -110,6 +110,21 @@ def test_built_graphs_clamp_once_in_a_way_that_chromium_takes(cli, shared, metho
     assert onnx.load("b.onnx") == onnx.load("a.onnx")
 
 
+def test_what_the_reader_splits_or_reshapes_is_not_joined_again(cli):
+    text = """(float[1, 1, 2] x, float[1, 6, 2] w, float[1, 12] bias, int8[2, 3] q, float[3] scale)
+        => (float[1, 1, 1, 2] y, float[2, 3] z) {
+        y = GRU<hidden_size = 2>(x, w, w, bias)
+        z = DequantizeLinear(q, scale)
+    }"""
+    onnx.save(free_model(text), "m.onnx")
+    assert cli("export", "m.onnx", "-o", "a.onnx")[0] == 0
+    nodes = onnx.load("a.onnx").graph.node
+    assert [(node.op_type, node.name) for node in nodes] == [
+        ("GRU", "y"),
+        ("DequantizeLinear", "z"),
+    ]
+
+
 def test_onnx_runtime_as_a_device_clamps_a_models_indices_too():
     context = ml.create_context(device_type="onnxruntime")
     graph = load(free_model("(int64[1] i) => (float[1, 2] y) { y = Gather(w, i) }", w=W), context)

@@ -2,12 +2,13 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import numpy as np
 import onnx
 
 from webnn_py.decompositions.narrowing import carrier_of
@@ -23,7 +24,7 @@ from webnn_py.graph.descriptors import Shape
 from webnn_py.graph.interface import Edge
 from webnn_py.graph.nodes import Graph, Node, Value
 from webnn_py.legalization.fitting import Fitter
-from webnn_py.operators.movement import Identity
+from webnn_py.operators.movement import Identity, Reshape, Split
 
 OPSET, IR_VERSION = 21, 10
 # With room for the nodes.
@@ -105,13 +106,16 @@ class OnnxWriter:
         )
         # The label of the node that each ONNX node was made for.
         self.labels: dict[str, str] = {}
-        self._data, self._all_labels = data, {node.label for node in graph.nodes}
+        self._data = data
         edges = [*graph.interface.inputs, *graph.inputs, *graph.outputs]
-        self._node_names, self._tensor_names = _Names(), _Names(edges)
+        self._tensor_names = _Names(edges)
+        # Until the nodes have their names, a label is known by the node's first output.
+        self._labels: dict[str, str] = {}
         self._names: dict[Value, str] = {}
-        # The tensors of type bool, and the one that each uint8 tensor was cast from, if any.
         self._bools: set[str] = set()
-        self._truths: dict[str, str] = {}
+        # Helper nodes that would only undo an earlier node, each with the tensor that it would
+        # give. Without this, every pass through the reader and the writer would add a pair.
+        self._undoing: dict[Hashable, str] = {}
         self._wish = self._label = ""
         write_metadata(self.model, graph.interface)
         self._add_inputs(graph)
@@ -120,8 +124,10 @@ class OnnxWriter:
             self._wish = self._label or f"{self._node.op.name}_{self._node.index}"
             names = FORMS[self._node.op.name].emit(self, self._node, *self._node.inputs)
             self._names.update(zip(self._node.outputs, names, strict=True))
-        self._add_outputs(graph)
-        self._drop_unread_nodes()
+            self._note_inverse(self._node, names)
+        outputs = self._add_outputs(graph)
+        self._drop_unread(set(outputs))
+        self._name_nodes(outputs, {node.label for node in graph.nodes})
         for name, value in state.items():  # To ONNX, this makes it the input's default value.
             assert value.data is not None
             self._constant(value.data, name)
@@ -142,9 +148,9 @@ class OnnxWriter:
             self._bools.update([name] * (outer == "bool"))
             self._names[value] = name if outer == own else self.cast(name, own)
 
-    def _add_outputs(self, graph: Graph) -> None:
-        """An output with the name of an input gets another, which the reader changes back, unless
-        it is that very input."""
+    def _add_outputs(self, graph: Graph) -> dict[str, str]:
+        """Gives the name for each tensor that is one. An output with the name of an input gets
+        another, which the reader changes back, unless it is that very input."""
         inputs, renamed, changed = {x.name for x in self.model.graph.input}, {}, {}
         copies = {n.outputs[0]: n.inputs[0] for n in graph.nodes if isinstance(n.op, Identity)}
         for name, value in graph.outputs.items():
@@ -161,46 +167,67 @@ class OnnxWriter:
                     changed[name] = wanted
                 renamed[tensor] = name
             self.model.graph.output.append(_info(name, outer, value.descriptor.shape))
-        for node in self.model.graph.node:
-            for names in (node.input, node.output):
-                names[:] = [renamed.get(name, name) for name in names]
         if changed:
             self.model.metadata_props.add(key=OUTPUT_NAMES_KEY, value=json.dumps(changed))
+        return renamed
 
-    def _drop_unread_nodes(self) -> None:
+    def _name_nodes(self, outputs: dict[str, str], labels: set[str]) -> None:
+        """Done last, so that no dropped node takes a name."""
+        node_names, renamed = _Names(), dict(outputs)
+        for node in self.model.graph.node:
+            node.name = node_names.fresh(node.name, labels)
+            self.labels[node.name] = self._labels[node.output[0]]
+            for name in (name for name in node.output if name not in outputs):
+                renamed[name] = self._tensor_names.fresh(f"{node.name}_output")
+            for names in (node.input, node.output):
+                names[:] = [renamed.get(name, name) for name in names]
+
+    def _note_inverse(self, node: Node[Any], names: Sequence[str]) -> None:
+        if isinstance(node.op, Reshape):
+            shape = np.array(node.input.shape, np.int64)
+            self._undoing[self._key("Reshape", [*names, shape])] = self._name(node.inputs[0])
+        elif isinstance(node.op, Split):
+            self._undoing[self._key("Concat", names, node.op.axis)] = self._name(node.inputs[0])
+
+    def _key(self, op_type: str, inputs: Iterable[Operand], *attributes: Hashable) -> Hashable:
+        parts = (x.tobytes() if isinstance(x, np.ndarray) else self._name(x) for x in inputs)
+        return op_type, *parts, *attributes
+
+    def _drop_unread(self, read: set[str]) -> None:
         """Such as the cast of a bool to uint8, if all its readers take the bool."""
-        nodes = self.model.graph.node
-        needed = set(needed_nodes(nodes, {info.name for info in self.model.graph.output}))
-        for position in reversed(range(len(nodes))):
+        graph = self.model.graph
+        needed = set(needed_nodes(graph.node, read))
+        for position in reversed(range(len(graph.node))):
             if position not in needed:
-                del nodes[position]
+                del graph.node[position]
+        for position in reversed(range(len(graph.initializer))):
+            if graph.initializer[position].name not in read:
+                del graph.initializer[position]
 
     def main(self, *inputs: Operand, outputs: int = 1, **attributes: Any) -> list[str]:
         return self._add(FORMS[self._node.op.name].op_type, self._wish, inputs, outputs, attributes)
 
     def helper(self, op_type: str, *inputs: Operand, **attributes: Any) -> str:
-        return self._add(op_type, f"{self._wish}/{op_type}", inputs, 1, attributes)[0]
+        earlier = self._undoing.get(self._key(op_type, inputs, *attributes.values()))
+        return earlier or self._add(op_type, f"{self._wish}/{op_type}", inputs, 1, attributes)[0]
 
     def cast(self, x: Operand, data_type: str) -> str:
         name = self._name(x)
-        if data_type == "bool" and name in self._truths:
-            return self._truths[name]
         result = self.helper("Cast", name, to=DATA_TYPES[data_type])
-        if name in self._bools and data_type == "uint8":
-            self._truths[result] = name
+        if name in self._bools:
+            self._undoing[self._key("Cast", [result], DATA_TYPES["bool"])] = name
         return result
 
     def _add(
         self, op_type: str, wish: str, inputs: Iterable[Operand], count: int, given: dict[str, Any]
     ) -> list[str]:
-        name = self._node_names.fresh(wish, self._all_labels)
-        self.labels[name] = self._label
-        outputs = [self._tensor_names.fresh(f"{name}_output") for _ in range(count)]
+        outputs = [self._tensor_names.fresh("unnamed") for _ in range(count)]
+        self._labels[outputs[0]] = self._label
         names = list(map(self._name, inputs))
         while not names[-1]:
             names.pop()
         attributes = {key: attribute_value(value) for key, value in given.items()}
-        proto = onnx.helper.make_node(op_type, names, outputs, name, **attributes)
+        proto = onnx.helper.make_node(op_type, names, outputs, wish, **attributes)
         self.model.graph.node.append(proto)
         if _gives_bool(op_type):
             self._bools.update(outputs)
