@@ -93,7 +93,7 @@ def follow_route(
     try:
         sets = InputSets(sizing_of(file, Target(CPU.compute), sizes), feeds)
     except WebNNError as error:
-        not_compared = str(error)
+        not_compared = str(error).removesuffix(file.way_out)  # This is that way.
     else:
         try:
             judge = _Judge(Evidence(sets, criterion), device_of(context))

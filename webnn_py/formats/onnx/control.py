@@ -59,10 +59,11 @@ def scanned(node: OnnxNode, inputs: Tensors, bodies: Bodies) -> Tensors:
 def looped(node: OnnxNode, inputs: Tensors, bodies: Bodies) -> Tensors:
     """The body's condition counts even if the node has none, as it does in ONNX Runtime."""
     b, body, size = node.builder, bodies("body"), len(node.attribute("body").node)
-    count, going, *states = (*inputs, *[None] * (2 - len(inputs)))
+    count, going = (inputs[index] if node.has(index) else None for index in (0, 1))
+    going, states = going or OnnxTensor.of(np.array(True)), inputs[2:]
     if count and count.array is None:
         raise NeedsConstant("its number of steps", count)
-    steps, going = node.constant(0).item() if count else np.inf, going or OnnxTensor.of(np.True_)
+    steps = node.constant(0).item() if count else np.inf
     rows: list[list[OnnxTensor]] = []
     while len(rows) < steps:
         if going.array is None:
@@ -79,7 +80,7 @@ def looped(node: OnnxNode, inputs: Tensors, bodies: Bodies) -> Tensors:
         if not all(results):
             return []
         going, *rest = (result for result in results if result)
-        states[:], row = rest[: len(states)], rest[len(states) :]
+        states, row = rest[: len(states)], rest[len(states) :]
         rows.append(row)
     if not rows and any(map(node.wants, range(len(states), node.output_count))):
         raise Unsupported("it makes no step, so nothing gives the shapes of its scan outputs")
