@@ -18,7 +18,7 @@ _MAX_REMEMBERED = 64
 _OPERATORS = frozenset(
     """Abs Add And Cast CastLike Ceil Clip Concat CumSum Div Equal Expand EyeLike Flatten Floor
     Gather GatherElements GatherND Greater GreaterOrEqual Less LessOrEqual Max Min Mod Mul Neg
-    NonZero Not Or Pad Pow Reciprocal ReduceMax ReduceMin ReduceProd ReduceSum Reshape Round
+    NonZero Not Or Pad Pow Reciprocal ReduceMax ReduceMin ReduceProd ReduceSum Relu Reshape Round
     ScatterElements ScatterND Sign Slice Split Sqrt Squeeze Sub Tile Transpose Trilu Unsqueeze
     Where Xor""".split()  # noqa: SIM905
 )
