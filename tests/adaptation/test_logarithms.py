@@ -126,3 +126,18 @@ def test_a_masked_share_keeps_its_infinite_logarithm(softmax, device, float16):
     (y,) = context.compute(graph, inputs).values()
     expected = log_shares(np.where(inputs["keep"], inputs["x"], -np.inf))
     np.testing.assert_allclose(y, expected, atol=0.03)
+
+
+def test_quiet_values_come_before_room_for_probes():
+    """A probe of equal elements sums to 8 times as much as the loud row."""
+    x = np.zeros((2, 16), np.float32)
+    x[0, :2], x[1, :2] = 30_000, 0.7
+
+    def make(b, x):
+        total = b.matmul(x, b.constant(np.ones((16, 1), np.float32)))
+        return b.log(b.add(square(b, total), b.mul(total, b.abs(total))))
+
+    with pytest.warns(UserWarning, match="only within the stated ranges"):
+        context, graph, _ = adapted(make, sets=[{"x": x}], max_error=0.001)
+    (y,) = context.compute(graph, {"x": x}).values()
+    assert error(y, np.log(2 * x.sum(1, keepdims=True, dtype=float) ** 2)) < 0.002
