@@ -85,6 +85,11 @@ CASES = {
         SCORES,
         lambda x: np.maximum(log_shares(x), np.log(1e-15)),
     ),
+    "another row's sum": (
+        lambda b, x: b.log(b.div(weights := b.exp(x), b.reduce_sum(weights, axes=[1]))),
+        np.float32([[0, 40], [3, 1]]),
+        lambda x: x - special.logsumexp(x, 1),
+    ),
     "sigmoid": (lambda b, x: b.log(b.sigmoid(x)), -SCORES[0], special.log_expit),
     "exponentials": (
         lambda b, x: b.log(b.reduce_sum(b.exp(x))),
