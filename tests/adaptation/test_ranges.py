@@ -193,7 +193,7 @@ def test_the_stated_range_is_drawn_in_where_its_corners_overflow():
     sets = [{"x": x} for x in np.random.default_rng(0).uniform(-1, 1, (3, 4, 32)).astype("f")]
 
     def make(b, x):
-        return b.log(b.exp(b.reduce_sum(x, axes=[1])))
+        return b.log(b.abs(b.exp(b.reduce_sum(x, axes=[1]))))  # abs keeps the two from joining.
 
     with pytest.warns(UserWarning, match="exp #1 overflows on some inputs"):
         _, _, report = adapted(make, sets=sets)
