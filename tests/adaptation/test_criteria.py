@@ -93,7 +93,8 @@ def test_a_model_whose_classes_hold_is_accepted_where_nothing_can_stay_in_float3
 
 
 @pytest.mark.parametrize(
-    "other", [f"{ROUNDING} z = Neg(back)", "e = Exp(x)\n f = Exp(e)\n g = Exp(f)\n z = Log(g)"]
+    "other",
+    [f"{ROUNDING} z = Neg(back)", "e = Exp(x)\n f = Exp(e)\n g = Exp(f)\n h = Abs(g)\n z = Log(h)"],
 )
 def test_an_output_that_is_not_judged_needs_no_island(other):
     model = free_model(
@@ -113,11 +114,13 @@ def padded(length, fill=30):
 
 
 def softplus_and(last):
+    """Abs keeps the logarithm from joining the exponential, which then overflows."""
     return free_model(
         f"""(float[1, n, 8] x, int64[1, n] keep) => (float[1, n, 8] y) {{
             e = Exp(x)
             total = Add(e, one)
-            soft = Log(total)
+            size = Abs(total)
+            soft = Log(size)
             {last}
         }}""",
         one=1.0,
