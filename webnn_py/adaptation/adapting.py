@@ -154,6 +154,7 @@ class Job:
             raise UnfitError(f"float16 was asked for, but {title_of(self.device)} takes no float16")
         with Call("adapt"), np.errstate(all="ignore"):
             halving = HalfFitting(self.device, self.evidence, self.float16)
+            halving.measure_early()
             before = self._scores_before()
             proof = self._best_proof(halving, before)
             if not self._holds(proof):

@@ -58,6 +58,11 @@ class HalfFitting:
         self._widened = AdaptationPlan().then(WidenHalves(self._needs))
         self._last: tuple[list[int], ReplaceMasks, AdaptationPlan] | None = None
 
+    def measure_early(self) -> None:
+        """Measuring the original gives its expected outputs too, which saves a run of each set."""
+        if self.is_needed and not self.has_halves and not self._evidence.sets.random:
+            self._evidence.sizes(AdaptationPlan().applied)
+
     def has_headroom(self) -> bool:
         device, evidence = self._device, self._evidence
         for graph, sizes in evidence.sizes(AdaptationPlan().applied).items():
