@@ -2,12 +2,13 @@
 
 import copy
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
 import onnx
+from google.protobuf.message import EncodeError
 
 from webnn_py.errors import DataError
 from webnn_py.files import atomic_write, check_companion, reserve
@@ -50,9 +51,7 @@ class EditedModel:
             for proto in model.graph.initializer:
                 if proto.name in self.arrays and not _is_external(proto):
                     _fill(proto, self.arrays[proto.name])
-            if model.ByteSize() >= MAX_PROTOBUF_BYTES:
-                raise DataError(f"{path}: over 2 GiB; save the original with external data")
-            file.write(model.SerializeToString())
+            file.write(_serialized(model, path))
             file.flush()
 
     def _write_external(self, model: onnx.ModelProto, file: BinaryIO, location: str) -> None:
@@ -77,6 +76,14 @@ def empty_tensor(
             proto.raw_data = b""
     proto.name = name
     return proto
+
+
+def _serialized(model: onnx.ModelProto, path: Path) -> bytes:
+    """Asking for its size first would serialize it twice."""
+    with suppress(EncodeError):
+        if len(content := model.SerializeToString()) < MAX_PROTOBUF_BYTES:
+            return bytes(content)
+    raise DataError(f"{path}: over 2 GiB; save the original with external data")
 
 
 def _is_external(proto: onnx.TensorProto) -> bool:
