@@ -94,7 +94,6 @@ def test_a_model_whose_classes_hold_is_accepted_where_nothing_can_stay_in_float3
 
 @pytest.mark.parametrize(
     "other",
-    [f"{ROUNDING} z = Neg(back)", "e = Exp(x) f = Exp(e) g = Exp(f) h = Abs(g) z = Log(h)"],
     [f"{ROUNDING} z = Neg(back)", "e = Exp(x)\n f = Exp(e)\n g = Exp(f)\n h = Abs(g)\n z = Log(h)"],
 )
 def test_an_output_that_is_not_judged_needs_no_island(other):
