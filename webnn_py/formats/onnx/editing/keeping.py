@@ -62,7 +62,9 @@ def kept_node(
 ) -> Kept | None:
     """`old` and `new` are the nodes that come from it, in the trace and in the adapted graph."""
     made = {value: node for node in old for value in node.outputs}
-    given = {i: v for i, x in enumerate(visit.results) if x and (v := trace.value(x)) in made and v}
+    named = zip(visit.proto.output, visit.results, strict=False)
+    outputs = (trace.value(tensor) if name and tensor else None for name, tensor in named)
+    given = {place: value for place, value in enumerate(outputs) if value and value in made}
     results = {i: found for i, v in given.items() if (found := _result(v, made[v], new, given))}
     if not results or not (match := _match(old, new, {given[i]: results[i] for i in results})):
         return None
