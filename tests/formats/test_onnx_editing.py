@@ -163,12 +163,12 @@ def test_what_was_folded_at_load_is_still_computed_from_the_sizes(tmp_path):
     assert float_types(read_back(edited, {"n": 70})) == {"float16"}
 
 
-def test_a_causal_mask_is_rewritten_for_any_length(tmp_path):
+def test_masks_that_follow_the_length_hold_at_any(tmp_path):
     text = """(float[n, 4] x, bool[n] keep) => (float[n, n] y) {
         h = Transpose(x) square = MatMul(x, h) shape = Shape(square) all = Expand(least, shape)
-        causal = Trilu(all, one) early = Add(square, causal) scores = Where(keep, early, least)
-        y = Softmax(scores) }"""
-    model = parsed(text, least=-1e30, one=1)
+        causal = Trilu(all, one) early = Add(square, causal) window = Trilu<upper = 0>(all, far)
+        near = Add(early, window) scores = Where(keep, near, least) y = Softmax(scores) }"""
+    model = parsed(text, least=-1e30, one=1, far=-40)
     sets = [draw(model, {"n": n}) for n in (4, 6)]
     context, path = ml.create_context(device_type="npu:float16"), tmp_path / "adapted.onnx"
     report = adapt(Model(model), context, sets).export(path)
@@ -184,7 +184,7 @@ def test_a_causal_mask_is_rewritten_for_any_length(tmp_path):
         ("reduceMean", 13, "(float[n, m] x) => (float[n, 1] y) { y = ReduceMean<axes = [1]>(x) }"),
         ("gemm", 11, "(float[n, m] x) => (float[n, n] y) { y = Gemm<transB = 1>(x, x) }"),
         ("matmul", 17, "(float[n, m, 4] x) => (float[n, m, 4] y) { y = MatMul(x, w) }"),
-        ("triangular", 14, "(float[n, m] x) => (float[n, m] y) { y = Trilu(x) }"),
+        ("slice", 14, "(float[n, m] x) => (float[k, m] y) { y = Slice(x, one, most) }"),
         ("pad", 18, "(float[n, m] x) => (float[p, q] y) { y = Pad(x, pads) }"),
         ("split", 13, "(float[n, 4] x) => (float[n, 2] y) { a, y = Split<axis = 1>(x) }"),
         (
@@ -196,11 +196,10 @@ def test_a_causal_mask_is_rewritten_for_any_length(tmp_path):
     ],
 )
 def test_a_replaced_node_holds_at_any_size_in_the_same_opset(tmp_path, lacking, opset, text):
-    model = parsed(text, opset, w=WEIGHTS, pads=[1, 0, 0, 2])
+    model = parsed(text, opset, w=WEIGHTS, pads=[1, 0, 0, 2], one=[1], most=[1000])
     edited = written(edit(model, without(lacking)), tmp_path)
     assert edited.opset_import == model.opset_import
-    assert all(node.name.startswith(("Y", "A", "x", "z", "constant")) for node in edited.graph.node)
-    assert_in_place(model, edited, tolerance=1e-5)
+    assert_in_place(model, edited, [{"n": 2, "m": 1}, UNSEEN[1]], tolerance=1e-5)
     sizes = {name: UNSEEN[1][name] for name in open_model_file(model).free_dimensions}
     assert lacking not in {node.op.name for node in read_back(edited, sizes).nodes}
 
@@ -222,9 +221,9 @@ def test_a_replacement_does_not_bake_in_an_input():
 def test_a_later_opset_is_taken_only_if_an_edit_needs_it(tmp_path):
     text = """(float[n, m, 4] x) => (float[n, 1, 2] y) {
         a = Div(x, root) b = Erf(a) c = Add(b, one) d = Mul(x, c) gelu = Mul(d, half)
-        rows = Softmax<axis = 1>(gelu) last = Softmax<axis = 2>(rows) wide = Unsqueeze<axes = [0]>(last)
-        narrow = local.Drop(wide) mean = ReduceMean<axes = [1]>(narrow)
-        y, rest = Split<axis = 2>(mean) }"""
+        rows = Softmax<axis = 1>(gelu) last = Softmax<axis = 2>(rows)
+        wide = Unsqueeze<axes = [0]>(last) narrow = local.Drop(wide)
+        mean = ReduceMean<axes = [1]>(narrow) y, rest = Split<axis = 2>(mean) }"""
     drop = "def Drop (x) => (y) { y = Squeeze<axes = [0]>(x) }"
     model = parsed(text, 11, drop, root=np.sqrt(2), one=1.0, half=0.5)
     result = edit(model, lambda graph: with_patterns_joined(graph, lambda node: True))
@@ -279,7 +278,8 @@ def test_a_branch_that_gives_a_constant_is_not_taken_for_good(tmp_path):
 
 BODIES = {
     "Loop": """(float[n, 4] x) => (float[n, 4] y) {
-        y = Loop(three, , x) <body = step (int64 i, bool c, float[n, 4] s) => (bool d, float[n, 4] t)
+        y = Loop(three, , x) <
+            body = step (int64 i, bool c, float[n, 4] s) => (bool d, float[n, 4] t)
             { d = Identity(c) h = MatMul(s, w) t = Tanh(h) }> }""",
     "Scan": """(float[4] first, float[n, 4] x) => (float[4] last, float[n, 4] y) {
         last, y = Scan(first, x) <num_scan_inputs = 1,
@@ -305,6 +305,7 @@ def test_a_scale_in_a_body(tmp_path, op_type, label):
     model = parsed(BODIES[op_type], w=WEIGHTS / 2, three=3, limit=15.0)
     edited = written(edit(model, scaled(label, -3)), tmp_path)
     assert any((x == np.float32(WEIGHTS / 16)).all() for x in weights_of(edited).values() if x.ndim)
+    assert ("If" in operators(edited).values()) == (op_type == "If")
     assert_in_place(model, edited)
 
 

@@ -171,7 +171,9 @@ class Splitter:
             return found
         low, high, _ = self._intervals.of(value)
         plain = Filled(self._b.numbers(0), {0: 0.0})
-        if (reach := max(-low, high)) == 0:
+        # A file's constant, such as the mask of a window, may be all zeros at short lengths only.
+        may_grow = value.data is not None and value.data.size > 1 and value.origin
+        if (reach := max(-low, high)) == 0 and not may_grow:
             return plain
         is_measured = reach >= LARGE
         reach = HEADROOM * self._ranges.magnitude(value) if is_measured else reach

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from webnn_py.errors import printable
+from webnn_py.formats.onnx.editing.correspondence import Correspondence
 from webnn_py.formats.onnx.editing.editor import Editor
 from webnn_py.formats.onnx.editing.keeping import held_type
 from webnn_py.formats.onnx.editing.storing import EditedModel
@@ -44,8 +45,8 @@ def _edit(
         types |= {name: held_type(x, fed[name]) for x, name in trace.inputs.items() if name in fed}
     work, editors = Workpiece(edited, types), list[Editor]()
     for trace, family in zip(traces, groups, strict=True):
-        twins = Twins(family, free, trace.owner)
-        editors.append(Editor(work, trace, twins, partial(write_switch, work, editors)))
+        found = Correspondence(work.model, trace, Twins(family, free, trace.owner))
+        editors.append(Editor(work, found, partial(write_switch, work, editors)))
     _write_outputs(work, editors[0])
     work.finish()
 
@@ -54,7 +55,7 @@ def _write_outputs(work: Workpiece, editor: Editor) -> None:
     draft, scope = work.draft(()), editor.trace.scopes[()]
     editor.write_body(())
     names = dict.fromkeys(info.name for info in work.model.graph.output)
-    for name, value in zip(names, editor.adapted.outputs.values(), strict=True):
+    for name, value in zip(names, editor.family.adapted.outputs.values(), strict=True):
         tensor = scope[name]
         assert tensor
         if name not in work.inputs:

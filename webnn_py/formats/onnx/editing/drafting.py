@@ -47,11 +47,12 @@ class Draft:
         self.graph = ir.Graph([], [], nodes=[]) if graph is None else graph
         # All initializers go to the main graph.
         self.constants: dict[ir.Value, NDArray] = outer.constants if outer else {}
-        self._outer, self._root = outer, outer._root if outer else self
+        self._outer = outer
+        self._root: Draft = outer._root if outer else self
         self._made: dict[Hashable, Sequence[ir.Value]] = {}
 
     def found(self, key: Hashable) -> Sequence[ir.Value] | None:
-        return self._made.get(key) or (self._outer and self._outer.found(key))
+        return self._made.get(key) or (self._outer.found(key) if self._outer else None)
 
     def remember(self, key: Hashable, values: Sequence[ir.Value]) -> Sequence[ir.Value]:
         return self._made.setdefault(key, values)

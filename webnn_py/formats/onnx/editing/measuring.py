@@ -86,8 +86,8 @@ class Measurer:
         if not start or not limit:
             return None
         count = draft.apply("Range", start, limit, np.array(step))
-        shape = _long(*(-1 if size > 1 else 1 for size in first.shape))
-        return draft.cast(draft.apply("Reshape", count, shape), first.dtype.name)
+        along = _long(*(-1 if size > 1 else 1 for size in first.shape))
+        return draft.cast(draft.apply("Reshape", count, along), first.dtype.name)
 
     def _numbers(
         self, lists: Sequence[Iterable[int]], is_new_shape: bool = False

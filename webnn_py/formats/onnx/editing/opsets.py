@@ -27,6 +27,10 @@ def _schema(op_type: str, opset: int) -> Any:
     return None
 
 
+def _types(values: Sequence[ir.Value | None]) -> list[str | None]:
+    return [type_of(x) if x else None for x in values]
+
+
 def _allows(schema: Any, types: Sequence[str | None]) -> bool:
     slots, chosen = list(schema.inputs), dict[str, str]()
     slots += slots[-1:] * len(types)
@@ -72,7 +76,7 @@ def _least_opset(node: ir.Node, old: int, draft: Draft) -> int:
         if OURS in node.meta:
             if schema and _fits(node, schema, draft):
                 return opset
-        elif not schema or _allows(schema, [x and type_of(x) for x in node.inputs]):
+        elif not schema or _allows(schema, _types(node.inputs)):
             return opset
     return max(old, OPSET)
 
@@ -100,7 +104,7 @@ def _fits(node: ir.Node, schema: Any, draft: Draft) -> bool:
         schema.min_input <= len(inputs) <= schema.max_input
         and all(x or slot.option == _Option.Optional for slot, x in slots)
         and attributes.keys() <= schema.attributes.keys()
-        and _allows(schema, [x and type_of(x) for x in inputs])
+        and _allows(schema, _types(inputs))
     )
 
 

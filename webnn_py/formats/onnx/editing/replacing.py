@@ -1,6 +1,6 @@
 """One node of our graph as ONNX nodes that hold at every size."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -11,9 +11,11 @@ from webnn_py.formats.onnx.editing.drafting import Draft, type_of
 from webnn_py.formats.onnx.editing.measuring import Measurer
 from webnn_py.formats.onnx.emitting import FORMS, Operand
 from webnn_py.formats.onnx.tensors import type_name
-from webnn_py.formats.onnx.writer import OPSET, attribute_value, lowered, onnx_refusal
+from webnn_py.formats.onnx.writer import OPSET, attribute_value, lowered
 from webnn_py.graph.data_types import DATA_TYPES, NDArray
-from webnn_py.graph.nodes import Node, Value, part_of
+from webnn_py.graph.nodes import Graph, Node, Value, part_of
+from webnn_py.legalization.rewriting import Rewriter
+from webnn_py.operators.activations import Linear
 
 # Their operands or attributes spell out sizes.
 _SIZED = {"AveragePool", "Expand", "LpPool", "MaxPool", "Pad", "Reshape", "Resize", "Slice"}
@@ -34,20 +36,25 @@ class _Step(NamedTuple):
         return self.op_type, names, self.attributes, self.outputs
 
 
+def _direct(node: Node[Any]) -> Graph:
+    """As nodes that have a form in ONNX. A target may lack float32, so `linear` is not widened."""
+    if not isinstance(node.op, Linear):
+        return lowered(part_of([node], node.outputs))
+    b = Rewriter(node.label)
+    y = b.times(b.operand(node.given_inputs[0]), node.op.alpha)
+    return part_of(*b.piece([b.offset(y, node.op.beta) if node.op.beta else y]))
+
+
 class Spelling:
     """What the writer emits for a node at one size. Its inputs are named by their places."""
 
-    def __init__(self, node: Node[Any], unknown: Collection[int]) -> None:
-        """The constants at the `unknown` places differ with the size."""
-        inputs = [
-            v and Value(v.descriptor, None if i in unknown else v.data)
-            for i, v in enumerate(node.inputs)
-        ]
-        # An index is one that the file had, or one that we made.
-        origin = node.origin._replace(indices_in_range=True)
+    def __init__(self, node: Node[Any], unknown: Sequence[bool], clamps: bool) -> None:
+        """The `unknown` inputs differ with the size, even if they are constants."""
+        pairs = zip(node.inputs, unknown, strict=True)
+        inputs = [v and Value(v.descriptor, None if is_open else v.data) for v, is_open in pairs]
+        origin = node.origin if clamps else node.origin._replace(indices_in_range=True)
         node = replace(node, inputs=tuple(inputs), origin=origin)
-        graph = part_of([node], node.outputs)
-        graph = lowered(graph) if onnx_refusal(node) else graph
+        graph = _direct(node)
         self.steps: list[_Step] = []
         self._names = {value: str(place) for place, value in enumerate(inputs) if value}
         for part in graph.nodes:

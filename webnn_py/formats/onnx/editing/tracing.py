@@ -6,7 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from webnn_py.formats.onnx.editing.versions import FilePath, Version, body_of, path_of
+from webnn_py.formats.onnx.editing.versions import (
+    FilePath,
+    Version,
+    body_of,
+    is_conversion,
+    path_of,
+)
 from webnn_py.formats.onnx.model import OnnxFile
 from webnn_py.formats.onnx.ordering import names_read
 from webnn_py.formats.onnx.tensors import OnnxBuilder, OnnxTensor
@@ -18,18 +24,14 @@ from webnn_py.graph.nodes import InFile, Node, Value
 ANY_TARGET = Target(lambda graph, inputs: {})
 
 
-def is_switch(visit: Visit) -> bool:
-    """Whether it is an If of which the graph has one branch only."""
-    return visit.proto.op_type == "If" and reads(visit)[visit.proto.input[0]].array is not None
-
-
 def reads(visit: Visit) -> dict[str, OnnxTensor]:
     """The node's inputs, and what its subgraphs take from around it."""
     return {name: x for name in names_read(visit.proto) if name and (x := visit.scope[name])}
 
 
 class Trace:
-    """A Loop, a Scan or an If on data counts as one node, with all that is in it."""
+    """A switch is an If whose branches are edited where they are. Any other node with a body
+    counts as one, with all that is in it."""
 
     def __init__(self, file: OnnxFile, version: Version, fixed: Mapping[str, int]) -> None:
         baked = {name: x for name, x in version.original.absent.items() if x is not None}
@@ -40,7 +42,7 @@ class Trace:
         self.graph, translator = file.translation(self._builder, shapes, baked)
         self.scopes, self.declared, self.path = translator.scopes, file.inputs, file.path
         nested = (v for v in translator.visits if any(a.HasField("g") for a in v.proto.attribute))
-        self._wholes = {visit.path for visit in nested if not is_switch(visit)}
+        self._wholes = {visit.path for visit in nested if not self._may_switch(visit, version)}
         self.visits = {v.path: v for v in translator.visits if self.whole(v.path) == v.path}
         top = self.scopes[()]
         self.inputs = {x: name for name in (*file.inputs, *file.state) if (x := top[name])}
@@ -57,10 +59,26 @@ class Trace:
         for tensor in filter(None, top.values()):
             self._note_value(tensor)
 
+    def _may_switch(self, visit: Visit, version: Version) -> bool:
+        """An If on data is read as `where`, and can stay if the adapted graph has no more."""
+        if visit.proto.op_type != "If" or self.has_one_branch(visit):
+            return bool(visit.proto.op_type == "If")
+        old, new = (
+            [n.op.name for n in graph.nodes if path_of(n) == visit.path and not is_conversion(n)]
+            for graph in (self.graph, version.adapted)
+        )
+        return old == new
+
+    def has_one_branch(self, visit: Visit) -> bool:
+        return reads(visit)[visit.proto.input[0]].array is not None
+
+    def is_switch(self, visit: Visit) -> bool:
+        return visit.proto.op_type == "If" and visit.path not in self._wholes
+
     def _note(self, visit: Visit) -> None:
         given = list(reads(visit).values())
-        for tensor in given:
-            self._note_value(tensor)
+        for operand in given:
+            self._note_value(operand)
         for name, tensor in zip(visit.proto.output, visit.results, strict=False):
             if name and tensor and tensor not in given:
                 self.makers.setdefault(tensor, visit)
@@ -84,7 +102,7 @@ class Trace:
 
     def value(self, tensor: OnnxTensor) -> Value | None:
         """None if no node has read it as an operand."""
-        return tensor.operand and self._builder.value(tensor.operand)
+        return self._builder.value(tensor.operand) if tensor.operand else None
 
     def tensor(self, value: Value | None) -> OnnxTensor | None:
         """The first that a value of this or of the adapted graph stands for."""
@@ -93,7 +111,7 @@ class Trace:
     def passed_on(self, tensor: OnnxTensor) -> OnnxTensor | None:
         """The tensor that it is, if its node does nothing at this size. At another it may."""
         visit, value = self.makers.get(tensor), self.value(tensor)
-        given = reads(visit).values() if visit and value and not is_switch(visit) else ()
+        given = reads(visit).values() if visit and value and not self.is_switch(visit) else ()
         return next((x for x in given if self.value(x) is value), None)
 
     def _baked_behind(self, tensor: OnnxTensor) -> str:

@@ -29,6 +29,15 @@ def body_of(path: FilePath) -> FilePath:
     return path[: max((i + 1 for i, step in enumerate(path) if isinstance(step, str)), default=0)]
 
 
+def is_conversion(node: Node[Any]) -> bool:
+    """Whether it gives its operand in another type or at another scale."""
+    operand, last = node.given_inputs[0], node.given_inputs[-1]
+    if operand.origin != node.outputs[0].origin:
+        return False
+    is_number = node.op.name == "mul" and last.data is not None and not last.descriptor.shape
+    return node.op.name == "cast" or (is_number and operand.origin is not None)
+
+
 def branches_of(graph: Graph) -> frozenset[FilePath]:
     """The bodies of the file that its nodes come from."""
     return frozenset(body_of(path_of(node)) for node in graph.nodes)

@@ -111,8 +111,10 @@ class Workpiece:
         model.graph.outputs.extend(constants)
         NameFixPass()(model)
         del model.graph.outputs[count:]
-        for part in (*nameless, *absent):
-            part.name = ""
+        for node in nameless:
+            node.name = ""
+        for x in absent:
+            x.name = ""
 
     def _put_initializers(self, constants: list[ir.Value]) -> None:
         edited, has_external = self.edited, self.edited.has_external_data
