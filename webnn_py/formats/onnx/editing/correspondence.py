@@ -9,7 +9,7 @@ from typing import Any
 
 import onnx
 
-from webnn_py.formats.onnx.editing.keeping import Kept, is_same_constant, kept_node
+from webnn_py.formats.onnx.editing.keeping import KeptNode, is_same_constant, kept_node
 from webnn_py.formats.onnx.editing.measuring import are_same
 from webnn_py.formats.onnx.editing.tracing import Trace
 from webnn_py.formats.onnx.editing.versions import FilePath, Twins, is_conversion, path_of
@@ -42,7 +42,7 @@ class Correspondence:
         self.kept = {v: kept for kept in self._kept_nodes(model) for v in kept.results.values()}
         self.varies = cache(self._varies)
 
-    def _kept_nodes(self, model: onnx.ModelProto) -> Iterator[Kept]:
+    def _kept_nodes(self, model: onnx.ModelProto) -> Iterator[KeptNode]:
         """A call is tried before the nodes of its function."""
         old, new = _by_path(self.trace.graph), _by_path(self.adapted)
         for path, visit in sorted(self.trace.visits.items(), key=lambda item: len(item[0])):

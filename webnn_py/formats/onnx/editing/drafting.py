@@ -40,15 +40,15 @@ def adopted(protos: Sequence[onnx.NodeProto], given: Mapping[str, ir.Value]) -> 
     return nodes
 
 
-class Draft:
+class GraphDraft:
     """The main graph or a branch. It makes nothing again that it can already see."""
 
-    def __init__(self, graph: ir.Graph | None = None, outer: "Draft | None" = None) -> None:
+    def __init__(self, graph: ir.Graph | None = None, outer: "GraphDraft | None" = None) -> None:
         self.graph = ir.Graph([], [], nodes=[]) if graph is None else graph
         # All initializers go to the main graph.
         self.constants: dict[ir.Value, NDArray] = outer.constants if outer else {}
         self._outer = outer
-        self._root: Draft = outer._root if outer else self
+        self._root: GraphDraft = outer._root if outer else self
         self._made: dict[Hashable, Sequence[ir.Value]] = {}
 
     def found(self, key: Hashable) -> Sequence[ir.Value] | None:

@@ -13,8 +13,8 @@ import onnx_ir as ir
 
 from webnn_py.errors import NotSupportedError, printable
 from webnn_py.formats.onnx.editing.correspondence import Correspondence
-from webnn_py.formats.onnx.editing.drafting import NAME, OURS, RANK, RETYPED, Draft, type_of
-from webnn_py.formats.onnx.editing.keeping import Kept, held_type
+from webnn_py.formats.onnx.editing.drafting import NAME, OURS, RANK, RETYPED, GraphDraft, type_of
+from webnn_py.formats.onnx.editing.keeping import KeptNode, held_type
 from webnn_py.formats.onnx.editing.measuring import Axis, Measurer
 from webnn_py.formats.onnx.editing.replacing import Spelling, replacement
 from webnn_py.formats.onnx.editing.tracing import reads
@@ -105,7 +105,7 @@ class Editor:
         is_inside = first in trace.makers and _is_within(trace.makers[first].path, visit.path)
         return trace.value(first) is trace.value(tensor) and not is_inside
 
-    def _like(self, value: Value, held: Held, draft: Draft) -> ir.Value:
+    def _like(self, value: Value, held: Held, draft: GraphDraft) -> ir.Value:
         """In the value's type and at its scale."""
         exponent = self.family.exponent(value) - held.exponent
         return draft.converted(held.value, value.descriptor.data_type, exponent)
@@ -155,7 +155,7 @@ class Editor:
         proto: onnx.NodeProto,
         given: Mapping[str, ir.Value],
         types: Mapping[int, str],
-        draft: Draft,
+        draft: GraphDraft,
     ) -> Sequence[ir.Value]:
         """`types` has those of the outputs that may have changed."""
         if found := draft.found(key := (visit.path, *given.values())):
@@ -179,7 +179,7 @@ class Editor:
             if tensor and tensor in self.trace.keys and not self.family.first_form(tensor):
                 self._work.held.setdefault(self.trace.keys[tensor], Held(x))
 
-    def _copy_kept(self, kept: Kept, place: FilePath) -> dict[Value, ir.Value]:
+    def _copy_kept(self, kept: KeptNode, place: FilePath) -> dict[Value, ir.Value]:
         draft, visit, given = self._work.draft(place), kept.visit, {}
         for name, tensor in reads(visit).items():
             value = kept.operands.get(name)

@@ -23,7 +23,7 @@ Nodes: TypeAlias = Sequence[Node[Any]]
 
 
 @dataclass(eq=False)
-class Kept:
+class KeptNode:
     visit: Visit
     proto: onnx.NodeProto
     # The value of the adapted graph for each name that it reads as an operand.
@@ -59,7 +59,7 @@ def is_same_constant(a: Value, b: Value) -> bool:
 
 def kept_node(
     model: onnx.ModelProto, trace: Trace, visit: Visit, old: Nodes, new: Nodes
-) -> Kept | None:
+) -> KeptNode | None:
     """`old` and `new` are the nodes that come from it, in the trace and in the adapted graph."""
     made = {value: node for node in old for value in node.outputs}
     named = zip(visit.proto.output, visit.results, strict=False)
@@ -71,7 +71,7 @@ def kept_node(
     tensors = reads(visit)
     values = {name: trace.value(tensor) for name, tensor in tensors.items()}
     operands = {name: match.values[v] for name, v in values.items() if v and v in match.values}
-    kept = Kept(visit, visit.proto, operands, _types(visit, tensors, operands), results)
+    kept = KeptNode(visit, visit.proto, operands, _types(visit, tensors, operands), results)
     if match.is_exact({values[name]: value for name, value in operands.items()}):
         return kept
     if any(f.name == visit.proto.op_type for f in model.functions):
@@ -139,7 +139,7 @@ def _types(
     return {name: by_kind.get(kinds.get(name, ""), own) for name, own in types.items()} | new
 
 
-def _edited_node(kept: Kept, match: _Match, trace: Trace) -> onnx.NodeProto:
+def _edited_node(kept: KeptNode, match: _Match, trace: Trace) -> onnx.NodeProto:
     proto = copy.deepcopy(kept.visit.proto)
     for old, new in match.nodes.items():
         if getattr(old.op, "epsilon", None) != getattr(new.op, "epsilon", None):
@@ -178,7 +178,7 @@ def _parts(body: onnx.GraphProto) -> Iterator[Any]:
         yield from parts
 
 
-def _reads_as(model: onnx.ModelProto, trace: Trace, kept: Kept, new: Nodes) -> bool:
+def _reads_as(model: onnx.ModelProto, trace: Trace, kept: KeptNode, new: Nodes) -> bool:
     builder = OnnxBuilder(ANY_TARGET, trace.path)
     scope, operands = Scope(kept.visit.scope.opsets, trace.path), dict[Value | None, Value]()
     try:

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import onnx_ir as ir
 
-from webnn_py.formats.onnx.editing.drafting import Draft
+from webnn_py.formats.onnx.editing.drafting import GraphDraft
 from webnn_py.formats.onnx.editing.telling import VERSIONS
 from webnn_py.graph.data_types import NDArray
 
@@ -48,7 +48,7 @@ def _long(*numbers: int) -> NDArray:
 class Measurer:
     """Of several axes that would do, it takes the first."""
 
-    def __init__(self, draft: Draft, axes: Sequence[Axis]) -> None:
+    def __init__(self, draft: GraphDraft, axes: Sequence[Axis]) -> None:
         self._draft = draft
         firsts = {axis.sizes: axis for axis in reversed(axes)}
         self._axes = [a for a in axes if firsts[a.sizes] is a and len(set(a.sizes)) > 1]

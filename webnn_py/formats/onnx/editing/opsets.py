@@ -9,7 +9,7 @@ import onnx_ir as ir
 from onnx_ir.passes.common import InlinePass
 
 from webnn_py.errors import NotSupportedError, printable
-from webnn_py.formats.onnx.editing.drafting import OURS, RANK, RETYPED, Draft, adopted, type_of
+from webnn_py.formats.onnx.editing.drafting import OURS, RANK, RETYPED, GraphDraft, adopted, type_of
 from webnn_py.formats.onnx.scope import Scope
 from webnn_py.formats.onnx.tensors import element_type
 from webnn_py.formats.onnx.writer import OPSET
@@ -50,7 +50,7 @@ def takes_types(proto: onnx.NodeProto, types: Sequence[str | None], scope: Scope
     return bool(proto.domain) or any(not one or _allows(one, types) for one in schemas)
 
 
-def settle_opset(model: ir.Model, draft: Draft) -> str:
+def settle_opset(model: ir.Model, draft: GraphDraft) -> str:
     """Gives the operator that made it raise the opset, if one did."""
     old = model.opset_imports.get("", OPSET)
     edited = [node for node in model.graph.all_nodes() if OURS in node.meta or RETYPED in node.meta]
@@ -70,7 +70,7 @@ def settle_opset(model: ir.Model, draft: Draft) -> str:
     return needs[new] if new > old else ""
 
 
-def _least_opset(node: ir.Node, old: int, draft: Draft) -> int:
+def _least_opset(node: ir.Node, old: int, draft: GraphDraft) -> int:
     for opset in range(max(old, _OLDEST), OPSET):
         schema = _schema(node.op_type, opset)
         if OURS in node.meta:
@@ -82,7 +82,7 @@ def _least_opset(node: ir.Node, old: int, draft: Draft) -> int:
 
 
 def _at_opset(
-    node: ir.Node, schema: Any, draft: Draft
+    node: ir.Node, schema: Any, draft: GraphDraft
 ) -> tuple[Sequence[ir.Value | None], Mapping[str, Any]]:
     """The inputs and attributes of a node of ours, as that version of its operator has them."""
     inputs, attributes = list(node.inputs), dict[str, Any](node.attributes)
@@ -95,7 +95,7 @@ def _at_opset(
     return inputs, attributes
 
 
-def _fits(node: ir.Node, schema: Any, draft: Draft) -> bool:
+def _fits(node: ir.Node, schema: Any, draft: GraphDraft) -> bool:
     inputs, attributes = _at_opset(node, schema, draft)
     if node.op_type in _SOFTMAXES and schema.since_version < _ONE_AXIS:
         return _is_on_last_axis(node)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import onnx
 import onnx_ir as ir
 
-from webnn_py.formats.onnx.editing.drafting import Draft, type_of
+from webnn_py.formats.onnx.editing.drafting import GraphDraft, type_of
 from webnn_py.formats.onnx.editing.measuring import Measurer
 from webnn_py.formats.onnx.emitting import FORMS, Operand
 from webnn_py.formats.onnx.tensors import type_name
@@ -94,7 +94,7 @@ class Spelling:
 
 
 def replacement(
-    draft: Draft,
+    draft: GraphDraft,
     spellings: Sequence[Spelling],
     operand: Callable[[int], ir.Value],
     measurer: Callable[[], Measurer],
@@ -124,7 +124,7 @@ def replacement(
 
 
 def _added(
-    draft: Draft, step: _Step, inputs: Sequence[ir.Value | None], name: str
+    draft: GraphDraft, step: _Step, inputs: Sequence[ir.Value | None], name: str
 ) -> Sequence[ir.Value]:
     if step.op_type == "Cast" and inputs[0]:
         return [draft.cast(inputs[0], type_name(step.attributes["to"]), name)]

@@ -9,7 +9,7 @@ import onnx
 import onnx_ir as ir
 
 from webnn_py.errors import printable
-from webnn_py.formats.onnx.editing.drafting import Draft, type_of
+from webnn_py.formats.onnx.editing.drafting import GraphDraft, type_of
 from webnn_py.formats.onnx.editing.editor import Editor
 from webnn_py.formats.onnx.editing.keeping import held_type
 from webnn_py.formats.onnx.editing.versions import FilePath, body_of
@@ -20,7 +20,7 @@ from webnn_py.formats.onnx.translation import Visit
 
 
 class _Branch(NamedTuple):
-    draft: Draft
+    draft: GraphDraft
     results: list[Held]
 
 
@@ -60,12 +60,12 @@ def _edited(work: Workpiece, editor: Editor, path: FilePath, body: onnx.GraphPro
     return _Branch(draft, [editor.held(x) for info in body.output if (x := scope[info.name])])
 
 
-def _unedited(graph: ir.Graph, outer: Draft, tensors: Sequence[OnnxTensor]) -> _Branch:
+def _unedited(graph: ir.Graph, outer: GraphDraft, tensors: Sequence[OnnxTensor]) -> _Branch:
     results = list(graph.outputs)
     graph.outputs.clear()
     for x, tensor in zip(results, tensors, strict=True):
         x.dtype = ir.DataType(element_type(tensor.type_name))
-    return _Branch(Draft(graph, outer), list(map(Held, results)))
+    return _Branch(GraphDraft(graph, outer), list(map(Held, results)))
 
 
 def _form(lead: Editor, tensor: OnnxTensor, inside: Held) -> tuple[str, int]:
@@ -76,7 +76,7 @@ def _form(lead: Editor, tensor: OnnxTensor, inside: Held) -> tuple[str, int]:
 
 
 def _copy_without(
-    draft: Draft, lead: Editor, visit: Visit, proto: onnx.NodeProto, branches: Sequence[str]
+    draft: GraphDraft, lead: Editor, visit: Visit, proto: onnx.NodeProto, branches: Sequence[str]
 ) -> ir.Node:
     proto, place = copy.deepcopy(proto), body_of(visit.path)
     for attribute in (a for a in proto.attribute if a.name in branches):

@@ -7,7 +7,7 @@ import onnx
 import onnx_ir as ir
 from onnx_ir.passes.common import NameFixPass, RemoveUnusedNodesPass
 
-from webnn_py.formats.onnx.editing.drafting import NAME, RANK, Draft, type_of, typed_value
+from webnn_py.formats.onnx.editing.drafting import NAME, RANK, GraphDraft, type_of, typed_value
 from webnn_py.formats.onnx.editing.opsets import settle_opset
 from webnn_py.formats.onnx.editing.storing import EditedModel, empty_tensor
 from webnn_py.formats.onnx.editing.versions import FilePath, body_of
@@ -31,16 +31,16 @@ class Workpiece:
     def __init__(self, edited: EditedModel, input_types: Mapping[str, str]) -> None:
         self.edited, self.model = edited, edited.model
         self.held: dict[InFile, Held] = {}
-        self._root = Draft()
-        self._drafts: dict[FilePath, Draft] = {(): self._root}
+        self._root = GraphDraft()
+        self._drafts: dict[FilePath, GraphDraft] = {(): self._root}
         self._stored = {proto.name: proto for proto in self.model.graph.initializer}
         self._originals: dict[ir.Value, onnx.TensorProto] = {}
         self.inputs = {name: typed_value(name, own) for name, own in input_types.items()}
         self._root.graph.inputs.extend(self.inputs.values())
 
-    def draft(self, body: FilePath) -> Draft:
+    def draft(self, body: FilePath) -> GraphDraft:
         if body not in self._drafts:
-            self._drafts[body] = Draft(outer=self.draft(body_of(body[:-1])))
+            self._drafts[body] = GraphDraft(outer=self.draft(body_of(body[:-1])))
         return self._drafts[body]
 
     def initializer(self, tensor: OnnxTensor) -> Held:
