@@ -145,10 +145,13 @@ def test_an_edge_that_becomes_int32_is_noted(tmp_path):
 
 def test_a_node_that_does_nothing_at_small_sizes_stays(tmp_path):
     text = """(float[n, 4] x) => (float[k, 4] y, float[k, 4] z) {
-        h = Relu(x) cut = Slice(h, zero, most) y = Softsign(cut) z = Slice(h, zero, most) }"""
+        h = Relu(x) same = Cast<to = 1>(h) cut = Slice(same, zero, most)
+        y = Softsign(cut) z = Slice(h, zero, most) }"""
     model = parsed(text, zero=[0], most=[40])
     for change in (in_float16, without("softsign")):
-        assert_in_place(model, written(edit(model, change), tmp_path), [{"n": 3}, {"n": 50}])
+        edited = written(edit(model, change), tmp_path)
+        assert {"SAME", "CUT", "Z"} <= operators(edited).keys()
+        assert_in_place(model, edited, [{"n": 3}, {"n": 50}])
 
 
 def test_what_was_folded_at_load_is_still_computed_from_the_sizes(tmp_path):
@@ -210,6 +213,27 @@ def test_a_node_whose_form_depends_on_a_size_asks_for_it(tmp_path):
         edit(model, without("cumulativeSum"))
     edited = written(edit(model, without("cumulativeSum"), fixed={"m": 5}), tmp_path)
     assert_agree(model, edited, {"n": 9, "m": 5})
+
+
+def test_a_size_that_bends_is_not_guessed():
+    text = """(float[n] x) => (float[k] y) {
+        length = Shape(x) lack = Sub(least, length) more = Max(lack, zero)
+        pads = Concat<axis = 0>(zero, more) y = Pad(x, pads) }"""
+    with pytest.raises(NotSupportedError, match="--dim n=N"):
+        edit(parsed(text, least=[40], zero=[0]), without("pad"))
+
+
+def test_a_cache_that_may_be_empty_is_not_cast(tmp_path):
+    text = """(float[n, 4] x, float[m, 4] past) => (float[k, 4] present, float[k, 4] y) {
+        h = MatMul(x, w) present = Concat<axis = 0>(past, h) y = MatMul(present, w) }"""
+    model, context = parsed(text, w=WEIGHTS), ml.create_context(device_type="npu")
+    sets = [draw(model, {"n": n, "m": m}) for n, m in ((5, 0), (1, 5))]
+    adapt(Model(model), context, sets, True).export(path := tmp_path / "adapted.onnx")
+    edited = onnx.load(path)
+    assert [node.name for node in edited.graph.node if "past" in node.input] == ["PRESENT"]
+    assert weights_of(edited)["w"].dtype == np.float16
+    assert_in_place(model, edited, [{"n": 3, "m": 0}, {"n": 1, "m": 9}])
+    assert adapt(Model(path), context, sets, True).to_dict()["changes"] == []
 
 
 def test_a_replacement_does_not_bake_in_an_input():

@@ -9,6 +9,7 @@ from webnn_py.graph.nodes import Graph, Node, Value
 from webnn_py.graph.rewriting import Piece, rewrite
 from webnn_py.legalization.retyping import cast_node, on_values, typed
 from webnn_py.operators.conversion import Cast
+from webnn_py.operators.movement import Concat
 
 # The type that each input and output, by role and name, is to have.
 Edges: TypeAlias = Mapping[tuple[str, str], str]
@@ -51,6 +52,15 @@ def halved(graph: Graph, edges: Edges, half: Set[int]) -> Graph:
 
     inputs = {k: made(v, edges["input", k]) for k, v in graph.inputs.items()}
     return rewrite(graph, step, inputs=inputs, at_output=at_output)
+
+
+def cache_extensions(graph: Graph, edges: Edges) -> set[int]:
+    """The concats from a float32 input to an output, as of a key cache. They take as many casts in
+    float32 as in float16, and none of an empty tensor, which WebNN cannot hold."""
+    inputs = {value for name, value in graph.inputs.items() if edges["input", name] == "float32"}
+    outputs = {value for name, value in graph.outputs.items() if edges["output", name] == "float32"}
+    joins = (node for node in graph.nodes if isinstance(node.op, Concat))
+    return {n.index for n in joins if n.outputs[0] in outputs and inputs.intersection(n.inputs)}
 
 
 def _is_float(value: Value) -> bool:

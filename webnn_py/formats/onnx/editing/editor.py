@@ -14,7 +14,7 @@ import onnx_ir as ir
 from webnn_py.errors import NotSupportedError, printable
 from webnn_py.formats.onnx.editing.correspondence import Correspondence
 from webnn_py.formats.onnx.editing.drafting import NAME, OURS, RANK, RETYPED, GraphDraft, type_of
-from webnn_py.formats.onnx.editing.keeping import KeptNode, held_type
+from webnn_py.formats.onnx.editing.keeping import KeptNode, held_type, with_attribute
 from webnn_py.formats.onnx.editing.measuring import Axis, Measurer
 from webnn_py.formats.onnx.editing.replacing import Spelling, replacement
 from webnn_py.formats.onnx.editing.tracing import reads
@@ -23,6 +23,9 @@ from webnn_py.formats.onnx.editing.workpiece import Held, Workpiece
 from webnn_py.formats.onnx.tensors import OnnxTensor, element_type
 from webnn_py.formats.onnx.translation import Visit
 from webnn_py.graph.nodes import Node, Value
+
+# A few sizes do not show where these bend.
+_PIECEWISE = {"Abs", "Clip", "Greater", "GreaterOrEqual", "If", "Less", "LessOrEqual", "Max", "Min"}
 
 
 def _is_within(path: FilePath, outer: FilePath) -> bool:
@@ -79,9 +82,11 @@ class Editor:
             return self._value(value, place)
         visit = trace.makers[tensor]
         x = draft.cast(self.read(source, value, place), held_type(source, value))
-        is_retyped = type_of(x) != source.type_name
-        if is_retyped and visit.proto.op_type in ("Cast", "CastLike"):
+        proto, is_retyped = visit.proto, type_of(x) != source.type_name
+        if is_retyped and proto.op_type == "CastLike":
             return x
+        if is_retyped and proto.op_type == "Cast":
+            proto = with_attribute(proto, "to", element_type(type_of(x)))
         given = {}
         for name, other in reads(visit).items():
             given[name] = x if other is source else self.restored(other, place)
@@ -89,7 +94,7 @@ class Editor:
                 given[name] = draft.cast(given[name], type_of(x))
         index = visit.results.index(tensor)
         types = {index: type_of(x) if is_retyped else tensor.type_name}
-        return self._copy(visit, visit.proto, given, types, draft)[index]
+        return self._copy(visit, proto, given, types, draft)[index]
 
     def stand_for(self, x: ir.Value, tensor: OnnxTensor, data_type: str) -> None:
         x.dtype = ir.DataType(element_type(data_type))
@@ -232,7 +237,7 @@ class Editor:
         first, twins = spell(node), {0: node}
         if not is_conversion(node):
             twins = self._twins.checked(node, node.label, first.has_sizes)
-            self._check_not_baked(visit)
+            self._check_parameters(visit)
         own = {value: tensor for value in node.outputs if (tensor := family.made_as(value))}
 
         def operand(index: int) -> ir.Value:
@@ -265,13 +270,20 @@ class Editor:
                     return self.read(tensor, value, place)
         return self._value(value, place)
 
-    def _check_not_baked(self, visit: Visit | None) -> None:
-        for tensor in reads(visit).values() if visit else ():
-            if visit and not tensor.operand and (name := self.trace.baked_behind(tensor)):
+    def _check_parameters(self, visit: Visit | None) -> None:
+        """What the user's node took at build time becomes a number or a formula of ours."""
+        if not visit:
+            return
+        for tensor in (x for x in reads(visit).values() if x.varies and not x.operand):
+            behind = self.trace.behind(tensor)
+            if baked := [self.trace.inputs[x] for x in behind if x in self.trace.baked]:
                 raise NotSupportedError(
                     printable(f"the node {visit.label!r} must be written in a way that depends on ")
-                    + printable(f"the input {name!r}; export the model with its value first")
+                    + printable(f"the input {baked[0]!r}; export the model with its value first")
                 )
+            makers = filter(None, map(self.trace.makers.get, behind))
+            if self._twins.free and any(one.proto.op_type in _PIECEWISE for one in makers):
+                raise self._twins.needs_sizes(visit.label)
 
     def _measurer(
         self, node: Node[Any] | None, versions: Collection[int], place: FilePath

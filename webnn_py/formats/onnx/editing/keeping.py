@@ -2,7 +2,7 @@
 reader makes of it just the nodes that the adapted graph has."""
 
 import copy
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -20,6 +20,7 @@ from webnn_py.formats.onnx.translation import Translator, Visit
 from webnn_py.graph.nodes import Node, Value
 
 Nodes: TypeAlias = Sequence[Node[Any]]
+_HALVING = "float32", "float16"
 
 
 @dataclass(eq=False)
@@ -40,6 +41,11 @@ class _Match:
 
     nodes: dict[Node[Any], Node[Any]]
     values: dict[Value, Value]
+
+    @property
+    def retypings(self) -> set[tuple[str, str]]:
+        pairs = ((a.descriptor.data_type, b.descriptor.data_type) for a, b in self.values.items())
+        return {(old, new) for old, new in pairs if old != new}
 
     def is_exact(self, operands: Mapping[Value | None, Value]) -> bool:
         """Whether they compute the same, if those values are given."""
@@ -76,6 +82,8 @@ def kept_node(
         return kept
     if any(f.name == visit.proto.op_type for f in model.functions):
         return None  # Its body is edited instead.
+    if not _may_retype_bodies(visit.proto, match):
+        return None
     kept.proto = _edited_node(kept, match, trace)
     if not takes_types(kept.proto, [kept.types.get(n) for n in kept.proto.input], visit.scope):
         return None
@@ -139,28 +147,37 @@ def _types(
     return {name: by_kind.get(kinds.get(name, ""), own) for name, own in types.items()} | new
 
 
+def _may_retype_bodies(proto: onnx.NodeProto, match: _Match) -> bool:
+    """Our reader does not mind the types that a body declares, or those of a Resize's scales."""
+    if not match.retypings or not any(attribute.HasField("g") for attribute in proto.attribute):
+        return True
+    has_resize = any(getattr(part, "op_type", "") == "Resize" for part in messages_in(proto))
+    return match.retypings == {_HALVING} and not has_resize
+
+
 def _edited_node(kept: KeptNode, match: _Match, trace: Trace) -> onnx.NodeProto:
     proto = copy.deepcopy(kept.visit.proto)
     for old, new in match.nodes.items():
         if getattr(old.op, "epsilon", None) != getattr(new.op, "epsilon", None):
-            _set(proto, "epsilon", float(new.op.epsilon))
+            proto = with_attribute(proto, "epsilon", float(new.op.epsilon))
     if proto.op_type == "Cast" and (tensor := kept.visit.results[0]):
-        _set(proto, "to", element_type(held_type(tensor, kept.results[0])))
-    retyped = {a.descriptor.data_type: b.descriptor.data_type for a, b in match.values.items()}
-    if retyped.get("float32") == "float16":
+        proto = with_attribute(proto, "to", element_type(held_type(tensor, kept.results[0])))
+    if _HALVING in match.retypings:
         for attribute in proto.attribute:
             _halve_body(attribute.g, trace)
     return proto
 
 
-def _set(proto: onnx.NodeProto, name: str, value: float) -> None:
+def with_attribute(proto: onnx.NodeProto, name: str, value: float) -> onnx.NodeProto:
+    proto = copy.deepcopy(proto)
     attribute = next((a for a in proto.attribute if a.name == name), None) or proto.attribute.add()
     attribute.MergeFrom(onnx.helper.make_attribute(name, value))
+    return proto
 
 
 def _halve_body(body: onnx.GraphProto, trace: Trace) -> None:
     wide, half = onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16
-    for part in _parts(body):
+    for part in list(messages_in(body)):
         if isinstance(part, onnx.TypeProto.Tensor) and part.elem_type == wide:
             part.elem_type = half
         elif isinstance(part, onnx.AttributeProto) and (part.name, part.i) == ("to", wide):
@@ -169,13 +186,6 @@ def _halve_body(body: onnx.GraphProto, trace: Trace) -> None:
             with np.errstate(over="ignore"):
                 x = read_tensor(part, trace.path).astype(np.float16)
             part.CopyFrom(onnx.numpy_helper.from_array(x, part.name))
-
-
-def _parts(body: onnx.GraphProto) -> Iterator[Any]:
-    """None of a body with a Resize, whose scales must stay float32."""
-    parts = list(messages_in(body))
-    if not any(getattr(part, "op_type", "") == "Resize" for part in parts):
-        yield from parts
 
 
 def _reads_as(model: onnx.ModelProto, trace: Trace, kept: KeptNode, new: Nodes) -> bool:

@@ -1,7 +1,6 @@
 """What our reader makes of each node and tensor of the file, at one size."""
 
 from collections.abc import Mapping
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -46,8 +45,7 @@ class Trace:
         self.visits = {v.path: v for v in translator.visits if self.whole(v.path) == v.path}
         top = self.scopes[()]
         self.inputs = {x: name for name in (*file.inputs, *file.state) if (x := top[name])}
-        self._baked = {x: name for x, name in self.inputs.items() if name in baked}
-        self.baked_behind = cache(self._baked_behind)
+        self.baked = {x for x, name in self.inputs.items() if name in baked}
         # Of each tensor that a node gives: that node, and the tensor's name beside it.
         self.makers: dict[OnnxTensor, Visit] = {}
         self.keys: dict[OnnxTensor, InFile] = {}
@@ -114,9 +112,10 @@ class Trace:
         given = reads(visit).values() if visit and value and not self.is_switch(visit) else ()
         return next((x for x in given if self.value(x) is value), None)
 
-    def _baked_behind(self, tensor: OnnxTensor) -> str:
-        """An input whose value was baked in, if the known tensor comes from one."""
-        if tensor in self._baked or tensor.array is None or tensor not in self.makers:
-            return self._baked.get(tensor, "")
-        given = reads(self.makers[tensor]).values() if self._baked else ()
-        return next(filter(None, map(self.baked_behind, given)), "")
+    def behind(self, tensor: OnnxTensor) -> list[OnnxTensor]:
+        """A known tensor and those that vary among what it is computed from, as far as shapes."""
+        found = [tensor]
+        for x in found:
+            if (visit := self.makers.get(x)) and visit.proto.op_type not in ("Shape", "Size"):
+                found += {y for y in reads(visit).values() if y.varies and y not in found}
+        return found

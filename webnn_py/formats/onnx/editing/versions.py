@@ -63,7 +63,7 @@ class Twins:
     def __init__(
         self, family: Sequence[Version], free: Sequence[str], owner: Callable[[Node[Any]], Hashable]
     ) -> None:
-        first, self._free = family[0], free
+        first, self.free = family[0], free
         plural = [name for name in free if first.sizes[name] > 1]
         self.versions = [v for v in family if all(v.sizes[name] > 1 for name in plural)]
         self._tables: list[dict[Any, Any]] = [{} for _ in self.versions]
@@ -85,13 +85,13 @@ class Twins:
         if len(found) < min(VERSIONS, len(self.versions)):
             raise self.needs_sizes(label)
         sizes = [self.versions[place].sizes for place in found]
-        stuck = [name for name in self._free if len({one[name] for one in sizes}) == 1]
+        stuck = [name for name in self.free if len({one[name] for one in sizes}) == 1]
         if has_sizes and stuck:
             raise self.needs_sizes(label, stuck)
         return found
 
     def needs_sizes(self, label: str, names: Sequence[str] = ()) -> NotSupportedError:
-        flags = " ".join(f"--dim {name}=N" for name in names or self._free)
+        flags = " ".join(f"--dim {name}=N" for name in names or self.free)
         return NotSupportedError(
             printable(f"the node {label!r} must be written in a way that depends on the sizes; ")
             + printable(f"fix those that it needs, out of {flags}")
