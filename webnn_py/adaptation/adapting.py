@@ -41,6 +41,7 @@ from webnn_py.evaluation.words import error_text, name_of
 from webnn_py.graph.nodes import Graph, Node
 from webnn_py.operators.arguments import refuse, to_bool
 from webnn_py.operators.conversion import Cast
+from webnn_py.operators.movement import Concat
 
 _MAX_REPAIRS = 4
 _MAX_CAUSES = 3
@@ -188,12 +189,13 @@ class Job:
         return plain if is_worse or gains_nothing else proof
 
     def _wide_nodes(self, proof: _Proof) -> int:
-        """Those that compute on float32. A model in float16 still has casts at its edges."""
+        """Those that compute on float32. A model in float16 still has casts at its edges, and
+        extends its caches there."""
         return sum(
             any(value.descriptor.data_type == "float32" for value in node.given_inputs)
             for original in self._originals
             for node in proof.plan.applied(original).nodes
-            if not isinstance(node.op, Cast)
+            if not isinstance(node.op, Cast | Concat)
         )
 
     def _search(self, proof: _Proof) -> OverflowSearch:
