@@ -225,12 +225,16 @@ def test_a_size_that_bends_is_not_guessed():
 
 def test_a_cache_that_may_be_empty_is_not_cast(tmp_path):
     text = """(float[n, 4] x, float[m, 4] past) => (float[k, 4] present, float[k, 4] y) {
-        h = MatMul(x, w) present = Concat<axis = 0>(past, h) y = MatMul(present, w) }"""
+        h = MatMul(x, w) old = Concat<axis = 0>(past) present = Concat<axis = 0>(old, h)
+        y = MatMul(present, w) }"""
     model, context = parsed(text, w=WEIGHTS), ml.create_context(device_type="npu")
     sets = [draw(model, {"n": n, "m": m}) for n, m in ((5, 0), (1, 5))]
     adapt(Model(model), context, sets, True).export(path := tmp_path / "adapted.onnx")
     edited = onnx.load(path)
-    assert [node.name for node in edited.graph.node if "past" in node.input] == ["PRESENT"]
+    assert [node.name for node in edited.graph.node if {"past", "old"} & {*node.input}] == [
+        "OLD",
+        "PRESENT",
+    ]
     assert weights_of(edited)["w"].dtype == np.float16
     assert_in_place(model, edited, [{"n": 3, "m": 0}, {"n": 1, "m": 9}])
     assert adapt(Model(path), context, sets, True).to_dict()["changes"] == []

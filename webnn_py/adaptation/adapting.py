@@ -41,7 +41,7 @@ from webnn_py.evaluation.words import error_text, name_of
 from webnn_py.graph.nodes import Graph, Node
 from webnn_py.operators.arguments import refuse, to_bool
 from webnn_py.operators.conversion import Cast
-from webnn_py.operators.movement import Concat
+from webnn_py.operators.movement import Concat, Identity
 
 _MAX_REPAIRS = 4
 _MAX_CAUSES = 3
@@ -195,7 +195,7 @@ class Job:
             any(value.descriptor.data_type == "float32" for value in node.given_inputs)
             for original in self._originals
             for node in proof.plan.applied(original).nodes
-            if not isinstance(node.op, Cast | Concat)
+            if not isinstance(node.op, Cast | Concat | Identity)
         )
 
     def _search(self, proof: _Proof) -> OverflowSearch:

@@ -9,7 +9,7 @@ from webnn_py.graph.nodes import Graph, Node, Value
 from webnn_py.graph.rewriting import Piece, rewrite
 from webnn_py.legalization.retyping import cast_node, on_values, typed
 from webnn_py.operators.conversion import Cast
-from webnn_py.operators.movement import Concat
+from webnn_py.operators.movement import Concat, Identity
 
 # The type that each input and output, by role and name, is to have.
 Edges: TypeAlias = Mapping[tuple[str, str], str]
@@ -59,8 +59,15 @@ def cache_extensions(graph: Graph, edges: Edges) -> set[int]:
     float32 as in float16, and none of an empty tensor, which WebNN cannot hold."""
     inputs = {value for name, value in graph.inputs.items() if edges["input", name] == "float32"}
     outputs = {value for name, value in graph.outputs.items() if edges["output", name] == "float32"}
-    joins = (node for node in graph.nodes if isinstance(node.op, Concat))
-    return {n.index for n in joins if n.outputs[0] in outputs and inputs.intersection(n.inputs)}
+    # For each value that is such an input or a copy of one: the nodes that copy it.
+    copies, found = {value: set[int]() for value in inputs}, set[int]()
+    for node in (node for node in graph.nodes if isinstance(node.op, Concat | Identity)):
+        for value in copies.keys() & node.given_inputs:
+            if len(node.inputs) == 1:
+                copies[node.outputs[0]] = copies[value] | {node.index}
+            elif node.outputs[0] in outputs:
+                found |= copies[value] | {node.index}
+    return found
 
 
 def _is_float(value: Value) -> bool:
