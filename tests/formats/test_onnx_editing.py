@@ -112,6 +112,18 @@ def test_a_scaled_weight_is_copied_for_a_reader_that_wants_the_old_one(tmp_path)
     assert_in_place(model, edited)
 
 
+def test_a_node_that_would_compute_something_else_does_not_stay_as_it_is(tmp_path):
+    text = "(float[n, 4] x) => (float[n, 4] y) { h = MatMul(x, w) y = Clip(h, low, high) }"
+    model = parsed(text, w=WEIGHTS, low=-1.0, high=1.0)
+
+    def change(graph):
+        product, clamp = graph.nodes
+        h, y = product.outputs[0], clamp.outputs[0]
+        return rescaled(graph, dict.fromkeys([(product, product.inputs[1]), h, (clamp, h), y], -3))
+
+    assert_in_place(model, written(edit(model, change), tmp_path))
+
+
 def test_an_epsilon_changes_in_its_attribute(tmp_path):
     text = """(float[n, 4, m] x) => (float[n, 4, m] y) {
         y = InstanceNormalization<epsilon = 1e-12>(x, gain, gain) }"""
@@ -302,6 +314,13 @@ def test_a_branch_that_gives_a_constant_is_not_taken_for_good(tmp_path):
     model = parsed(text, two=2.0, three=3.0)
     edited = written(edit(model, in_float16, baked=FLAGS[:1]), tmp_path)
     assert_in_place(model, edited, **FLAGS[1])
+
+
+def test_a_branch_that_passes_a_value_on_is_not_taken_for_good(tmp_path):
+    model = parsed(SWITCH.replace("MatMul(outer, w)", "Dropout(outer)"), w=WEIGHTS)
+    edited = written(edit(model, in_float16, baked=FLAGS[:1]), tmp_path)
+    for flag in FLAGS:
+        assert_in_place(model, edited, **flag)
 
 
 BODIES = {
