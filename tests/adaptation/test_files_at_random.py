@@ -61,6 +61,10 @@ def assert_right_at_other_sizes(drawn, path, context):
         for outputs in (run_peer(adapted, inputs), context.compute(graph, fed).values()):
             for actual, y in zip(outputs, expected, strict=True):
                 assert_close(actual, y)
+    if baked:  # The branch that no set took keeps its meaning.
+        inputs["choice"] = ~inputs["choice"]
+        for pair in zip(run_peer(adapted, inputs), run_peer(drawn.proto, inputs), strict=True):
+            assert_close(*pair)
 
 
 def outcome(seed, target, folder):
