@@ -123,7 +123,8 @@ class _FileProof:
     def _note(self, graph: Graph, scores: Mapping[int, Score]) -> None:
         self._scores |= scores
         for place, score in scores.items():
-            if self._evidence.criterion.is_mean or error_of(score) > self._evidence.bound:
+            adds_up = self._evidence.criterion.is_mean or any(t.changed for t in score.values())
+            if adds_up or error_of(score) > self._evidence.bound:
                 self._suspects[place] = graph
 
     def _check(self, graph: Graph, original: Graph) -> None:
