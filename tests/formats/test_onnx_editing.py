@@ -252,6 +252,21 @@ def test_a_cache_that_may_be_empty_is_not_cast(tmp_path):
     assert adapt(Model(path), context, sets, True).to_dict()["changes"] == []
 
 
+def test_indices_that_come_from_the_sizes_alone_stay_exact(tmp_path):
+    text = """(float[n, 4] x) => (float[n, 4] y) {
+        shape = Shape(x) length = Gather(shape, zero) end = Add(length, one)
+        steps = Range(one, end, one) floats = Cast<to = 1>(steps) logs = Log(floats)
+        levels = Div(logs, base) buckets = Cast<to = 7>(levels) bias = Gather(w, buckets)
+        y = Add(x, bias) }"""
+    model, context = (
+        parsed(text, w=WEIGHTS, zero=0, one=1, base=np.log(3.9999)),
+        ml.create_context(device_type="npu"),
+    )
+    adapt(Model(model), context, [draw(model, {"n": 3})], True).export(path := tmp_path / "a.onnx")
+    assert weights_of(onnx.load(path))["w"].dtype == np.float16
+    assert_in_place(model, onnx.load(path), [{"n": 70}])
+
+
 def test_a_replacement_does_not_bake_in_an_input():
     model = parsed("(float[3, 3] x, int64 axis) => (float[3, 3] y) { y = CumSum(x, axis) }")
     with pytest.raises(NotSupportedError, match="depends on the input 'axis'"):

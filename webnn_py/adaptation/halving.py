@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any, TypeAlias
 
 from webnn_py.adaptation.weights import retyped_weight
-from webnn_py.graph.nodes import Graph, Node, Value
+from webnn_py.graph.nodes import Graph, Node, Value, float_inputs
 from webnn_py.graph.rewriting import Piece, rewrite
 from webnn_py.legalization.retyping import cast_node, on_values, typed
 from webnn_py.operators.conversion import Cast
@@ -54,7 +54,28 @@ def halved(graph: Graph, edges: Edges, half: Set[int]) -> Graph:
     return rewrite(graph, step, inputs=inputs, at_output=at_output)
 
 
-def cache_extensions(graph: Graph, edges: Edges) -> set[int]:
+def spared_nodes(graph: Graph, edges: Edges) -> dict[int, str]:
+    """Those that gain nothing from float16 and may lose by it, with the reason for each."""
+    caches = dict.fromkeys(_cache_extensions(graph, edges), "it extends an input that may be empty")
+    return caches | dict.fromkeys(_index_makers(graph), "it makes indices from the sizes alone")
+
+
+def _index_makers(graph: Graph) -> set[int]:
+    """Those on the way from constants alone to integers, as for T5's position buckets. A runtime
+    folds them, and in float16 each would round a tie in its own way."""
+    fed = set(graph.inputs.values())
+    for node in graph.nodes:
+        fed.update(() if fed.isdisjoint(node.inputs) else node.outputs)
+    needed, found = set[Value](), set[int]()
+    for node in (node for node in reversed(graph.nodes) if node.outputs[0] not in fed):
+        truncates = isinstance(node.op, Cast) and not node.output.type.is_float
+        if truncates or not needed.isdisjoint(node.outputs):
+            found.add(node.index)
+            needed.update(float_inputs(node))
+    return found
+
+
+def _cache_extensions(graph: Graph, edges: Edges) -> set[int]:
     """The concats from a float32 input to an output, as of a key cache. They take as many casts in
     float32 as in float16, and none of an empty tensor, which WebNN cannot hold."""
     inputs = {value for name, value in graph.inputs.items() if edges["input", name] == "float32"}

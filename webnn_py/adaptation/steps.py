@@ -10,7 +10,7 @@ import numpy as np
 from webnn_py.adaptation.changes import Change, place_of
 from webnn_py.adaptation.epsilons import with_epsilons
 from webnn_py.adaptation.exponents import exponents_at
-from webnn_py.adaptation.halving import cache_extensions, halved
+from webnn_py.adaptation.halving import halved, spared_nodes
 from webnn_py.adaptation.masks import Masking, with_masks
 from webnn_py.adaptation.needs import NeedsOf
 from webnn_py.adaptation.plans import PlanStage
@@ -126,11 +126,11 @@ class HalveNodes:
     def _reasons(self, stage: PlanStage) -> dict[int, str]:
         """A node that only this size has belongs to the island that it reads from."""
         found, inside = dict[int, str](), dict[Value, str]()
-        caches = cache_extensions(stage.graph, self.needs(stage.original).edges())
+        spared = spared_nodes(stage.graph, self.needs(stage.original).edges())
         for node, key in zip(stage.graph.nodes, node_keys(stage.graph), strict=True):
             read = (inside[value] for value in float_inputs(node) if value in inside)
             reason = self.wide.get(key) if key in self.known else next(read, None)
-            reason = "it extends an input that may be empty" if node.index in caches else reason
+            reason = spared.get(node.index, reason)
             if reason and node.index in stage.half and node.index not in stage.forced:
                 found[node.index] = reason
                 inside.update(dict.fromkeys(node.outputs, reason))
