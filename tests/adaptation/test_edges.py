@@ -9,9 +9,11 @@ from tests.helpers.graphs import build
 from webnn_py.adaptation.epsilons import with_epsilons
 from webnn_py.adaptation.intervals import integer_bounds
 from webnn_py.adaptation.lightening import lighter_graph
+from webnn_py.adaptation.weights import scaled_weight
 from webnn_py.api.graph import source_of
 from webnn_py.evaluation.subjects import folded
 from webnn_py.legalization.fitting import Fitter
+from webnn_py.runtime.sharing import MIN_SHARED_BYTES
 
 
 def graph_of(make, x):
@@ -76,3 +78,18 @@ def test_an_overflow_of_either_sign_narrows_the_stated_range(sign):
     with pytest.warns(UserWarning, match="overflows on some inputs"):
         _, _, report = adapted(make, sets=[{"x": np.float32([2, 0.5, *[0] * 98])}])
     assert report["input_ranges"] == {"x": [0, 1]}
+
+
+def test_an_input_that_overflows_narrows_the_stated_range_although_no_result_does():
+    # One infinity is harmless, but with both inputs at their largest two are compared.
+    sets = [{"x": np.float32([80_000, 1]), "limit": np.float32([1, 70_000])}]
+    with pytest.warns(UserWarning, match="overflows on some inputs"):
+        _, _, report = adapted(lambda b, x, limit: b.greater(x, limit), sets=sets)
+    assert report["input_ranges"]["x"][1] < 65_504
+
+
+def test_a_large_weight_can_be_held_at_two_scales_at_once():
+    weight = np.full(MIN_SHARED_BYTES, 3, np.float32)
+    (value,) = graph_of(lambda b, x: b.mul(x, b.constant(weight)), np.float32([1])).constants
+    doubled, quartered = scaled_weight(value, 1), scaled_weight(value, -2)
+    assert (set(doubled.data), set(quartered.data)) == ({6}, {0.75})

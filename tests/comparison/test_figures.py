@@ -228,3 +228,10 @@ def test_a_suggestion_counts_its_nodes_and_names_what_it_rests_on():
     assert (alone["proved_on"], proved["proved_on"]) == (None, "inputs[1]")
     assert needless["profile"] is None and "already within 0.01" in needless["message"]
     assert "(2 of them for headroom)" in suggested(128)["message"]
+
+
+def test_no_profile_is_suggested_if_float32_is_no_remedy():
+    # The output's own type cannot hold 512 squared.
+    found = judge(lambda b, x: b.mul(x, x), np.float16([512]), suggest_within=0.01)["suggestion"]
+    assert found["message"].startswith("even with every node kept in float32")
+    assert found["profile"] is None
