@@ -4,6 +4,7 @@ import json
 import os
 import stat
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -126,6 +127,29 @@ def test_a_dimension_stays_free_and_the_application_is_told_to_fix_it(norm, cli)
     assert error_of(run_peer(adapted, inputs)[0], inputs) < 1e-5
     status, out, _ = cli("adapt", "out.onnx", *FLAGS, "-o", "again.onnx")
     assert status == 0 and "unchanged:" in out and onnx.load("again.onnx") == adapted
+
+
+def test_without_sizes_it_says_how_they_stay_free(cli):
+    onnx.save(NORM, "free.onnx")
+    status, _, error = cli("adapt", "free.onnx", "--device", "npu", "-o", "out.onnx")
+    assert status == 2 and "To keep them free" in error and "--dim n=N" in error
+
+
+@pytest.mark.parametrize("suffix", [".onnx", ".safetensors", ".mjs"])
+def test_the_report_names_a_condition_that_was_baked_in(tmp_path, suffix):
+    model = free_model("""(float[n] x, bool[1] flag) => (float[n] y) { y = If(flag) <
+        then_branch = a () => (u) {u = Neg(x)}, else_branch = b () => (v) {v = Abs(x)}> }""")
+    result = adapt(Model(model), ml.create_context(), {"x": TABLE[0], "flag": np.array([True])})
+    with warnings.catch_warnings(action="ignore"):  # A machine may not run modules.
+        (note,) = result.export(tmp_path / f"out{suffix}")["notes"]
+    assert "flag" in note
+
+
+def test_a_scale_before_the_cast_of_an_input_is_not_adapted_again(tmp_path):
+    model = free_model("(float[n] x) => (float[n] y) {square = Mul(x, x) y = Sqrt(square)}")
+    context, inputs = ml.create_context(device_type="npu"), {"x": TABLE[0] * 300}
+    assert adapt(Model(model), context, inputs, True).export(path := tmp_path / "a.onnx")["changes"]
+    assert adapt(Model(path), context, inputs, True).to_dict()["changes"] == []
 
 
 def test_a_dimension_that_is_named_is_fixed(norm, cli):

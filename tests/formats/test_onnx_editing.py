@@ -235,6 +235,89 @@ def test_a_size_that_bends_is_not_guessed():
         edit(parsed(text, least=[40], zero=[0]), without("pad"))
 
 
+STEPS = {
+    "a quotient": "top = Div(length, period)",
+    "a remainder": "top = Mod(length, period)",
+    "a comparison": "is = Equal(length, period) top = Cast<to = 7>(is)",
+    "a truncation": "f = Cast<to = 1>(length) part = Mul(f, small) top = Cast<to = 7>(part)",
+    "a table": "top = Gather(table, length)",
+}
+CLIPPED = """(float[n, 6] x) => (float[n, 6] y) {
+    shape = Shape(x) length = Gather(shape, axis) %s
+    bound = Cast<to = 1>(top) y = Clip(x, bound) }"""
+
+
+@pytest.mark.parametrize("name", STEPS)
+def test_a_number_that_steps_with_a_free_size_is_not_frozen(tmp_path, name):
+    def model(axis):
+        table = np.arange(99) // 64
+        return parsed(CLIPPED % STEPS[name], axis=axis, period=64, small=1 / 64, table=table)
+
+    with pytest.raises(NotSupportedError, match="--dim n=N"):
+        edit(model(0), without("clamp"))
+    assert_in_place(model(1), written(edit(model(1), without("clamp")), tmp_path), [{"n": 64}])
+
+
+def test_an_exact_quotient_follows_the_size(tmp_path):
+    model = parsed(CLIPPED % "all = Size(x) top = Div(all, length)", axis=0)
+    assert_in_place(model, written(edit(model, without("clamp")), tmp_path), [{"n": 64}])
+
+
+LONG = "length = Shape(x) long = Greater(length, limit) "
+FLAGGED = (
+    " y = If(flag) <then_branch = a () => (u) {u = Neg(z)}, else_branch = b () => (v) {v = Abs(z)}>"
+)
+ASSUMED = {
+    "a count of steps": (
+        """length = Size(x) count = Div(length, limit) steps = Add(count, unit)
+        y = Loop(steps, , x) <body = f (int64 i, bool go, float[n] a) => (bool on, float[n] b) {
+            on = Identity(go) large = Mul(a, ten) square = Mul(large, large) b = Sqrt(square) }>""",
+        "--dim n=N",
+    ),
+    "an exponent in a function": (
+        LONG + "power = Where(long, one, two) a = Mul(x, ten) b = local.Raise(a, power) y = Log(b)",
+        "--dim n=N",
+    ),
+    "an exponent": (
+        LONG + "power = Where(long, one, two) a = Mul(x, ten) b = Pow(a, power) y = Log(b)",
+        "--dim n=N",
+    ),
+    "a slice": ("p = Softmax(x) head = Slice(p, zeros, limits) y = Log(head)", "--dim n=N"),
+    "an exponent from a flag": (
+        "power = Where(flag, two, one) a = Mul(x, ten) b = Pow(a, power) z = Log(b)" + FLAGGED,
+        "the input 'flag'",
+    ),
+    "a mask from a flag": (
+        "mask = Where(flag, fill, one) a = Add(x, mask) p = Softmax(a) z = Log(p)" + FLAGGED,
+        "the input 'flag'",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", ASSUMED)
+def test_what_holds_only_for_the_sets_is_not_written(tmp_path, name):
+    body, words = ASSUMED[name]
+    numbers = {"one": 1.0, "two": 2.0, "ten": 10.0, "fill": -1e9, "unit": 1, "limit": 60}
+    text = "(float[n] x, bool flag) => (float[k] y) { %s }"
+    model = parsed(
+        text % body,
+        21,
+        "def Raise (a, p) => (b) { b = Pow(a, p) }",
+        zeros=[0],
+        limits=[60],
+        **numbers,
+    )
+    inputs = {"x": np.float32([1, 3, 40, 9]), "flag": np.array(True)}
+    result = adapt(Model(model), ml.create_context(device_type="npu:float16"), inputs)
+    with pytest.raises(NotSupportedError, match=words):
+        result.export(tmp_path / "adapted.onnx")
+
+
+def test_an_input_whose_default_was_converted_is_named():
+    model = parsed("(float[n] x, float gain) => (float[n] y) { y = Mul(x, gain) }", gain=2.0)
+    assert "the default of the input 'gain' was converted" in edit(model, in_float16).notes[0]
+
+
 def test_a_cache_that_may_be_empty_is_not_cast(tmp_path):
     text = """(float[n, 4] x, float[m, 4] past) => (float[k, 4] present, float[k, 4] y) {
         h = MatMul(x, w) old = Concat<axis = 0>(past) present = Concat<axis = 0>(old, h)

@@ -21,6 +21,7 @@ from webnn_py.adaptation.float16 import HalfFitting
 from webnn_py.adaptation.limits import Acceptance, UnfitError
 from webnn_py.adaptation.overflows import OverflowSearch
 from webnn_py.adaptation.plans import AdaptationPlan
+from webnn_py.adaptation.rescaling import is_rescaling
 from webnn_py.adaptation.sources import source_node
 from webnn_py.api.context import MLContext, build_on, device_of, is_extended
 from webnn_py.api.graph import MLGraph
@@ -189,13 +190,13 @@ class Job:
         return plain if is_worse or gains_nothing else proof
 
     def _wide_nodes(self, proof: _Proof) -> int:
-        """Those that compute on float32. A model in float16 still has casts at its edges, and
-        extends its caches there."""
+        """Those that compute on float32. A model in float16 still has casts and scales at its
+        edges, and extends its caches there."""
         return sum(
             any(value.descriptor.data_type == "float32" for value in node.given_inputs)
             for original in self._originals
             for node in proof.plan.applied(original).nodes
-            if not isinstance(node.op, Cast | Concat | Identity)
+            if not isinstance(node.op, Cast | Concat | Identity) and not is_rescaling(node)
         )
 
     def _search(self, proof: _Proof) -> OverflowSearch:

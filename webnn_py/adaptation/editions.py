@@ -31,6 +31,7 @@ _STAYS_AN_INPUT = (
     "{} stays an input, but WebNN needs its value at build time; the changes and the proof "
     "cover only the values that you gave"
 )
+_BAKED_IN = "baked in the value given for {}, so the file holds for no other"
 
 # From one of an edition's originals to the written file's graph at those sizes.
 ReadBack: TypeAlias = Callable[[Graph], Graph]
@@ -126,6 +127,7 @@ class _OneGraph(Edition):
     def __init__(self, origin: ModelOrigin, sets: InputSets, plan: AdaptationPlan) -> None:
         first = sets.graphs[0]
         self.originals, self._graph = {first: origin.sizes_of(sets)[first]}, plan.applied(first)
+        self.notes = list(map(_BAKED_IN.format, _baked(first)))
 
     def files(self, path: Path) -> list[Path]:
         if path.suffix.lower() == ".onnx":
@@ -148,6 +150,7 @@ class _Module(Edition):
             for sizes, listed in origin.listed or [(own[first], first)]
         }
         self._graphs = [(sizes, plan.applied(graph)) for graph, sizes in self.originals.items()]
+        self.notes = list(map(_BAKED_IN.format, _baked(first)))
 
     def files(self, path: Path) -> list[Path]:
         return reserve_export(self._graphs[0][1], path)

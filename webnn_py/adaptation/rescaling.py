@@ -35,6 +35,14 @@ def _with_addend(node: Node[Any], number: float, label: str) -> list[Node[Any]]:
     return [replace(node, outputs=(shifted,)), total]
 
 
+def is_rescaling(node: Node[Any]) -> bool:
+    """Whether it multiplies by one power of two, as the nodes that `rescaled` adds do."""
+    factor = node.given_inputs[-1].data
+    if not isinstance(node.op, elementwise.Mul) or factor is None or factor.shape:
+        return False
+    return math.frexp(factor.item())[0] == 0.5
+
+
 def rescaled(graph: Graph, exponents: Mapping[Site, int]) -> Graph:
     """The exponents must meet the equations of every node, and those that are absent are 0.
     Constants take their factors in. Elsewhere a `mul` goes before a reader that wants another

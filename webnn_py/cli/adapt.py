@@ -106,9 +106,12 @@ def _read_model(
     (file, _), target = open_with_examples(path, None, True), Target(CPU.compute)
     origin = ModelOrigin(file, {name: sizes[0] for name, sizes in lists.items()})
     is_edited = origin.is_edited_for(output)
-    sets = read_input_sets(
-        inputs, file, listed_sizing(file, target, lists), notes_baked=not is_edited
-    )
+    if is_edited and not inputs and (free := [k for k in file.free_dimensions if k not in lists]):
+        raise ValidationError(
+            f"{path.name} has free dimensions. To keep them free, show their sizes with --input "
+            f"FOLDER; to fix them in the file, give {' '.join(f'--dim {k}=N' for k in free)}"
+        )
+    sets = read_input_sets(inputs, file, listed_sizing(file, target, lists), notes_baked=False)
     if not is_edited and output.suffix.lower() != ".safetensors":
         reserve_export(sets.graphs[0], output)
     if any(len(sizes) > 1 for sizes in lists.values()):

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from webnn_py.errors import printable
+from webnn_py.formats.onnx.editing.assumptions import Assumptions
 from webnn_py.formats.onnx.editing.correspondence import Correspondence
 from webnn_py.formats.onnx.editing.editor import Editor
 from webnn_py.formats.onnx.editing.keeping import held_type
@@ -38,7 +39,8 @@ def _edit(
 ) -> None:
     free = [name for name in file.free_dimensions if name not in fixed]
     groups = families(versions, free)
-    traces = [Trace(file, family[0], fixed) for family in groups]
+    trace_of = partial(Trace, file, fixed=fixed)
+    traces = [trace_of(family[0]) for family in groups]
     types = {name: tensor.type_name for tensor, name in traces[0].inputs.items()}
     for trace, family in reversed(list(zip(traces, groups, strict=True))):
         fed = family[0].adapted.inputs
@@ -46,8 +48,11 @@ def _edit(
     work, editors = Workpiece(edited, types), list[Editor]()
     for trace, family in zip(traces, groups, strict=True):
         found = Correspondence(work.model, trace, Twins(family, free, trace.owner))
-        editors.append(Editor(work, found, partial(write_switch, work, editors)))
+        assumptions = Assumptions(trace, found.twins, trace_of)
+        editors.append(Editor(work, found, assumptions, partial(write_switch, work, editors)))
     _write_outputs(work, editors[0])
+    for editor in editors:
+        editor.check_left_out()
     work.finish()
 
 

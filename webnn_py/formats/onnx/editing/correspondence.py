@@ -46,19 +46,19 @@ class Correspondence:
         """A call is tried before the nodes of its function."""
         old, new = _by_path(self.trace.graph), _by_path(self.adapted)
         for path, visit in sorted(self.trace.visits.items(), key=lambda item: len(item[0])):
-            is_open = not self.trace.is_switch(visit) and not self._stays(path)
+            is_open = not self.trace.is_switch(visit) and not self.stays(path)
             if is_open and (kept := kept_node(model, self.trace, visit, old[path], new[path])):
                 self._staying.add(path)
                 yield kept
 
-    def _stays(self, path: FilePath) -> bool:
+    def stays(self, path: FilePath) -> bool:
         return any(path[: end + 1] in self._staying for end in range(len(path)))
 
     def values_of(self, body: FilePath) -> Iterator[Value]:
         """In order, and without those inside a node that stays."""
         for value, node in self.makers.items():
             visit = self.trace.visits.get(path := path_of(node))
-            is_inner = self._stays(path) or (visit and self.trace.is_switch(visit))
+            is_inner = self.stays(path) or (visit and self.trace.is_switch(visit))
             if self.trace.home(node) == body and (value in self.kept or not is_inner):
                 yield value
 

@@ -12,6 +12,7 @@ import onnx
 import onnx_ir as ir
 
 from webnn_py.errors import NotSupportedError, printable
+from webnn_py.formats.onnx.editing.assumptions import Assumptions
 from webnn_py.formats.onnx.editing.correspondence import Correspondence
 from webnn_py.formats.onnx.editing.drafting import NAME, OURS, RANK, RETYPED, GraphDraft, type_of
 from webnn_py.formats.onnx.editing.keeping import KeptNode, held_type, with_attribute
@@ -23,9 +24,6 @@ from webnn_py.formats.onnx.editing.workpiece import Held, Workpiece
 from webnn_py.formats.onnx.tensors import OnnxTensor, element_type
 from webnn_py.formats.onnx.translation import Visit
 from webnn_py.graph.nodes import Node, Value
-
-# A few sizes do not show where these bend.
-_PIECEWISE = {"Abs", "Clip", "Greater", "GreaterOrEqual", "If", "Less", "LessOrEqual", "Max", "Min"}
 
 
 def _is_within(path: FilePath, outer: FilePath) -> bool:
@@ -40,15 +38,22 @@ class Editor:
         self,
         work: Workpiece,
         family: Correspondence,
+        assumptions: Assumptions,
         write_switch: Callable[["Editor", Visit], None],
     ) -> None:
         self.family, self.trace, self._twins = family, family.trace, family.twins
-        self._work, self._write_switch = work, write_switch
+        self._work, self._assumptions, self._write_switch = work, assumptions, write_switch
 
     def write_body(self, place: FilePath) -> None:
         """Going in order keeps each search for operands short."""
         for value in self.family.values_of(place):
             self._value(value, place)
+
+    def check_left_out(self) -> None:
+        """Once all is written."""
+        self._assumptions.check_left_out(
+            lambda visit: visit.path in self._work.copied or self.family.stays(visit.path)
+        )
 
     def held(self, tensor: OnnxTensor) -> Held:
         """In the type and at the scale that cost nothing."""
@@ -166,6 +171,7 @@ class Editor:
         if found := draft.found(key := (visit.path, *given.values())):
             return found
         node = draft.copy(proto, given, visit.scope.path)
+        self._work.copied.add(visit.path)
         if any(type_of(given[name]) != x.type_name for name, x in reads(visit).items()):
             node.meta[RETYPED] = True
         for index, (x, tensor) in enumerate(zip(node.outputs, visit.results, strict=False)):
@@ -186,6 +192,8 @@ class Editor:
 
     def _copy_kept(self, kept: KeptNode, place: FilePath) -> dict[Value, ir.Value]:
         draft, visit, given = self._work.draft(place), kept.visit, {}
+        if any(map(self.family.exponent, (*kept.operands.values(), *kept.results.values()))):
+            self._assumptions.check_scaled(visit)
         for name, tensor in reads(visit).items():
             value = kept.operands.get(name)
             x = self.read(tensor, value, place) if value else self.restored(tensor, place)
@@ -237,7 +245,9 @@ class Editor:
         first, twins = spell(node), {0: node}
         if not is_conversion(node):
             twins = self._twins.checked(node, node.label, first.has_sizes)
-            self._check_parameters(visit)
+            if visit:
+                parameters = (x for x in reads(visit).values() if not x.operand)
+                self._assumptions.check_numbers(visit, parameters)
         own = {value: tensor for value in node.outputs if (tensor := family.made_as(value))}
 
         def operand(index: int) -> ir.Value:
@@ -269,21 +279,6 @@ class Editor:
                 if (own := self.trace.value(tensor)) and own.origin and own.origin == value.origin:
                     return self.read(tensor, value, place)
         return self._value(value, place)
-
-    def _check_parameters(self, visit: Visit | None) -> None:
-        """What the user's node took at build time becomes a number or a formula of ours."""
-        if not visit:
-            return
-        for tensor in (x for x in reads(visit).values() if x.varies and not x.operand):
-            behind = self.trace.behind(tensor)
-            if baked := [self.trace.inputs[x] for x in behind if x in self.trace.baked]:
-                raise NotSupportedError(
-                    printable(f"the node {visit.label!r} must be written in a way that depends on ")
-                    + printable(f"the input {baked[0]!r}; export the model with its value first")
-                )
-            makers = filter(None, map(self.trace.makers.get, behind))
-            if self._twins.free and any(one.proto.op_type in _PIECEWISE for one in makers):
-                raise self._twins.needs_sizes(visit.label)
 
     def _measurer(
         self, node: Node[Any] | None, versions: Collection[int], place: FilePath

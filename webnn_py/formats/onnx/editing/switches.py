@@ -37,6 +37,7 @@ def write_switch(work: Workpiece, editors: Sequence[Editor], lead: Editor, visit
                 branches[name] = _edited(work, editor, (*visit.path, name), body)
     forms = list(map(partial(_form, lead), tensors, next(iter(branches.values())).results))
     node = _copy_without(work.draft(place), lead, visit, proto, list(branches))
+    work.copied.add(visit.path)
     for name, body in bodies.items():
         if name in branches:
             node.attributes.add(ir.AttrGraph(name, branches[name].draft.graph))

@@ -31,6 +31,7 @@ class Workpiece:
     def __init__(self, edited: EditedModel, input_types: Mapping[str, str]) -> None:
         self.edited, self.model = edited, edited.model
         self.held: dict[InFile, Held] = {}
+        self.copied: set[FilePath] = set()
         self._root = GraphDraft()
         self._drafts: dict[FilePath, GraphDraft] = {(): self._root}
         self._stored = {proto.name: proto for proto in self.model.graph.initializer}
@@ -130,7 +131,14 @@ class Workpiece:
             )
         # A weight that is an input too could be given another value, but not once it is converted.
         unchanged = {x.name for x in constants if x in self._originals}
-        self._drop_inputs(set(self._stored) - unchanged - state.keys())
+        lost = set(self._stored) - unchanged - state.keys()
+        if names := [info.name for info in self.model.graph.input if info.name in lost]:
+            more = f" and {len(names) - 1:,} more" * (len(names) > 1)
+            edited.notes.append(
+                f"the default of the input {names[0]!r}{more} was converted, so the file "
+                "takes no other value for it"
+            )
+        self._drop_inputs(lost)
         del self.model.graph.initializer[:], self.model.graph.sparse_initializer[:]
         self.model.graph.initializer.extend(protos)
         edited.arrays = arrays
