@@ -14,11 +14,11 @@ from webnn_py.graph.data_types import NDArray
 
 # A few sizes do not show where these bend.
 _PIECEWISE = {"Abs", "Clip", "Greater", "GreaterOrEqual", "If", "Less", "LessOrEqual", "Max", "Min"}
-# Nor where these take a step, as n // 64 does. With each: whether its result and its operands
-# show that it takes none. Exporters compare shapes with -1, which no size is.
-_STEPPING: dict[str, Callable[..., object]] = {
-    **dict.fromkeys(("Gather", "Mod", "Relu", "Sign"), lambda *arrays: False),
-    **dict.fromkeys(("Cast", "Ceil", "Floor", "Round"), lambda y, x: np.array_equal(y, x)),
+# Nor where these take a step, as n // 64 does. Some have a test of their result and operands
+# that shows that they take none. Exporters compare shapes with -1, which no size is.
+_STEPPING: dict[str, Callable[..., object] | None] = {
+    **dict.fromkeys(("Cast", "Ceil", "Floor", "Round"), np.array_equal),
+    **dict.fromkeys(("Gather", "Mod", "Relu", "Sign"), None),
     "Div": lambda y, a, b: y.dtype.kind == "f" or np.all(y * b == a),
     "Equal": lambda y, a, b: np.all(a < 0) or np.all(b < 0),
 }
@@ -89,7 +89,7 @@ class Assumptions:
             return False
         rows = [[np.asarray(x.array) for x in _ends(one)] for one in self._at_each_size(visit)]
         is_fixed = all(all(map(np.array_equal, row[first:], rows[0][first:])) for row in rows)
-        return not is_fixed and not all(is_even(*row) for row in rows)
+        return not is_fixed and not (is_even and all(is_even(*row) for row in rows))
 
 
 def _ends(visit: Visit) -> list[OnnxTensor]:
