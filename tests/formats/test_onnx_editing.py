@@ -240,6 +240,7 @@ STEPS = {
     "a remainder": "top = Mod(length, period)",
     "a comparison": "is = Equal(length, period) top = Cast<to = 7>(is)",
     "a truncation": "f = Cast<to = 1>(length) part = Mul(f, small) top = Cast<to = 7>(part)",
+    "a maximum": "top = Max(length, period)",
     "a table": "top = Gather(table, length)",
 }
 CLIPPED = """(float[n, 6] x) => (float[n, 6] y) {
@@ -283,6 +284,21 @@ ASSUMED = {
         "--dim n=N",
     ),
     "a slice": ("p = Softmax(x) head = Slice(p, zeros, limits) y = Log(head)", "--dim n=N"),
+    "a tail": (
+        "p = Softmax(x) t = Slice(p, limits, far) j = Concat<axis = 0>(p, t) y = Log(j)",
+        "--dim n=N",
+    ),
+    "no step": (
+        """length = Size(x) steps = Div(length, limit) p = Softmax(x)
+        j = Loop(steps, , p) <body = f (int64 i, bool go, float[n] a) => (bool on, float[n] b) {
+            on = Identity(go) b = Sqrt(a) }> y = Log(j)""",
+        "--dim n=N",
+    ),
+    "no padding": (
+        """length = Shape(x) more = Div(length, limit) pads = Concat<axis = 0>(zeros, more)
+        a = Mul(x, ten) square = Mul(a, a) j = Pad(square, pads, two) y = Sqrt(j)""",
+        "--dim n=N",
+    ),
     "an exponent from a flag": (
         "power = Where(flag, two, one) a = Mul(x, ten) b = Pow(a, power) z = Log(b)" + FLAGGED,
         "the input 'flag'",
@@ -305,6 +321,7 @@ def test_what_holds_only_for_the_sets_is_not_written(tmp_path, name):
         "def Raise (a, p) => (b) { b = Pow(a, p) }",
         zeros=[0],
         limits=[60],
+        far=[999],
         **numbers,
     )
     inputs = {"x": np.float32([1, 3, 40, 9]), "flag": np.array(True)}

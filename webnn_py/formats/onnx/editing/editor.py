@@ -86,6 +86,8 @@ class Editor:
         if not (source := trace.passed_on(tensor)):
             return self._value(value, place)
         visit = trace.makers[tensor]
+        if self.family.exponent(value) and visit.proto.op_type == "Pad":
+            self._assumptions.check_padding(visit)
         x = draft.cast(self.read(source, value, place), held_type(source, value))
         proto, is_retyped = visit.proto, type_of(x) != source.type_name
         if is_retyped and proto.op_type == "CastLike":
