@@ -51,7 +51,9 @@ def test_the_sum_is_scaled_before_it_overflows(name, device, float16, tmp_path):
     nodes, shape, weight_shape = LAYERS[name]
     random = np.random.default_rng(0)
     *sets, unseen = ({"x": np.float32(random.uniform(-1, 4, shape))} for _ in range(3))
-    weights = random.integers(60, 128, weight_shape).astype("uint8" if "conv" in name else "int8")
+    # Without VNNI, ONNX Runtime saturates a pair of products whose int8 weights pass 63.
+    low, high, data_type = (60, 128, "uint8") if "conv" in name else (48, 64, "int8")
+    weights = random.integers(low, high, weight_shape).astype(data_type)
     constants = {"w": weights, "scale": np.float32(1e-4), "bias": np.int32([90_000, -70_000])}
     onnx.save(model := make_model(nodes, unseen, ["y"], constants), tmp_path / "layer.onnx")
     context = ml.create_context(device_type=device)

@@ -33,7 +33,20 @@ def without_int64(folder, operators=None):
 
 @pytest.fixture
 def like_chromium(tmp_path):
-    return without_int64(tmp_path, ["div", "argMax", "argMin", "sign", "clamp", "abs", "pow"])
+    device = without_int64(tmp_path, ["div", "argMax", "argMin", "sign", "clamp", "abs", "pow"])
+    limits = json.loads((path := Path(device.removeprefix("npu:"))).read_text())
+    limits["argMax"]["output"]["dataTypes"].append("int64")  # Only its input is narrow there.
+    path.write_text(json.dumps(limits))
+    return device
+
+
+def test_onnx_has_no_arg_max_for_a_target_whose_indices_are_int32(tmp_path, cli):
+    inputs = {"x": np.float32([1, 5, 2])}
+    onnx.save(make_model([make_node("ArgMax", ["x"], ["y"])], inputs, ["y"]), "m.onnx")
+    command = "adapt", "m.onnx", "--device", without_int64(tmp_path, ["argMax"]), "-o"
+    status, out, _ = cli(*command, "fit.onnx")
+    assert status == 1 and ".safetensors or .mjs" in out and not Path("fit.onnx").exists()
+    assert cli(*command, "fit.safetensors")[0] == 0
 
 
 @pytest.mark.parametrize(

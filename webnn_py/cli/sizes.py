@@ -42,7 +42,8 @@ def sized_graphs(
         yield common | own, graph
     for own, reason in refused:
         if not accepted.issuperset(own.items()):
-            raise type(reason)(f"at {_spelled(own)}: {reason}")
+            reason.args = (f"at {_spelled(own)}: {reason}",)
+            raise reason
     for own, reason in refused:
         print_warning(f"left out {_spelled(own)}, which the model does not accept: {reason}")
 
