@@ -3,6 +3,7 @@
 from importlib import import_module
 
 from webnn_py.devices.device import Device
+from webnn_py.devices.options import split_options
 from webnn_py.errors import ValidationError
 
 # By the part of a name before its colon: the module whose `open_device(name)` gives the device,
@@ -25,7 +26,7 @@ def device_names() -> list[str]:
 
 
 def open_device(name: str) -> Device:
-    entry = DEVICES.get(name.partition(":")[0])
+    entry = DEVICES.get(split_options(name)[0].partition(":")[0])
     device: Device | None = import_module(entry[0]).open_device(name) if entry else None
     if device is None:
         known = f"{', '.join(device_names())}, onnxruntime:PROVIDER and npu:FILE.json"

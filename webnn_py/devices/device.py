@@ -36,6 +36,9 @@ class Device(ABC):
     description: str
     accelerated: bool = field(default=False, kw_only=True)
     knows_hardware: bool = field(default=True, kw_only=True)
+    # Whether it is given WebNN's builder calls, and so must refuse forbidden ones itself. Such a
+    # graph reaches `compile` with nodes that nothing has validated.
+    has_builder: bool = field(default=False, kw_only=True)
     # What the builder accepts. Nodes that fall back are within these.
     limits: Limits = field(default_factory=Limits, kw_only=True)
     # Whether it is held to this project's answers where the specification gives none.

@@ -223,5 +223,6 @@ def _described(name: str, invocation: Invocation) -> Browser:
         _DEFAULT_TIMEOUT,
         accelerated=not {"gpu", "npu"}.isdisjoint(used),
         knows_hardware=bool(used),
+        has_builder=True,
         limits=limits_from(facts["limits"]),
     )
