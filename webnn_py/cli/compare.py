@@ -210,6 +210,8 @@ def _compare_cases(
             try:
                 if case.skip_reason:
                     print_warning(f"{name}: skipped: {case.skip_reason}")
+                elif isinstance(case, Case) and case.must_refuse:
+                    print_warning(f"{name}: skipped: a forbidden call has no results")
                 else:
                     context = ml.create_context(extended=extended or case.extended)
                     graph, inputs = _graph_and_inputs(case, context)

@@ -52,7 +52,7 @@ def context_for(case: AnyCase, context: MLContext) -> MLContext:
     return MLContext(device_of(context), extended=True) if needs_other else context
 
 
-def _checked_signature(call: CaseCall) -> Signature:
+def checked_signature(call: CaseCall) -> Signature:
     operator = call.operator
     if operator not in OPERATORS:
         raise DataError(f"unknown operator {operator!r}{suggestion(operator, OPERATORS)}")
@@ -101,7 +101,7 @@ class _CaseBuilder:
         return BuiltCase(graph, inputs, self._results, tuple(self._notes))
 
     def _apply(self, call: CaseCall) -> None:
-        signature = _checked_signature(call)
+        signature = checked_signature(call)
         given = {**dict(zip(signature.arguments, call.arguments, strict=True)), **call.options}
         values: dict[str, Any] = {"label": call.label}
         for key, value in given.items():

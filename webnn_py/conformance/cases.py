@@ -52,6 +52,8 @@ class Case:
     own_choice: str = ""
     # Whether an engine fails it by refusing a graph that is within the engine's limits.
     must_build: bool = False
+    # Whether its call is forbidden, so that an engine fails it by building the graph.
+    must_refuse: bool = False
 
     @property
     def operators(self) -> tuple[str, ...]:

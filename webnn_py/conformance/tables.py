@@ -14,7 +14,7 @@ from webnn_py.graph.descriptors import Descriptor
 from webnn_py.operators.tolerance import Tolerance
 
 Place = tuple[str | int, ...]
-_CASE_KEYS = ("name", "graph", "tolerance", "extended", "ownChoice", "mustBuild")
+_CASE_KEYS = ("name", "graph", "tolerance", "extended", "ownChoice", "mustBuild", "mustRefuse")
 _NO_SYMMETRIC = 'the specification has removed pad\'s "symmetric" mode'
 
 
@@ -55,7 +55,7 @@ class _CaseParser:
         inputs, expected = (
             {
                 name: self._tensor(tensor, (*place, "graph", key, name), is_input=key == "inputs")
-                for name, tensor in graph[key].items()
+                for name, tensor in graph.get(key, {}).items()
             }
             for key in ("inputs", "expectedOutputs")
         )
@@ -76,6 +76,7 @@ class _CaseParser:
             entry["extended"],
             own_choice=entry.get("ownChoice", ""),
             must_build=entry.get("mustBuild", False),
+            must_refuse=entry.get("mustRefuse", False),
         )
 
     def _tolerance(self, entry: Mapping[str, Any], place: Place) -> Tolerance:
