@@ -11,7 +11,8 @@ from tests.generation.test_generate import HALF_ACCUMULATOR, assert_all_pass, ca
 from tests.helpers.tables import outcomes
 from webnn_py.devices import open_device
 from webnn_py.errors import OperationError, RefusalError
-from webnn_py.generation.fuzzing.findings import write_finding
+from webnn_py.generation.fuzzing.findings import finding_of
+from webnn_py.generation.fuzzing.folder import Folder
 from webnn_py.generation.fuzzing.search import Search
 from webnn_py.operators import OPERATORS
 
@@ -67,16 +68,15 @@ FAULTS = {
 def test_a_planted_fault_is_found_and_shrunk(whole, operator, tmp_path):
     whole.faults.append(FAULTS[operator])
     search = Search(whole, 1, [operator])
-    finding = next(filter(None, (search.advance() for _ in range(3000))))
+    finding = next(found for _ in range(3000) for found in search.advance())
     sketch = finding.solution.sketch
     assert sketch.steps[-1].operator == operator and len(sketch.steps) == 1 + (operator == "relu")
     assert max(x.size for x in sketch.tensors.values()) <= (16 if operator == "abs" else 4)
-    path = write_finding(finding, whole, tmp_path)
+    path = Folder(tmp_path).add(finding_of(finding, whole)).path
     assert [outcome.status for outcome in outcomes(path, "cpu")] == ["pass"]
     assert outcomes(path, "whole")[0].status == ("error" if operator == "transpose" else "fail")
-    assert write_finding(finding, whole, tmp_path) == path
     path.with_suffix(".mjs").write_text("edited")
-    assert write_finding(finding, whole, tmp_path) != path
+    assert Folder(tmp_path).add(finding_of(finding, whole)).path != path
     assert path.with_suffix(".mjs").read_text() == "edited"
 
 
@@ -85,7 +85,7 @@ def test_one_cause_makes_few_findings_and_a_seed_repeats_them(whole):
 
     def numbers():
         search = Search(whole, 7, ["greaterOrEqual"])
-        return [found.number for found in (search.advance() for _ in range(300)) if found]
+        return [found.number for _ in range(300) for found in search.advance()]
 
     assert 1 <= len(found := numbers()) <= 3 and numbers() == found
 

@@ -8,22 +8,25 @@ from typing import Annotated
 import typer
 
 from webnn_py.cli.generate import operator_named
-from webnn_py.cli.output import FAILURE_FOUND, print_warning, progress_bar, stdout
+from webnn_py.cli.output import FAILURE_FOUND, print_warning, progress, progress_bar, stdout
 from webnn_py.devices import open_device
-from webnn_py.files import make_folder
-from webnn_py.generation.fuzzing.findings import title_of, write_finding
+from webnn_py.devices.npu.device import npu_with
+from webnn_py.devices.npu.profile import read_profile
+from webnn_py.generation.fuzzing.findings import finding_of, recall
+from webnn_py.generation.fuzzing.folder import Folder, gravest_first
 from webnn_py.generation.fuzzing.search import Search
+from webnn_py.reports.html import render_findings
 from webnn_py.reports.terminal import print_line
 
-# The case in hand when the time is up may be shrunk for this much longer.
-_GRACE_SECONDS = 10
+# What is in hand when the time is up may be shrunk for this much longer.
+_GRACE_SECONDS = 20
 
 
 def fuzz_device(
     device_name: Annotated[
         str, typer.Option("--device", metavar="DEVICE", help="The device to find faults in.")
     ],
-    folder: Annotated[
+    output: Annotated[
         Path, typer.Option("--output", "-o", file_okay=False, help="The folder for the findings.")
     ],
     operators: Annotated[
@@ -34,30 +37,52 @@ def fuzz_device(
     seed: Annotated[
         int | None, typer.Option(show_default="random", help="The same seed gives the same cases.")
     ] = None,
+    limits_file: Annotated[
+        Path | None,
+        typer.Option("--limits", readable=False, help="Draw only within these limits too."),
+    ] = None,
 ) -> None:
     """Search a device for wrong results, crashes and refusals, and write each as a small table."""
     names = list(map(operator_named, operators or []))
     seed = secrets.randbelow(1_000_000) if seed is None else seed
+    limits = npu_with("limits", read_profile(limits_file)).hardware if limits_file else None
     device = open_device(device_name)
-    search, found = Search(device, seed, names), 0
-    make_folder(folder)
+    search = Search(device, seed, names, limits, lambda: time.monotonic() > end + _GRACE_SECONDS)
+    folder = Folder(output)
     print_line(stdout, "fuzzing", "bold", f"with seed {seed} ({device.description})")
-    start = time.monotonic()
-    with progress_bar() as bar:
-        task = bar.add_task("", total=seconds)
-        while (elapsed := time.monotonic() - start) < seconds:
-            bar.update(task, completed=int(elapsed), description=_counts(search.cases, found))
-            finding = search.advance(lambda: time.monotonic() > start + seconds + _GRACE_SECONDS)
-            if finding:
-                found += 1
-                path = write_finding(finding, device, folder)
-                print_line(stdout, str(path), "red", title_of(finding))
+    try:
+        with progress(None, "running the known findings"):
+            for finding in folder.old:
+                end = time.monotonic()
+                folder.states[finding.path] = recall(finding, search, device)
+        end = time.monotonic() + seconds
+        with progress_bar() as bar:
+            task = bar.add_task("", total=seconds)
+            while (left := end - time.monotonic()) > 0 and search.scope.operators:
+                bar.update(task, completed=int(seconds - left), description=_counts(search, folder))
+                for found in search.advance():
+                    folder.add(finding_of(found, device))
+            for found in search.finish():
+                folder.add(finding_of(found, device))
+    finally:  # What was found is listed even if the device is lost or the user interrupts.
+        for finding in gravest_first(folder.new):
+            style = "yellow" if finding.kind == "refused" else "red"
+            print_line(stdout, str(finding.path), style, finding.title)
+        counts, lacking = _counts(search, folder), search.scope.lacking
+        page = folder.write_page(render_findings(folder, counts, device.description, seed, lacking))
     if search.unconfirmed:
         print_warning(f"failures left out because a second run passed: {search.unconfirmed}")
-    summary = f"{_counts(search.cases, found)} ({device.description})"
-    print_line(stdout, f"{device_name}:", "bold", summary)
-    raise typer.Exit(FAILURE_FOUND if found else 0)
+    if lacking:
+        print_line(stdout, "not drawn:", "cyan", f"the engine lacks {', '.join(lacking)}")
+    print_line(stdout, f"{device_name}:", "bold", f"{counts}; see {page} ({device.description})")
+    raise typer.Exit(FAILURE_FOUND if folder.new else 0)
 
 
-def _counts(cases: int, found: int) -> str:
-    return f"{cases} case{'s' * (cases != 1)}, {found} finding{'s' * (found != 1)}"
+def _counts(search: Search, folder: Folder) -> str:
+    cases, new = search.cases, len(folder.new)
+    text = f"{cases} case{'s' * (cases != 1)}, {new} new finding{'s' * (new != 1)}"
+    if folder.old:
+        text += f", {len(folder.old)} known"
+    if mended := list(folder.states.values()).count("passes now"):
+        text += f", of which {mended} now pass{'es' * (mended == 1)}"
+    return text

@@ -12,7 +12,8 @@ from webnn_py.graph.budget import MAX_GRAPH_BYTES
 from webnn_py.graph.data_types import DataType, NDArray
 from webnn_py.graph.descriptors import Descriptor
 
-_INTEGER = re.compile(r"-?[0-9]{1,400}")
+# JavaScript prints a BigInt with an n.
+_INTEGER = re.compile(r"-?[0-9]{1,400}n?")
 _SPECIAL = {"NaN": np.nan, "Infinity": np.inf, "-Infinity": -np.inf, "-0": -0.0}
 
 
@@ -28,7 +29,7 @@ def revive_number(value: Any) -> Any:
     """The number that a string stands for where JSON has none. Other values pass through."""
     if not isinstance(value, str):
         return value
-    return _SPECIAL.get(value, int(value) if _INTEGER.fullmatch(value) else value)
+    return _SPECIAL.get(value, int(value.rstrip("n")) if _INTEGER.fullmatch(value) else value)
 
 
 def input_values(data: list[Any], data_type: DataType) -> tuple[NDArray, bool]:

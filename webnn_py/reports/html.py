@@ -1,4 +1,4 @@
-"""Runs and comparisons as HTML pages that need no other file and no network."""
+"""Runs, comparisons and findings as HTML pages that need no other file and no network."""
 
 import math
 from collections import defaultdict
@@ -10,6 +10,7 @@ from webnn_py.errors import printable
 from webnn_py.evaluation.ranges import HEADROOM
 from webnn_py.evaluation.words import error_text
 from webnn_py.files import short_names
+from webnn_py.generation.fuzzing.folder import Folder, gravest_first
 from webnn_py.reports import advice, comparison, outputs
 from webnn_py.reports.plots import Axes, Picture, magnitude
 from webnn_py.reports.runs import counted_notes, grouped_problems
@@ -53,6 +54,21 @@ def render_comparison(reports: Mapping[str, dict[str, Any]]) -> bytes:
         headroom=HEADROOM,
         first_shown=_first_shown,
         node_rows=_node_rows,
+    )
+
+
+def render_findings(
+    folder: Folder, summary: str, description: str, seed: int, lacking: Sequence[str]
+) -> bytes:
+    """What a run of the fuzzer found, and what became of the earlier findings."""
+    return _render(
+        "findings.html",
+        folder=folder,
+        groups={"New": gravest_first(folder.new), "Known": gravest_first(folder.old)},
+        summary=summary,
+        description=description,
+        seed=seed,
+        lacking=lacking,
     )
 
 

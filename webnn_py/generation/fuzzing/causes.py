@@ -1,65 +1,147 @@
 """What a case is made of. What shrinking cannot take away from it stands for a fault's cause."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from webnn_py.builder.signatures import signature_of
 from webnn_py.generation.fuzzing.trials import Failure
-from webnn_py.generation.sketches import Solution
+from webnn_py.generation.sketches import Solution, Step
+from webnn_py.graph.data_types import NDArray
+from webnn_py.graph.names import camel_case
+from webnn_py.operators import OPERATORS
 
 # What shrinking puts in the place of an operator that does not matter.
 STAND_INS = ("neg", "identity")
+# The plainest first.
+TYPES = (
+    *("float32", "int32", "float16", "int8", "uint8"),
+    *("uint32", "int64", "uint64", "int4", "uint4"),
+)
+_USUAL_RANK = 4
 
 
-def traits_of(solution: Solution) -> frozenset[str]:
-    return frozenset(_traits(solution))
+class Trait(NamedTuple):
+    """An operator, a detail of its call, or without an operator a detail of the whole case."""
+
+    operator: str
+    detail: str = ""
 
 
-def _traits(solution: Solution) -> Iterator[str]:
-    sketch = solution.sketch
-    arrays = {**sketch.tensors, **solution.results}
-    for step in sketch.steps:
-        yield step.operator
-        defaults = signature_of(step.operator).options
-        for key, value in step.values.items():
-            if key in defaults and key not in step.operands:
-                yield f"{step.operator} with {key}" + f" {value}" * isinstance(value, str)
-        for key, names in step.operands.items():
-            for name in names:
-                if name in sketch.constants:
-                    yield f"{step.operator} with constant {key}"
-                elif key in defaults:
-                    yield f"{step.operator} with {key}"
-    for x in arrays.values():
-        if x.dtype.name not in ("float32", "int32"):
-            yield x.dtype.name
-        if x.dtype.kind == "f" and not np.isfinite(x).all():
-            yield "NaN or infinity"
+def traits_of(solution: Solution) -> frozenset[Trait]:
+    arrays = {**solution.sketch.tensors, **solution.results}
+    traits = {Trait("", detail) for x in arrays.values() for detail in _array_details(x)}
+    for step in solution.sketch.steps:
+        traits.add(Trait(step.operator))
+        traits.update(Trait("", name) for name in _chosen_types(step, arrays))
+        traits.update(Trait(step.operator, detail) for detail in _call_details(step, solution))
+    return frozenset(traits)
+
+
+def _array_details(x: NDArray) -> Iterator[str]:
+    # What fails at one rank fails at the higher ones.
+    yield from (f"rank {rank}" for rank in range(_USUAL_RANK + 1, x.ndim + 1))
+    if not x.ndim:
+        yield "a scalar"
+    if x.dtype.kind == "f" and not np.isfinite(x).all():
+        yield "NaN or infinity"
+    if x.dtype.kind in "iu" and np.abs(x.astype(np.float64)).max() > 2**24:
+        yield "large integers"
+
+
+def _chosen_types(step: Step, arrays: dict[str, NDArray]) -> Iterator[str]:
+    """Those that could have been plainer."""
+    for slot in OPERATORS[step.operator].operands:
+        plainest = min(slot.offered_types(), key=TYPES.index)
+        names = step.operands.get(camel_case(slot.name), ())
+        yield from {arrays[name].dtype.name for name in names} - {plainest}
+    yield from {step.values.get("dataType", TYPES[0])} - {TYPES[0]}
+
+
+def _call_details(step: Step, solution: Solution) -> Iterator[str]:
+    defaults = signature_of(step.operator).options
+    for key, value in step.values.items():
+        if key in step.operands:
+            if not solution.sketch.constants.isdisjoint(step.operands[key]):
+                yield f"constant {key}"
+            if key in defaults:
+                yield key
+        elif isinstance(value, list | tuple) and not value:
+            yield f"{key}=[]"
+        elif key in defaults:
+            yield f"{key}={value}" if isinstance(value, str) else key
+
+
+def _family(trait: Trait) -> Trait:
+    """Operators that are declared alike, as the reductions are, tend to share an engine's code."""
+    if not trait.operator:
+        return trait
+    base = OPERATORS[trait.operator].__mro__[1]
+    return Trait(base.__name__ if base.__name__ != "Operator" else trait.operator, trait.detail)
 
 
 @dataclass
 class Cause:
-    kind: str
-    traits: frozenset[str]
+    failure: Failure
+    traits: frozenset[Trait]
+    # A type or an operator that the engine has none of.
+    lacks: str = ""
+    # Whether a failure takes long, as a hang does.
+    is_slow: bool = False
     # Of the later cases with all these traits: how many were drawn, run, and failed in this way.
-    drawn: int = field(default=0, compare=False)
-    run: int = field(default=0, compare=False)
-    failed: int = field(default=0, compare=False)
+    drawn: int = 0
+    run: int = 0
+    failed: int = 0
 
     @property
     def is_spent(self) -> bool:
         """Most such cases fail, so only a few more are run."""
-        return self.failed >= 4 and 2 * self.failed > self.run and self.drawn % 8 != 0
+        fails_often = self.failed >= 4 and 2 * self.failed > self.run
+        return self.is_slow or (fails_often and self.drawn % 8 != 0)
 
     @property
     def deserves_another_look(self) -> bool:
         """A second fault may hide behind these traits, so ever fewer of its failures are shrunk."""
         return self.failed in (2, 8, 32, 128, 512)
 
+    @property
+    def key(self) -> str:
+        traits = sorted(" ".join(filter(None, trait)) for trait in self.traits)
+        return self.lacks or self.failure.evidence or ", ".join(traits)
+
+    def covers(self, other: "Cause") -> bool:
+        """The engine's words decide. Where it has none, what the two cases are made of does."""
+        if self.lacks or other.lacks:
+            return self.lacks == other.lacks or (
+                self.failure.is_like(other.failure)
+                and (not other.lacks or self.failure.words == other.failure.words)
+            )
+        if not self.failure.is_like(other.failure):
+            return False
+        if self.failure.evidence or self.traits == other.traits:
+            return True
+        if not any(trait.detail for trait in self.traits):
+            return False
+        if any(trait.operator and trait.detail for trait in self.traits):
+            return {*map(_family, self.traits)} <= {*map(_family, other.traits)}
+        return self.traits <= other.traits
+
 
 def cause_of(solution: Solution, failure: Failure) -> Cause:
     traits = traits_of(solution)
-    has_stand_in = any(step.operator not in STAND_INS for step in solution.sketch.steps)
-    return Cause(failure.kind, traits.difference(STAND_INS) if has_stand_in else traits)
+    rest = frozenset(trait for trait in traits if trait.operator not in STAND_INS)
+    return Cause(failure, rest or traits)
+
+
+def subject_of(solution: Solution) -> str:
+    """Such as "conv2d with dilations, then relu (float16, rank 5)"."""
+    traits, calls = sorted(traits_of(solution)), []
+    for step in solution.sketch.steps:
+        own = [detail for operator, detail in traits if detail and operator == step.operator]
+        calls.append(f"{step.operator} with {' and '.join(own)}" if own else step.operator)
+    details = [detail for operator, detail in traits if not operator]
+    lower_ranks = [detail for detail in details if detail.startswith("rank")][:-1]
+    details = [detail for detail in details if detail not in lower_ranks]
+    return ", then ".join(calls) + (f" ({', '.join(details)})" if details else "")

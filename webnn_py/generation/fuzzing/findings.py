@@ -1,103 +1,76 @@
-"""A finding as two files: a table that `test` runs, and JavaScript for a bug report."""
+"""From a discovery to a finding with a title, and from a stored finding back to its case."""
 
-import hashlib
-import os
-from collections.abc import Iterator
-from contextlib import suppress
-from itertools import chain, count
 from pathlib import Path
+from textwrap import shorten
 
+import numpy as np
+
+from webnn_py.builder.signatures import signature_of
+from webnn_py.conformance import parse_table, revive_number
 from webnn_py.devices.device import Device
-from webnn_py.errors import printable
-from webnn_py.files import atomic_write
-from webnn_py.formats.javascript.writer import js_call, js_descriptor, js_literal, js_object
-from webnn_py.generation.fuzzing.search import Discovery
-from webnn_py.generation.sketches import Solution
+from webnn_py.errors import WebNNError
+from webnn_py.generation.fuzzing.causes import subject_of
+from webnn_py.generation.fuzzing.folder import FuzzFinding
+from webnn_py.generation.fuzzing.scripts import script_lines
+from webnn_py.generation.fuzzing.search import Discovery, Search
+from webnn_py.generation.fuzzing.trials import Failure
+from webnn_py.generation.sketches import Sketch, Solution, Step, graph_of, solve
 from webnn_py.generation.tables import table_entry
-from webnn_py.generation.writing import render_json
-from webnn_py.graph.data_types import to_bytes
-from webnn_py.graph.nodes import Value
+from webnn_py.operators.limits import Limits
+
+_TITLE_WORDS = 110
 
 
-def title_of(finding: Discovery) -> str:
-    operators = [step.operator for step in finding.solution.sketch.steps]
-    details = ", ".join(sorted(finding.cause.traits.difference(operators)))
-    title = f"{finding.failure.kind}: {', '.join(operators)}"
-    return f"{title} ({details})" if details else title
-
-
-def write_finding(finding: Discovery, device: Device, folder: Path) -> Path:
-    """Gives the table's path. It follows from the cause, with a number if another file has it."""
-    solution, failure, title = finding.solution, finding.failure, title_of(finding)
-    operators = dict.fromkeys(step.operator for step in solution.sketch.steps)
-    digest = hashlib.sha256(repr(sorted(finding.cause.traits)).encode()).hexdigest()[:6]
-    stem = f"{'-'.join(operators)}-{failure.kind}-{digest}"
-    remarks = [
+def finding_of(found: Discovery, device: Device) -> FuzzFinding:
+    solution, cause, failure = found.solution, found.cause, found.cause.failure
+    name = cause.lacks or "-".join(dict.fromkeys(s.operator for s in solution.sketch.steps))
+    source = f"case {found.number} of seed {found.seed} on {device.description}"
+    if cause.lacks:
+        subject, origin = f"every use of {cause.lacks}", f"Found through {source}"
+    elif found.is_shrunk:
+        subject, origin = subject_of(solution), f"Shrunk from {source}"
+    else:
+        subject, name = "cause not isolated, as the time ran out", "unfinished"
+        origin = f"Parts of it may not matter. From {source}"
+    words = shorten(failure.words, _TITLE_WORDS, placeholder=" ...")
+    title = ": ".join(filter(None, [failure.kind, subject, words]))
+    entry = table_entry(title, solution) | {"mustBuild": True}
+    script = list(script_lines(solution, device))
+    return FuzzFinding(
+        failure.kind,
         title,
         failure.message,
-        f"Shrunk from case {finding.number} of seed {finding.seed} on {device.description}",
-    ]
-    entry = table_entry(title, solution) | {"mustBuild": True}
-    lines = [*(f"// {printable(remark)}" for remark in remarks), *_script(solution, device)]
-    table = render_json({"description": "\n".join(remarks), "tests": [entry]})
-    contents = {".mjs": ("\n".join(lines) + "\n").encode(), ".json": table.encode()}
-    for name in chain([stem], (f"{stem}-{number}" for number in count(2))):
-        files = {folder / f"{name}{suffix}": content for suffix, content in contents.items()}
-        if all(_is_free_for(path, content) for path, content in files.items()):
-            break
-    for path, content in files.items():
-        with atomic_write(path) as file:
-            file.write(content)
-    return path
+        cause.key,
+        entry,
+        script,
+        origin,
+        name,
+        found.is_shrunk,
+    )
 
 
-def _is_free_for(path: Path, content: bytes) -> bool:
-    with suppress(OSError):
-        return not os.path.lexists(path) or (path.is_file() and path.read_bytes() == content)
-    return False
+def recall(finding: FuzzFinding, search: Search, device: Device) -> str:
+    """Tell the search of an earlier finding. Gives what the device does with it now, in words."""
+    try:
+        solution = _solution_of(finding, device.limits)
+    except (WebNNError, LookupError, TypeError, ValueError):
+        return "not run"
+    kind = Failure.of(finding.kind, finding.message).kind
+    failure = search.recall(solution, kind, finding.is_shrunk)
+    if failure is None:
+        return "passes now"
+    return "still fails" if failure.kind == kind else "fails in another way"
 
 
-def _script(solution: Solution, device: Device) -> Iterator[str]:
-    graph, ids = solution.graph, solution.names
-    engine, _, kind = device.name.partition(":")
-    options = js_object({"deviceType": js_literal(kind)}) if engine == "browser" and kind else ""
-    yield f"const context = await navigator.ml.createContext({options});"
-    yield "const builder = new MLGraphBuilder(context);"
-    for name, value in graph.inputs.items():
-        arguments = f"{js_literal(name)}, {js_descriptor(value.descriptor)}"
-        yield f"const {name} = builder.input({arguments});"
-    for value in graph.constants:
-        arguments = f"{js_descriptor(value.descriptor)}, {_typed_array(solution, value)}"
-        yield f"const {ids[value]} = builder.constant({arguments});"
-    yield from (f"{js_call(node, ids)};" for node in graph.nodes)
-    yield f"const graph = await builder.build({{{', '.join(graph.outputs)}}});"
-    yield "const inputs = {}, outputs = {};"
-    for group, values, use in (
-        ("inputs", graph.inputs, "writable"),
-        ("outputs", graph.outputs, "readable"),
-    ):
-        for name, value in values.items():
-            descriptor = f"{js_descriptor(value.descriptor)[:-1]}, {use}: true}}"
-            yield f"{group}.{name} = await context.createTensor({descriptor});"
-    for name, value in graph.inputs.items():
-        yield f"context.writeTensor(inputs.{name}, {_typed_array(solution, value)});"
-    yield "context.dispatch(graph, inputs, outputs);"
-    for name, value in graph.outputs.items():
-        actual = f"new {_array_class(value)}(await context.readTensor(outputs.{name}))"
-        yield f'console.log("actual  ", {actual}.join());'
-        yield f'console.log("expected", {_typed_array(solution, value)}.join());'
-
-
-def _array_class(value: Value) -> str:
-    info = value.descriptor.type
-    if info.bits < 8:
-        return "Uint8Array"
-    return f"{'Big' * (info.bits == 64)}{info.name.capitalize()}Array"
-
-
-def _typed_array(solution: Solution, value: Value) -> str:
-    x, info = solution.arrays.get(value, value.data), value.descriptor.type
-    assert x is not None
-    numbers = (to_bytes(x, info.name) if info.bits < 8 else x).ravel().tolist()
-    items = (f"{n}n" if info.bits == 64 else js_literal(n).removesuffix(".0") for n in numbers)
-    return f"new {_array_class(value)}([{', '.join(items)}])"
+def _solution_of(finding: FuzzFinding, limits: Limits) -> Solution:
+    (case,) = parse_table({"tests": [finding.entry]}, finding.path or Path()).cases
+    tensors = {name: np.resize(x.values, x.descriptor.shape) for name, x in case.inputs.items()}
+    steps = []
+    for call in case.calls:
+        signature = signature_of(call.operator)
+        given = {**dict(zip(signature.arguments, call.arguments, strict=True)), **call.options}
+        output = call.outputs[0][:-1] if signature.returns_list else call.outputs[0]
+        steps.append(Step(call.operator, {k: revive_number(v) for k, v in given.items()}, output))
+    constants = frozenset(name for name, x in case.inputs.items() if x.constant)
+    sketch = Sketch(tensors, constants, (), frozenset(case.expected)).with_steps(*steps)
+    return solve(sketch, graph_of(sketch, limits))

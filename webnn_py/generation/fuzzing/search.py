@@ -1,110 +1,220 @@
-"""Drawing cases for a device, and turning its failures into findings."""
+"""Drawing cases for a device, and turning its failures into one discovery for each cause."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from random import Random
 
-from webnn_py.builder.signatures import signature_of
 from webnn_py.devices.device import Device
 from webnn_py.errors import NotSupportedError
-from webnn_py.generation.drafts import main_slot
 from webnn_py.generation.fuzzing.causes import Cause, cause_of, traits_of
-from webnn_py.generation.fuzzing.shrinking import shrink
-from webnn_py.generation.fuzzing.trials import Failure, fails_again, failure_of
-from webnn_py.generation.rich.chains import Drawer
+from webnn_py.generation.fuzzing.scope import SearchScope
+from webnn_py.generation.fuzzing.shrinking import shrink, single_steps
+from webnn_py.generation.fuzzing.trials import Failure, failure_of
 from webnn_py.generation.sketches import Solution
-from webnn_py.graph.names import camel_case
 from webnn_py.operators import OPERATORS
 from webnn_py.operators.limits import Limits
 
-_MAX_RANKS = (4, 4, 5, 5, 6, 8)
+# Shrinking refusals may take this many runs, and then a third of all.
+_RUNS_FOR_REFUSALS = 100
+# A failure that took longer is taken for a hang, and is shrunk with the shorter timeout.
+_SLOW_SECONDS, _SHORT_TIMEOUT = 8, 1
 
 
 @dataclass(frozen=True)
 class Discovery:
     solution: Solution
-    failure: Failure
     cause: Cause
-    # Of the case that it was shrunk from.
+    # Of the case that led to it.
     seed: int
     number: int
+    # False if the time ran out first.
+    is_shrunk: bool = False
 
 
 class Search:
-    """Case number n depends only on the seed, the operators and the device's limits."""
+    """Case number n depends only on the seed, the operators, the limits and what is lacking.
+    `should_stop` cuts shrinking short."""
 
-    def __init__(self, device: Device, seed: int, operators: Sequence[str] = ()) -> None:
-        advertised = device.limits.to_dict()
-        self._device, self._seed, self._limits = device, seed, Limits(advertised)
-        self._types = {
-            operator: advertised[operator][camel_case(main_slot(operator).name)]["dataTypes"]
-            for operator in operators or OPERATORS
-        }
-        lacking = [operator for operator, types in self._types.items() if not types]
-        if lacking and (operators or len(lacking) == len(OPERATORS)):
-            raise NotSupportedError(f"the limits of {device.name} leave out {', '.join(lacking)}")
-        # An operator with more to get wrong gets more cases.
-        self._operators = [
-            operator
-            for operator, types in self._types.items()
-            for _ in range(_weight(operator) if types else 0)
-        ]
+    def __init__(
+        self,
+        device: Device,
+        seed: int,
+        operators: Sequence[str] = (),
+        limits: Limits | None = None,
+        should_stop: Callable[[], bool] = lambda: False,
+    ) -> None:
+        self._device, self._seed, self._should_stop = device, seed, should_stop
+        self.scope = SearchScope([device.limits, *filter(None, [limits])], operators)
+        left_out = [name for name in operators if name not in self.scope.operators]
+        if left_out or not self.scope.operators:
+            whose = f"the limits of {device.name}" + " and of the file" * bool(limits)
+            raise NotSupportedError(f"{whose} leave out {', '.join(left_out) or 'every operator'}")
         self._causes: list[Cause] = []
-        self._drawn = 0
+        # Refusals that wait to be shrunk, by their evidence.
+        self._waiting: dict[str, Discovery] = {}
+        # The types and operators of which it is known whether the engine has them.
+        self._settled = {"float32"}
+        self._drawn = self._runs = self._refusal_runs = 0
+        self._was_slow = False
         # The cases that were run, and the failures that a second run did not repeat.
         self.cases = self.unconfirmed = 0
 
-    def advance(self, should_stop: Callable[[], bool] = lambda: False) -> Discovery | None:
-        """Try the next case. `should_stop` cuts shrinking short."""
+    def recall(self, solution: Solution, kind: str, is_shrunk: bool) -> Failure | None:
+        """Run an earlier finding. Its cause is known only if it still fails in that way."""
+        failure = self._try(solution)
+        if failure and failure.kind == kind:
+            found = self._discovery(solution, failure)
+            self._causes.append(found.cause)
+            self._causes += [lack.cause for lack in self._lacks(solution, failure)]
+            if not is_shrunk:
+                self._causes.append(self._shrunk(self._isolated(found)).cause)
+        return failure
+
+    def advance(self) -> list[Discovery]:
+        """Try the next case, and give what is new."""
+        found = self._next_case()
+        if self._waiting and self._may_shrink_refusal:
+            found += self._if_new(self._waiting.pop(next(iter(self._waiting))))
+        return found
+
+    def finish(self) -> Iterator[Discovery]:
+        while self._waiting:
+            yield from self._if_new(self._waiting.popitem()[1])
+
+    @property
+    def _may_shrink_refusal(self) -> bool:
+        return self._refusal_runs <= _RUNS_FOR_REFUSALS + self._runs // 3
+
+    def _try(self, solution: Solution, device: Device | None = None) -> Failure | None:
+        self._runs += 1
+        start = time.monotonic()
+        failure = failure_of(device or self._device, solution)
+        self._was_slow = time.monotonic() - start > _SLOW_SECONDS
+        if failure is None:
+            self._settled.update(_names_in(solution))
+        return failure
+
+    def _discovery(self, solution: Solution, failure: Failure) -> Discovery:
+        """Of the case that was tried last."""
+        is_slow = self._was_slow and failure.kind == "crashed"
+        cause = replace(cause_of(solution, failure), is_slow=is_slow)
+        return Discovery(solution, cause, self._seed, self._drawn)
+
+    def _next_case(self) -> list[Discovery]:
         self._drawn += 1
-        if (solution := self._draw()) is None:
-            return None
+        random = Random(f"fuzz {self._seed} {self._drawn}")
+        if not self.scope.operators or (solution := self.scope.draw(random)) is None:
+            return []
         traits = traits_of(solution)
         known = [cause for cause in self._causes if cause.traits <= traits]
         for cause in known:
             cause.drawn += 1
         if any(cause.is_spent for cause in known):
-            return None
-        failure = failure_of(self._device, solution)
+            return []
+        failure = self._try(solution)
         self.cases += 1
         for cause in known:
             cause.run += 1
-            cause.failed += failure is not None and failure.kind == cause.kind
+            cause.failed += cause.failure.is_like(failure)
         if failure is None:
-            return None
-        if not all(cause.deserves_another_look for cause in known if cause.kind == failure.kind):
-            return None
-        if not fails_again(self._device, solution, failure):
-            self.unconfirmed += 1
-            return None
-        finding = self._shrunk(solution, failure, should_stop)
-        if finding.cause in self._causes:
-            return None
-        self._causes.append(finding.cause)
-        return finding
+            return []
+        found = self._discovery(solution, failure)
+        if lacks := self._lacks(solution, failure):
+            return [new for lack in lacks for new in self._if_new(lack)]
+        if self._is_explained(found) or self._is_explained(found := self._isolated(found)):
+            return []
+        failure = found.cause.failure
+        if failure.kind != "refused" or self._may_shrink_refusal:
+            return self._if_new(found)
+        if failure.evidence:
+            self._waiting.setdefault(failure.evidence, found)
+        return []
 
-    def _draw(self) -> Solution | None:
-        random = Random(f"fuzz {self._seed} {self._drawn}")
-        operator = random.choice(self._operators)
-        types = self._types[operator]
-        weights = [3 if name.startswith("float") else 1 for name in types]
-        drawer = Drawer(random, self._limits, random.choice(_MAX_RANKS))
-        return drawer.draw(operator, random.choices(types, weights)[0])
+    def _is_explained(self, found: Discovery) -> bool:
+        """Whether a known cause accounts for a failure, so that shrinking it would be a waste."""
+        failure, traits = found.cause.failure, traits_of(found.solution)
+        alike = [cause for cause in self._causes if cause.failure.is_like(failure)]
+        if failure.evidence:
+            return bool(alike)
+        return not all(cause.deserves_another_look for cause in alike if cause.traits <= traits)
 
-    def _shrunk(
-        self, solution: Solution, failure: Failure, should_stop: Callable[[], bool]
-    ) -> Discovery:
-        def fails_twice(candidate: Solution) -> bool:
+    def _lacks(self, solution: Solution, failure: Failure) -> list[Discovery]:
+        """The case's types and operators that the engine never takes, which leave the scope."""
+        lacks = []
+        for name in _names_in(solution) if _is_deliberate(failure) else ():
+            if name in self._settled:
+                continue
+            self._settled.add(name)
+            refused = []
+            for sample in self.scope.samples(name):
+                if not (answer := self._try(sample)) or not _is_deliberate(answer):
+                    break
+                refused.append(self._discovery(sample, answer))
+            else:
+                # Unless the operators of its samples are known to work, they may be at fault.
+                if refused and (name in OPERATORS or self._takes_any("float32")):
+                    lack = self._shrunk(refused[0]) if name in OPERATORS else refused[0]
+                    lacks.append(
+                        replace(lack, cause=replace(lack.cause, lacks=name), is_shrunk=True)
+                    )
+                    self.scope.drop(name)
+        return lacks
+
+    def _takes_any(self, name: str) -> bool:
+        return not all(map(self._try, self.scope.samples(name)))
+
+    def _isolated(self, found: Discovery) -> Discovery:
+        """A step that fails alone, if one does. In a chain its fault may show as another kind of
+        failure, as when a wrong shape makes the next node refuse."""
+        other = None
+        for step in single_steps(found.solution, self.scope.limits):
+            if self._should_stop():
+                break
+            if failure := self._try(step, self._device_for(found.cause)):
+                alone = self._discovery(step, failure)
+                if failure.is_like(found.cause.failure):
+                    return replace(alone, cause=replace(alone.cause, is_slow=found.cause.is_slow))
+                other = other or alone
+        return other or found
+
+    def _device_for(self, cause: Cause) -> Device:
+        return self._device.with_timeout(_SHORT_TIMEOUT) if cause.is_slow else self._device
+
+    def _if_new(self, found: Discovery) -> list[Discovery]:
+        if not found.cause.lacks:
+            failure, runs = found.cause.failure, self._runs
+            if not failure.is_like(self._try(found.solution, self._device_for(found.cause))):
+                self.unconfirmed += 1
+                return []
+            found = self._shrunk(found)
+            self._refusal_runs += (self._runs - runs) * (failure.kind == "refused")
+        is_new = not any(cause.covers(found.cause) for cause in self._causes)
+        # Another form of a known cause is kept too, so that its like is not shrunk again.
+        self._causes.append(found.cause)
+        return [found] if is_new else []
+
+    def _shrunk(self, found: Discovery) -> Discovery:
+        failure, device = found.cause.failure, self._device_for(found.cause)
+
+        def fails(candidate: Solution) -> bool:
             nonlocal failure
-            first = fails_again(self._device, candidate, failure)
-            second = first and fails_again(self._device, candidate, failure)
-            failure = second or failure
-            return second is not None
+            # An engine's words are proof enough. A wrong value or a crash may come by chance.
+            for _ in range(1 if failure.evidence or found.cause.is_slow else 2):
+                if not (again := self._try(candidate, device)) or not failure.is_like(again):
+                    return False
+            failure = again or failure
+            return True
 
-        solution = shrink(solution, self._limits, fails_twice, should_stop)
-        return Discovery(solution, failure, cause_of(solution, failure), self._seed, self._drawn)
+        solution, is_shrunk = shrink(found.solution, self.scope.limits, fails, self._should_stop)
+        cause = replace(cause_of(solution, failure), is_slow=found.cause.is_slow)
+        return replace(found, solution=solution, cause=cause, is_shrunk=is_shrunk)
 
 
-def _weight(operator: str) -> int:
-    signature = signature_of(operator)
-    return min(6, len(signature.arguments) + len(signature.options) - 1)
+def _is_deliberate(failure: Failure) -> bool:
+    return failure.kind == "refused" or bool(failure.words)
+
+
+def _names_in(solution: Solution) -> list[str]:
+    types = sorted({value.descriptor.data_type for value in solution.names})
+    return [*types, *(step.operator for step in solution.sketch.steps)]

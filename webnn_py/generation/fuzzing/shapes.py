@@ -90,8 +90,12 @@ def _resized(sketch: Sketch, sizes: Mapping[_Site, int], kept: Callable[[int], s
 
 
 def lower_ranks(solution: Solution) -> Iterator[Sketch]:
-    """Without an axis of size 1, in one tensor or in all that have the highest rank."""
+    """Without an axis of size 1, in one tensor or in all that have the highest rank. A scalar
+    gains one instead."""
     sketch = solution.sketch
+    scalars = {name: x.reshape(1) for name, x in sketch.tensors.items() if not x.ndim}
+    yield sketch.with_tensors(scalars)
+    yield from (sketch.with_tensors({name: x}) for name, x in scalars.items())
     rank = max(x.ndim for x in sketch.tensors.values())
     for axis in range(rank):
         highest = {name: x for name, x in sketch.tensors.items() if x.ndim == rank}

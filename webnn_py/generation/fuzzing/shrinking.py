@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import combinations, product
+from itertools import combinations, islice, product
 from typing import Any
 
 import numpy as np
 
 from webnn_py.builder.signatures import signature_of
-from webnn_py.generation.fuzzing.causes import STAND_INS
+from webnn_py.generation.fuzzing.causes import STAND_INS, TYPES
 from webnn_py.generation.fuzzing.shapes import lower_ranks, smaller_shapes
 from webnn_py.generation.rich.data import retyped
 from webnn_py.generation.rich.fairness import fair_solution
@@ -17,19 +17,6 @@ from webnn_py.graph.data_types import NDArray
 from webnn_py.operators.layouts import reorder
 from webnn_py.operators.limits import Limits
 
-# The plainest first.
-_TYPES = (
-    "float32",
-    "int32",
-    "float16",
-    "int8",
-    "uint8",
-    "uint32",
-    "int64",
-    "uint64",
-    "int4",
-    "uint4",
-)
 _LAYOUTS = {"layout": "input", "inputLayout": "input", "filterLayout": "filter"}
 _MAX_PIECES = 8
 
@@ -39,7 +26,8 @@ def shrink(
     limits: Limits,
     fails: Callable[[Solution], bool],
     should_stop: Callable[[], bool],
-) -> Solution:
+) -> tuple[Solution, bool]:
+    """The simplest case, and whether there was time to try everything."""
     tried: set[int] = set()
 
     def improved(move: Callable[[Solution], Iterator[Sketch]]) -> Solution | None:
@@ -59,7 +47,13 @@ def shrink(
         for move in _MOVES:
             while better := improved(move):
                 solution = better
-    return solution
+    return solution, not should_stop()
+
+
+def single_steps(solution: Solution, limits: Limits) -> Iterator[Solution]:
+    """Each step of a chain alone, on the values that it had there."""
+    sketches = (sketch for sketch in _parts(solution, 1) if len(solution.sketch.steps) > 1)
+    return filter(None, (fair_solution(sketch, limits) for sketch in islice(sketches, 0, None, 2)))
 
 
 def _fingerprint(sketch: Sketch) -> int:
@@ -70,16 +64,16 @@ def _fingerprint(sketch: Sketch) -> int:
 def _cost(sketch: Sketch) -> tuple[float, ...]:
     """It falls with each change that is kept, so shrinking ends."""
     steps, tensors = sketch.steps, sketch.tensors.values()
-    types = [x.dtype.name for x in tensors] + [s.values.get("dataType", _TYPES[0]) for s in steps]
+    types = [x.dtype.name for x in tensors] + [s.values.get("dataType", TYPES[0]) for s in steps]
     return (
         len(steps),
         sum(step.operator not in STAND_INS for step in steps),
         sum(len(step.values) + len(step.reads) for step in steps),
         sum(len(step.reads) for step in steps) - len(tensors) + len(sketch.exposed),
         len(sketch.constants),
-        sum(map(_TYPES.index, types)),
+        sum(map(TYPES.index, types)),
         sum(x.size for x in tensors),
-        sum(x.ndim for x in tensors),
+        sum(abs(x.ndim - 1) for x in tensors),  # So a scalar stays only where it matters.
         sum(_oddness(numbers) for step in steps for numbers in _numbers(step).values()),
         sum(map(_oddness, tensors)),
     )
@@ -99,29 +93,33 @@ def _numbers(step: Step) -> dict[str, list[Any]]:
     return {k: v for k, v in listed.items() if all(type(number) in (int, float) for number in v)}
 
 
-def _fewer_steps(solution: Solution) -> Iterator[Sketch]:
-    """What a dropped step gave becomes an input, a constant, or what that step read."""
+def _parts(solution: Solution, size: int) -> Iterator[Sketch]:
+    """Each choice of so many steps, twice: what the others gave is an input, then a constant."""
     sketch, results = solution.sketch, solution.results
     names = {name: name.replace("output", "value") for name in results}
     given = sketch.with_tensors({names[name]: y for name, y in results.items()})
-    count = len(sketch.steps)
+    for chosen in combinations(sketch.steps, size):
+        steps, made = list(chosen), tuple(step.output for step in chosen)
+        for name in (name for name in results if not name.startswith(made)):
+            steps = [step.renamed(name, names[name]) for step in steps]
+        yield given.with_steps(*steps)
+        yield replace(given, constants=given.constants.union(names.values())).with_steps(*steps)
+
+
+def _fewer_steps(solution: Solution) -> Iterator[Sketch]:
+    """What a dropped step gave becomes an input, a constant, or what that step read."""
+    sketch, count = solution.sketch, len(solution.sketch.steps)
     for size in sorted({1, 2, count - 1} & {*range(1, count)}):
-        for places in combinations(range(count), size):
-            steps = [sketch.steps[place] for place in places]
-            made = tuple(step.output for step in steps)
-            for name in (name for name in results if not name.startswith(made)):
-                steps = [step.renamed(name, names[name]) for step in steps]
-            yield given.with_steps(*steps)
-            yield replace(given, constants=given.constants.union(names.values())).with_steps(*steps)
+        yield from _parts(solution, size)
     for step in sketch.steps if count > 1 else ():
         others = [other for other in sketch.steps if other is not step]
         yield sketch.with_steps(*(other.renamed(step.output, step.reads[0]) for other in others))
 
 
 def _plainer_operators(solution: Solution) -> Iterator[Sketch]:
-    """A fault may need a neighbour and not care which. With a stand-in, such faults look alike."""
+    """A fault may need an operator and not care which. With a stand-in, such faults look alike."""
     sketch = solution.sketch
-    for place, step in enumerate(sketch.steps) if len(sketch.steps) > 1 else ():
+    for place, step in enumerate(sketch.steps):
         for operator, name in product(STAND_INS, step.reads):
             yield sketch.with_step(place, Step(operator, {"input": name}, step.output))
 
@@ -176,7 +174,7 @@ def _plainer_operands(solution: Solution) -> Iterator[Sketch]:
 def _plainer_types(solution: Solution) -> Iterator[Sketch]:
     sketch = solution.sketch
     for old in dict.fromkeys(x.dtype.name for x in solution.arrays.values()):
-        for new in _TYPES[: _TYPES.index(old)]:
+        for new in TYPES[: TYPES.index(old)]:
             alike = {n: retyped(x, new) for n, x in sketch.tensors.items() if x.dtype.name == old}
             steps = tuple(
                 step.with_values(dataType=new) if step.values.get("dataType") == old else step

@@ -1,23 +1,59 @@
-"""Running one case on the device under test."""
+"""Running one case on the device under test, and what its failure says of the cause."""
 
-from typing import Literal, NamedTuple
+import re
+from typing import NamedTuple
 
 from webnn_py.devices.device import Device
 from webnn_py.errors import NotSupportedError, RefusalError, WebNNError
 from webnn_py.generation.rich.fairness import mismatch
 from webnn_py.generation.sketches import Solution
+from webnn_py.graph.data_types import DATA_TYPES
+from webnn_py.graph.names import snake_case
+from webnn_py.operators import OPERATORS
+
+_OUR_WORDS = re.compile(r"^.*?refuses it with ")
+# What an engine says of any fault at all, and what we say when it could say nothing.
+_MUTE = re.compile(
+    r"UnknownError|context is lost|lost its context|crashed|exited|no answer|hung", re.IGNORECASE
+)
+_SPELLINGS = {*OPERATORS, *map(snake_case, OPERATORS), *DATA_TYPES}
+_NAMES = re.compile(
+    r"""(?<!\w)'[^' ]*'|"[^" ]*"|`[^` ]*`|\w*\d\w*|\b(?:""" + "|".join(_SPELLINGS) + r")\b",
+    re.IGNORECASE,
+)
+_LISTS = re.compile(r"[\[({][-#?,.\s]*[\])}]|-?#(?:[-,.\s]*#)*")
 
 
 class Failure(NamedTuple):
-    kind: Literal["wrong", "refused", "crashed"]
+    # "wrong", "crashed" or "refused".
+    kind: str
     message: str
+
+    @classmethod
+    def of(cls, kind: str, message: str) -> "Failure":
+        """A browser whose engine dies in a build may report that as a refusal."""
+        return cls("crashed" if "Context is lost" in message else kind, message)
+
+    @property
+    def words(self) -> str:
+        """The engine's own, if they tell one fault from another."""
+        is_mute = self.kind == "wrong" or _MUTE.search(self.message)
+        return "" if is_mute else " ".join(_OUR_WORDS.sub("", self.message).split())
+
+    @property
+    def evidence(self) -> str:
+        """The words without their numbers and names, which vary from case to case."""
+        return _LISTS.sub("#", _LISTS.sub("#", _NAMES.sub("#", self.words)))
+
+    def is_like(self, other: "Failure | None") -> bool:
+        return other is not None and (self.kind, self.evidence) == (other.kind, other.evidence)
 
 
 def failure_of(device: Device, solution: Solution) -> Failure | None:
     try:
         outputs = device.compute(solution.graph, solution.inputs)
     except RefusalError as error:
-        return Failure("refused", str(error))
+        return Failure.of("refused", str(error))
     except NotSupportedError:  # The device itself cannot be had any more.
         raise
     except WebNNError as error:
@@ -26,9 +62,3 @@ def failure_of(device: Device, solution: Solution) -> Failure | None:
         return Failure("crashed", f"{type(error).__name__}: {error}")
     problem = mismatch(solution, outputs)
     return Failure("wrong", problem) if problem else None
-
-
-def fails_again(device: Device, solution: Solution, failure: Failure) -> Failure | None:
-    """The failure of this case, if it is of the same kind as the given one."""
-    other = failure_of(device, solution)
-    return other if other and other.kind == failure.kind else None

@@ -1,0 +1,60 @@
+"""A case as JavaScript, for a bug report or a browser's console."""
+
+from collections.abc import Iterator
+
+from webnn_py.devices.device import Device
+from webnn_py.formats.javascript.writer import js_call, js_descriptor, js_literal, js_object
+from webnn_py.generation.sketches import Solution
+from webnn_py.graph.data_types import to_bytes
+from webnn_py.graph.nodes import Value
+
+
+def opening_lines(device: Device) -> Iterator[str]:
+    """They define `context` and `builder`."""
+    kind = device.name.rpartition(":")[2] if device.name.startswith("browser:") else ""
+    options = js_object({"deviceType": js_literal(kind)}) if kind in ("cpu", "gpu", "npu") else ""
+    yield f"const context = await navigator.ml.createContext({options});"
+    yield "const builder = new MLGraphBuilder(context);"
+
+
+def script_lines(solution: Solution, device: Device) -> Iterator[str]:
+    graph, ids = solution.graph, solution.names
+    yield from opening_lines(device)
+    for name, value in graph.inputs.items():
+        arguments = f"{js_literal(name)}, {js_descriptor(value.descriptor)}"
+        yield f"const {name} = builder.input({arguments});"
+    for value in graph.constants:
+        arguments = f"{js_descriptor(value.descriptor)}, {_typed_array(solution, value)}"
+        yield f"const {ids[value]} = builder.constant({arguments});"
+    yield from (f"{js_call(node, ids)};" for node in graph.nodes)
+    yield f"const graph = await builder.build({{{', '.join(graph.outputs)}}});"
+    yield "const inputs = {}, outputs = {};"
+    for group, values, use in (
+        ("inputs", graph.inputs, "writable"),
+        ("outputs", graph.outputs, "readable"),
+    ):
+        for name, value in values.items():
+            descriptor = f"{js_descriptor(value.descriptor)[:-1]}, {use}: true}}"
+            yield f"{group}.{name} = await context.createTensor({descriptor});"
+    for name, value in graph.inputs.items():
+        yield f"context.writeTensor(inputs.{name}, {_typed_array(solution, value)});"
+    yield "context.dispatch(graph, inputs, outputs);"
+    for name, value in graph.outputs.items():
+        actual = f"new {_array_class(value)}(await context.readTensor(outputs.{name}))"
+        yield f'console.log("actual  ", {actual}.join());'
+        yield f'console.log("expected", {_typed_array(solution, value)}.join());'
+
+
+def _array_class(value: Value) -> str:
+    info = value.descriptor.type
+    if info.bits < 8:
+        return "Uint8Array"
+    return f"{'Big' * (info.bits == 64)}{info.name.capitalize()}Array"
+
+
+def _typed_array(solution: Solution, value: Value) -> str:
+    x, info = solution.arrays.get(value, value.data), value.descriptor.type
+    assert x is not None
+    numbers = (to_bytes(x, info.name) if info.bits < 8 else x).ravel().tolist()
+    items = (f"{n}n" if info.bits == 64 else js_literal(n).removesuffix(".0") for n in numbers)
+    return f"new {_array_class(value)}([{', '.join(items)}])"
