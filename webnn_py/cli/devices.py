@@ -13,7 +13,7 @@ from rich.table import Column, Table
 from webnn_py.api.context import device_of, ml
 from webnn_py.cli.output import stdout
 from webnn_py.devices import device_names
-from webnn_py.errors import NotSupportedError, ValidationError
+from webnn_py.errors import ValidationError, WebNNError
 from webnn_py.files import atomic_write, reserve
 from webnn_py.reports.terminal import plain, print_line
 
@@ -55,8 +55,8 @@ def _print_table(names: Iterable[str]) -> None:
         try:
             with warnings.catch_warnings(action="ignore"):  # the table says it
                 context = ml.create_context(device_type=name)
-        except NotSupportedError as error:
-            table.add_row(name, "", plain(f"not available: {error}"), style="dim")
+        except WebNNError as error:
+            table.add_row(plain(name), "", plain(f"not available: {error}"), style="dim")
         else:
             accelerated = "yes" if context.accelerated else "no"
             accelerated = accelerated if device_of(context).knows_hardware else "unknown"

@@ -82,6 +82,8 @@ def _exit(number: int) -> NoReturn:
         remove_drafts()
         if browsers := sys.modules.get("webnn_py.devices.browser.session"):
             browsers.stop_sessions()
+        if engines := sys.modules.get("webnn_py.devices.engine.process"):
+            engines.stop_engines()
         if os.isatty(2):  # A progress bar may be showing.
             os.write(2, _CLEAR_LINE_AND_SHOW_CURSOR)
     finally:

@@ -18,17 +18,30 @@ DEVICES: dict[str, tuple[str, tuple[str, ...]]] = {
         ("browser", "browser:cpu", "browser:gpu", "browser:npu"),
     ),
     "onnxruntime": ("webnn_py.devices.onnxruntime", ("onnxruntime",)),
+    "engine": ("webnn_py.devices.engine", ()),
 }
 
 
+def installed_engines() -> dict[str, str]:
+    """What each name in the entry point group stands for. None can replace a device of ours."""
+    from importlib.metadata import entry_points
+
+    found = sorted(entry_points(group="webnn_py.engines"), key=lambda entry: entry.name)
+    return {e.name: e.value for e in found if e.name.partition(":")[0] not in DEVICES}
+
+
 def device_names() -> list[str]:
-    return [name for _, names in DEVICES.values() for name in names]
+    return [*(name for _, names in DEVICES.values() for name in names), *installed_engines()]
 
 
 def open_device(name: str) -> Device:
-    entry = DEVICES.get(split_options(name)[0].partition(":")[0])
-    device: Device | None = import_module(entry[0]).open_device(name) if entry else None
-    if device is None:
-        known = f"{', '.join(device_names())}, onnxruntime:PROVIDER and npu:FILE.json"
-        raise ValidationError(f"there is no device {name!r}; the devices are {known}")
-    return device
+    head, _ = split_options(name)
+    module, _ = DEVICES.get(head.partition(":")[0], DEVICES["engine"])
+    device: Device | None = import_module(module).open_device(name)
+    if device is not None:
+        return device
+    if head != name and head in device_names():
+        raise ValidationError(f"the device {head} takes no options, and was named as {name!r}")
+    patterns = "onnxruntime:PROVIDER, engine:FILE.py, engine:MODULE and npu:FILE.json"
+    known = f"{', '.join(device_names())}, {patterns}"
+    raise ValidationError(f"there is no device {name!r}; the devices are {known}")

@@ -17,8 +17,12 @@ SHIPPED = {"npu": _FOLDER / "npu.json", "npu:float16": _FOLDER / "npu-float16.js
 
 
 def read_profile(path: Path) -> Profile:
-    """A checked profile. A dump is a profile that refuses what the browser would."""
-    document, schema = read_json(path), read_json(_FOLDER / "profile.schema.json")
+    return check_profile(read_json(path), path)
+
+
+def check_profile(document: Any, path: Path) -> Profile:
+    """A dump is a profile that refuses what the browser would. Errors name `path`."""
+    schema = read_json(_FOLDER / "profile.schema.json")
     keys, form = document.keys() if isinstance(document, dict) else set(), schema["$defs"]["limits"]
     is_dump = not keys.isdisjoint(OPERATORS) and keys.isdisjoint(schema["properties"])
     place = [] if is_dump else ["limits"]

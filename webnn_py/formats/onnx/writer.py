@@ -2,9 +2,9 @@
 
 import json
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import ExitStack
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -94,9 +94,11 @@ class _Names:
 
 
 class OnnxWriter:
-    """`model` is the result. Large constants go to `data`, a file and its name, if one is given."""
+    """`model` is the result. Large constants go to `store`, if it is given."""
 
-    def __init__(self, graph: Graph, data: tuple[BinaryIO, str] | None = None) -> None:
+    def __init__(
+        self, graph: Graph, store: Callable[[onnx.TensorProto, memoryview], None] | None = None
+    ) -> None:
         state, graph = graph.state_constants, lowered(graph)
         self.model = onnx.helper.make_model(
             onnx.GraphProto(name="webnn"),
@@ -106,7 +108,7 @@ class OnnxWriter:
         )
         # The label of the node that each ONNX node was made for.
         self.labels: dict[str, str] = {}
-        self._data = data
+        self._store = store
         edges = [*graph.interface.inputs, *graph.inputs, *graph.outputs]
         self._tensor_names = _Names(edges)
         # Until the nodes have their names, a label is known by the node's first output.
@@ -249,10 +251,10 @@ class OnnxWriter:
             name=name, dims=array.shape, data_type=_element_type(info)
         )
         raw = to_bytes(array, info.name)
-        if self._data is None or raw.size < MIN_EXTERNAL_BYTES:
+        if self._store is None or raw.size < MIN_EXTERNAL_BYTES:
             tensor.raw_data = raw.tobytes()
             return name
-        append_external(tensor, raw.data, *self._data)
+        self._store(tensor, raw.data)
         return name
 
 
@@ -307,10 +309,11 @@ def reserve_onnx(graph: Graph, path: Path) -> list[Path]:
 def write_onnx(graph: Graph, path: Path) -> OnnxWriter:
     """Neither the model nor its data replaces an older file until both are whole."""
     with atomic_write(path) as file, ExitStack() as stack:
-        data = None
+        store = None
         if needs_external_data(graph):
-            data = stack.enter_context(atomic_write(data_path(path))), data_path(path).name
-        writer = OnnxWriter(graph, data)
+            data = stack.enter_context(atomic_write(data_path(path)))
+            store = partial(append_external, file=data, location=data_path(path).name)
+        writer = OnnxWriter(graph, store)
         file.write(writer.model.SerializeToString())
         file.flush()
     return writer

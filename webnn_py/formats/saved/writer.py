@@ -26,6 +26,18 @@ def save_graph(graph: Graph, path: Path) -> None:
     from safetensors import SafetensorError
     from safetensors.numpy import save
 
+    document, tensors = saved_form(graph)
+    metadata = {METADATA_KEY: json.dumps(document, separators=(",", ":"), allow_nan=False)}
+    try:
+        content = save(tensors, metadata)
+    except SafetensorError as error:
+        raise DataError(f"{path}: cannot be written: {error}") from None
+    with atomic_write(path) as file:
+        file.write(content)
+
+
+def saved_form(graph: Graph) -> tuple[dict[str, Any], dict[str, NDArray]]:
+    """The JSON of a saved graph, and its tensors by id."""
     ids, state = identify_values(graph), graph.state_constants
     constants = graph.constants
     ids |= {value: f"state_{place}" for place, value in enumerate(state.values())}
@@ -48,13 +60,7 @@ def save_graph(graph: Graph, path: Path) -> None:
         document["interface"] = encode_interface(graph.interface)
     tensors = {ids[value]: _tensor(value) for value in (*constants, *state.values())}
     document["checksum"] = checksum_of(document, tensors)
-    metadata = {METADATA_KEY: json.dumps(document, separators=(",", ":"), allow_nan=False)}
-    try:
-        content = save(tensors, metadata)
-    except SafetensorError as error:
-        raise DataError(f"{path}: cannot be written: {error}") from None
-    with atomic_write(path) as file:
-        file.write(content)
+    return document, tensors
 
 
 def _node_entry(node: Node[Any], ids: dict[Value, str]) -> dict[str, Any]:
