@@ -51,4 +51,5 @@ def build(graph, constants):
         results = result if isinstance(result, list) else [result]
         made.update(zip(node["outputs"], results, strict=False))
     built = builder.build({y["name"]: made[y["id"]] for y in graph["outputs"]})
-    return lambda inputs: CONTEXT.compute(built, inputs)
+    types = {y["name"]: y["dataType"] for y in graph["outputs"]}  # compute gives only float64.
+    return lambda inputs: {k: y.astype(types[k]) for k, y in CONTEXT.compute(built, inputs).items()}
