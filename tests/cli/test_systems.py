@@ -71,14 +71,13 @@ def reported(monkeypatch):
     def ask(request, seconds, parts=()):
         facts = {
             "limits": ml.create_context().op_support_limits(),
-            "brands": [],
             "devices": devices,
         }
         inputs = np.frombuffer(b"".join(parts), np.float32)
         return facts, bytearray(np.maximum(inputs, 0).tobytes())
 
-    session = types.SimpleNamespace(ask=ask, release=id, version="1", sandboxed=True)
-    monkeypatch.setattr(browsers, "_session", lambda invocation: session)
+    session = types.SimpleNamespace(ask=ask, release=id, browser="Chromium 1")
+    monkeypatch.setattr(browsers, "_session", lambda source: session)
     monkeypatch.setattr(browsers, "_described", browsers._described.__wrapped__)
     monkeypatch.setattr(browsers, "require", lambda module, extra: None)
     return devices

@@ -71,11 +71,15 @@ def test_the_server_gives_only_what_a_request_needs():
     server = Server()
     fetch = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
     assert server.server_address[0] == "127.0.0.1"
+    origin, page = f"http://127.0.0.1:{server.port}", f"/{server.token}"
     with server.exchange([memoryview(b"weights")]) as exchange:
-        assert fetch(exchange.url).read() == b"weights"
-    for url in (exchange.url, server.page_url.rpartition("/")[0] + "/", server.page_url + "/.."):
+        assert fetch(origin + exchange.path).read() == b"weights"
+    assert fetch(origin + page).read().startswith(b"<!doctype html>")
+    paths = exchange.path, "/", "/page.js", page[:-1], f"{page}/..", f"{page}/server.py"
+    sockets = [urllib.request.Request(origin + p, None, {"Sec-WebSocket-Key": "a"}) for p in paths]
+    for request in [*(origin + path for path in paths), *sockets[:4]]:
         with pytest.raises(urllib.error.HTTPError, match="404") as refusal:
-            fetch(url)
+            fetch(request)
         refusal.value.close()
     server.shutdown()
     server.server_close()

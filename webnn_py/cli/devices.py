@@ -37,7 +37,7 @@ def list_devices(
     if device_name is None:
         if output:
             raise ValidationError("name the device whose limits to save, as in --device browser")
-        _print_table(device_names())
+        _print_table(device_names(), may_wait=False)
         return
     reserve(output)
     context = ml.create_context(device_type=device_name)
@@ -46,12 +46,15 @@ def list_devices(
             file.write(f"{json.dumps(context.op_support_limits(), indent=1)}\n".encode())
         print_line(stdout, "wrote", "green", f"{output} ({context.device})")
     else:
-        _print_table([device_name])
+        _print_table([device_name], may_wait=True)
 
 
-def _print_table(names: Iterable[str]) -> None:
+def _print_table(names: Iterable[str], may_wait: bool) -> None:
     table = Table(Column("Device", no_wrap=True), "Accelerated", "What runs", box=box.SIMPLE_HEAD)
     for name in names:
+        if name == "browser:remote" and not may_wait:
+            table.add_row(name, "", "whatever browser opens the address that it prints")
+            continue
         try:
             with warnings.catch_warnings(action="ignore"):  # the table says it
                 context = ml.create_context(device_type=name)

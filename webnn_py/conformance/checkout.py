@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from webnn_py.devices.options import kind_in
 from webnn_py.errors import ValidationError
 from webnn_py.files import read_text
 from webnn_py.javascript.site import Site, url_of
@@ -59,8 +60,8 @@ class Script:
         return has_helpers and not _LIVE.search(_COMMENT.sub("", self.source))
 
     def variants(self, device: str) -> list[str]:
-        """The queries that name the device's kind, or no device. `reference` counts as cpu."""
-        kind = device.partition(":")[0].replace("reference", "cpu")
+        """The queries that name the device's kind, or no device. One of no kind counts as cpu."""
+        kind = kind_in(device) or "cpu"
         return [v for v in self.meta("variant") or [""] if _DEVICE.findall(v) in ([], [kind])]
 
 

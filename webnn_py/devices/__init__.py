@@ -15,7 +15,7 @@ DEVICES: dict[str, tuple[str, tuple[str, ...]]] = {
     "reference": ("webnn_py.devices.cpu", ("reference",)),
     "browser": (
         "webnn_py.devices.browser",
-        ("browser", "browser:cpu", "browser:gpu", "browser:npu"),
+        ("browser", "browser:cpu", "browser:gpu", "browser:npu", "browser:remote"),
     ),
     "onnxruntime": ("webnn_py.devices.onnxruntime", ("onnxruntime",)),
     "engine": ("webnn_py.devices.engine", ()),

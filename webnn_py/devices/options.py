@@ -30,6 +30,12 @@ def split_options(text: str) -> tuple[str, dict[str, str]]:
     return text[:cut], options
 
 
+def kind_in(text: str) -> str | None:
+    """WebNN's `deviceType` that a device's name asks for, as `browser:remote:npu` does."""
+    parts = split_options(text)[0].split(":")
+    return next((part for part in parts if part in ("cpu", "gpu", "npu")), None)
+
+
 def parse_timeout(text: str | None, source: str = "timeout=") -> float:
     """The seconds after which a tiny graph counts as hung. `source` is what an error names."""
     try:

@@ -1,20 +1,22 @@
 """The browser as a device. Tensors stay in Python, and cross to the browser for each run."""
 
 import itertools
-import math
 import os
 import re
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from webnn_py.devices.browser.program import program_of
+from webnn_py.devices.browser.remote import RemoteSession
+from webnn_py.devices.browser.session import Session, session_for
 from webnn_py.devices.browser.switches import Invocation, invocation_for
 from webnn_py.devices.device import UNKNOWN_HARDWARE, Device, Executable, Placement
+from webnn_py.devices.options import DEFAULT_TIMEOUT, parse_timeout, seconds_for, split_options
 from webnn_py.errors import (
     NotSupportedError,
     OperationError,
@@ -28,22 +30,16 @@ from webnn_py.graph.data_types import NDArray, from_bytes, to_bytes
 from webnn_py.graph.nodes import Graph, Node, Value, prune
 from webnn_py.operators.limits import Limits
 
-if TYPE_CHECKING:
-    from webnn_py.devices.browser.session import Session
-
 # Browsers know `deviceType`, the specification's newer options, or both.
-CONTEXT_OPTIONS: dict[str, dict[str, Any]] = {
-    "browser": {},
-    "browser:cpu": {"deviceType": "cpu", "accelerated": False},
-    "browser:gpu": {"deviceType": "gpu", "powerPreference": "high-performance"},
-    "browser:npu": {"deviceType": "npu", "powerPreference": "low-power"},
+CONTEXT_OPTIONS: dict[str | None, dict[str, Any]] = {
+    None: {},
+    "cpu": {"deviceType": "cpu", "accelerated": False},
+    "gpu": {"deviceType": "gpu", "powerPreference": "high-performance"},
+    "npu": {"deviceType": "npu", "powerPreference": "low-power"},
 }
 
-_DEFAULT_TIMEOUT = 30
-# A graph gets the timeout once more for each so many bytes of its values, and so many nodes.
-_BYTES_PER_TIMEOUT = 64 * 2**20
-_NODES_PER_TIMEOUT = 500
-_BRANDS = ("Microsoft Edge", "Google Chrome")
+_NAME = re.compile("browser(:remote)?(?::(cpu|gpu|npu))?")
+_LARGEST_PORT = 65535
 _PREAMBLE = re.compile(r"Failed to execute '\w+' on 'MLGraphBuilder': ")
 _graph_ids = itertools.count()
 
@@ -70,8 +66,11 @@ def limits_from(dump: Mapping[str, Any]) -> Limits:
 
 @dataclass(frozen=True, eq=False)
 class Browser(Device):
-    # By the environment as it was when the device was opened.
-    invocation: Invocation
+    # WebNN's `deviceType`, if one is asked for.
+    kind: str | None
+    # How to start the browser, by the environment as it was when the device was opened. A remote
+    # device has only a port, which is 0 if any will do.
+    source: Invocation | int
     # The seconds after which a tiny graph counts as hung.
     timeout: float
 
@@ -92,7 +91,7 @@ class Browser(Device):
 
     def hardware_note(self, executable: Executable) -> str | None:
         assert isinstance(executable, BrowserGraph)
-        wanted, used = CONTEXT_OPTIONS[self.name].get("deviceType"), executable.devices
+        wanted, used = self.kind, executable.devices
         if used and wanted and used != [wanted]:
             return f"it ran on {' and '.join(used)}"
         return None if used else UNKNOWN_HARDWARE
@@ -101,9 +100,9 @@ class Browser(Device):
         """A browser says where a whole graph runs, and nothing of single nodes."""
         assert isinstance(executable, BrowserGraph)
         name, reason = self.name, None
-        wanted, used = CONTEXT_OPTIONS[name].get("deviceType"), executable.devices
+        wanted, used = self.kind, executable.devices
         if wanted and used and wanted not in used:
-            name = f"browser:{'+'.join(used)}"
+            name = name.removesuffix(wanted) + "+".join(used)
             reason = f"the browser reports that the graph runs on {' and '.join(used)}"
         return tuple(Placement(node.label, node.op.name, name, reason) for node in graph.nodes)
 
@@ -118,11 +117,9 @@ class BrowserGraph:
         self._is_read = [value in read for value in graph.inputs.values()]
         inputs = {name: value for name, value in graph.inputs.items() if value in read}
         self._device, self._graph = device, Graph(inputs, graph.outputs, nodes)
-        size = sum(value.descriptor.byte_length for value in read | {*graph.outputs.values()})
-        scale = 1 + size / _BYTES_PER_TIMEOUT + len(nodes) / _NODES_PER_TIMEOUT
-        self._seconds = device.timeout * scale
+        self._seconds = seconds_for(self._graph, device.timeout)
         self._id = next(_graph_ids)
-        weakref.finalize(self, _session(device.invocation).release, self._id).atexit = False
+        weakref.finalize(self, _session(device.source).release, self._id).atexit = False
         self.devices = self._build()
 
     def run(self, inputs: Sequence[NDArray]) -> list[NDArray]:
@@ -159,8 +156,8 @@ class BrowserGraph:
     def _ask(
         self, request: dict[str, Any], parts: Sequence[memoryview]
     ) -> tuple[dict[str, Any], bytearray]:
-        request |= {"id": self._id, "context": CONTEXT_OPTIONS[self._device.name]}
-        return _session(self._device.invocation).ask(request, self._seconds, parts)
+        request |= {"id": self._id, "context": CONTEXT_OPTIONS[self._device.kind]}
+        return _session(self._device.source).ask(request, self._seconds, parts)
 
 
 def _bytes_of(arrays: Iterable[tuple[Value, NDArray]]) -> list[memoryview]:
@@ -171,45 +168,55 @@ def _name_of(node: Node[Any]) -> str:
     return f"{node.op.name} [{node.label}]" if node.label else str(node.op.name)
 
 
-def _session(invocation: Invocation) -> "Session":
-    from webnn_py.devices.browser.session import session_for
+def _session(source: Invocation | int) -> Session:
+    if isinstance(source, Invocation):
+        from webnn_py.devices.browser.launching import LaunchedSession
 
-    return session_for(invocation)
-
-
-def open_device(name: str) -> Browser | None:
-    if name not in CONTEXT_OPTIONS:
-        return None
-    require("playwright.async_api", "browser")
-    timeout, invocation = _timeout(), invocation_for(CONTEXT_OPTIONS[name].get("deviceType"))
-    return _described(name, invocation).with_timeout(timeout)
-
-
-def _timeout() -> float:
-    text = os.environ.get("WEBNN_BROWSER_TIMEOUT", "").strip()
-    try:
-        seconds = float(text or _DEFAULT_TIMEOUT)
-    except ValueError:
-        seconds = math.nan
-    if not 0 < seconds < math.inf:
+        return session_for(source, lambda: LaunchedSession(source))
+    session = session_for("remote", lambda: RemoteSession(source))
+    if source not in (0, session.server.port):
         raise ValidationError(
-            f"WEBNN_BROWSER_TIMEOUT must be a positive number of seconds, not {text!r}"
+            f"remote devices share one page, which is on port {session.server.port} already; "
+            f"give port={source} to the first of them"
         )
-    return seconds
+    return session
+
+
+def open_device(text: str) -> Browser | None:
+    name, options = split_options(text)
+    if not (match := _NAME.fullmatch(name)):
+        return None
+    is_remote, kind = match.groups()
+    known = {"timeout": "timeout=SECONDS"} | ({"port": "port=NUMBER"} if is_remote else {})
+    if unknown := next((key for key in options if key not in known), None):
+        takes = " and ".join(known.values())
+        raise ValidationError(f"{name} has no option {unknown!r}; it takes {takes}")
+    if "timeout" in options:
+        timeout = parse_timeout(options["timeout"])
+    else:
+        variable = "WEBNN_BROWSER_TIMEOUT"
+        timeout = parse_timeout(os.environ.get(variable, "").strip() or None, variable)
+    if not is_remote:
+        require("playwright.async_api", "browser")
+    source = _port(options.get("port", "0")) if is_remote else invocation_for(kind)
+    return _described(name, kind, source).with_timeout(timeout)
+
+
+def _port(text: str) -> int:
+    if not re.fullmatch("[0-9]{1,5}", text) or int(text) > _LARGEST_PORT:
+        raise ValidationError(f"port= must be a whole number up to {_LARGEST_PORT}, not {text!r}")
+    return int(text)
 
 
 @cache
-def _described(name: str, invocation: Invocation) -> Browser:
-    session, options = _session(invocation), CONTEXT_OPTIONS[name]
+def _described(name: str, kind: str | None, source: Invocation | int) -> Browser:
+    session, request = _session(source), {"action": "describe", "context": CONTEXT_OPTIONS[kind]}
     try:
-        facts, _ = session.ask({"action": "describe", "context": options}, _DEFAULT_TIMEOUT)
+        facts, _ = session.ask(request, DEFAULT_TIMEOUT)
     except OperationError as error:
         raise NotSupportedError(f"{name} gave no working WebNN context: {error}") from None
-    brand = next((brand for brand in _BRANDS if brand in facts["brands"]), "Chromium")
     used = facts.get("devices", [])
-    clauses = [f"{name}: WebNN in {brand} {session.version}"]
-    if not session.sandboxed:
-        clauses.append("without its sandbox")
+    clauses = [f"{name}: WebNN in {session.browser}"]
     if used:
         clauses.append(f"which reports that a trial graph runs on {' and '.join(used)}")
     else:
@@ -219,8 +226,9 @@ def _described(name: str, invocation: Invocation) -> Browser:
     return Browser(
         name,
         ", ".join(clauses) + ("" if used else f"; {UNKNOWN_HARDWARE}"),
-        invocation,
-        _DEFAULT_TIMEOUT,
+        kind,
+        source,
+        DEFAULT_TIMEOUT,
         accelerated=not {"gpu", "npu"}.isdisjoint(used),
         knows_hardware=bool(used),
         has_builder=True,

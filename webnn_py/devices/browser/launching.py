@@ -1,4 +1,8 @@
-"""Finding a browser that has WebNN, starting it, and ending it."""
+"""Finding a browser that has WebNN, starting it, and ending it.
+
+Playwright stays on a thread of its own, so any thread may ask, even from within an asyncio loop.
+If this process is killed, Playwright's driver sees its pipe close, and ends the browser.
+"""
 
 import asyncio
 import os
@@ -6,16 +10,21 @@ import re
 import shutil
 import signal
 import sys
+import threading
+from collections.abc import Coroutine
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
+from queue import Empty
 from typing import Any
 
-from playwright.async_api import Browser, Error, Page, Playwright
+from playwright.async_api import Browser, Error, Playwright, async_playwright
 
+from webnn_py.devices.browser.page import Page
+from webnn_py.devices.browser.server import Server
+from webnn_py.devices.browser.session import Session
 from webnn_py.devices.browser.switches import WEBNN_SWITCH, Invocation
-from webnn_py.errors import NotSupportedError, printable
+from webnn_py.errors import NotSupportedError, OperationError, printable
 
 _CHANNELS = [
     browser + stage
@@ -26,21 +35,80 @@ _NO_SANDBOX = re.compile("sandboxing failed|No usable sandbox|SUID sandbox|new n
 _ADVICE = "install a recent Chrome or Edge, or set WEBNN_BROWSER to the program of one"
 _START_SECONDS = 60
 _CLOSE_SECONDS = 1
+_STOP_SECONDS = 5
+
+
+class LaunchedSession(Session):
+    """Each page has a new browser, since one that has hung cannot be trusted to reload."""
+
+    def __init__(self, invocation: Invocation) -> None:
+        super().__init__(Server())
+        self._invocation = invocation
+        self._playwright: Playwright | None = None
+        self._running: Running | None = None
+        if sys.platform == "win32":  # Jupyter's choice of loop cannot start a process.
+            self._loop = asyncio.ProactorEventLoop()
+        else:
+            self._loop = asyncio.SelectorEventLoop()
+        threading.Thread(
+            target=self._loop.run_forever, name="webnn-py browser", daemon=True
+        ).start()
+
+    def stop(self) -> None:
+        with suppress(Exception):
+            super().stop()
+            if self._playwright:
+                self._wait_for(self._playwright.stop(), _STOP_SECONDS)
+
+    def _next_page(self) -> Page:
+        self._wait_for(self._launch())
+        with suppress(Empty):
+            # A browser that has been ended may have left its page in the queue.
+            while not (page := self.server.pages.get(timeout=_START_SECONDS)).is_open():
+                page.close()
+            is_sandboxed = self._running and self._running.sandboxed
+            self.browser = page.browser + ("" if is_sandboxed else ", without its sandbox")
+            return page
+        raise OperationError(f"the browser hung: WebNN gave no context in {_START_SECONDS} s")
+
+    def _drop_page(self, last_words: str | None = None) -> None:
+        # With last words, it does not reload while its browser is being ended.
+        super()._drop_page("The browser is being ended.")
+        with suppress(TimeoutError):
+            self._wait_for(self._close_browser(), _STOP_SECONDS)
+
+    def _wait_for(self, work: Coroutine[Any, Any, None], seconds: float | None = None) -> None:
+        future = asyncio.run_coroutine_threadsafe(work, self._loop)
+        try:
+            future.result(seconds)
+        finally:
+            future.cancel()
+
+    async def _launch(self) -> None:
+        await self._close_browser()
+        url = self.server.page_url("127.0.0.1")
+        try:
+            self._playwright = self._playwright or await async_playwright().start()
+            self._running = await launch(self._playwright, self._invocation, url)
+        except NotSupportedError:
+            raise
+        except Exception as error:
+            self._playwright = None
+            raise NotSupportedError(f"Playwright did not start: {first_line(error)}") from None
+
+    async def _close_browser(self) -> None:
+        running, self._running = self._running, None
+        if running:
+            await running.close()
 
 
 @dataclass
 class Running:
-    """A browser with a fresh profile, and its one page, which has loaded page.js."""
+    """A browser with a fresh profile, which has opened our page."""
 
     browser: Browser
-    page: Page
     process_id: int
     sandboxed: bool
-    crashed: bool = False
-
-    @property
-    def alive(self) -> bool:
-        return self.browser.is_connected() and not self.page.is_closed() and not self.crashed
 
     async def close(self) -> None:
         group = _group_of(self.process_id)
@@ -112,7 +180,7 @@ async def _start(playwright: Playwright, choice: dict[str, Any], page_url: str) 
     try:
         page = profile.pages[0] if profile.pages else await profile.new_page()
         await page.goto(page_url)
-        if not await page.evaluate(Path(__file__).with_name("page.js").read_text("utf-8")):
+        if not await page.evaluate('"ml" in navigator'):
             raise NotSupportedError(
                 f"has no WebNN in its version {browser.version}, even with {WEBNN_SWITCH}"
             )
@@ -122,6 +190,4 @@ async def _start(playwright: Playwright, choice: dict[str, Any], page_url: str) 
         await browser.close()
         raise
     process_id = next(process["id"] for process in processes if process["type"] == "browser")
-    running = Running(browser, page, process_id, sandboxed)
-    page.on("crash", lambda _: setattr(running, "crashed", True))
-    return running
+    return Running(browser, process_id, sandboxed)
