@@ -13,7 +13,9 @@ from webnn_py.conformance.running import run_case
 from webnn_py.devices import open_device
 from webnn_py.devices.device import Device
 from webnn_py.errors import DataError, OperationError, RefusalError
-from webnn_py.generation.fuzzing.forbidden import draw_forbidden
+from webnn_py.generation.fuzzing.folder import Folder
+from webnn_py.generation.fuzzing.forbidden import ForbiddenSearch, draw_forbidden
+from webnn_py.generation.fuzzing.scope import SearchScope
 from webnn_py.operators.limits import Limits
 
 
@@ -92,3 +94,41 @@ def test_the_real_browser_refuses_them_too(browser):
     calls = drawn(["add", "concat", "conv2d", "expand", "lstm", "pad", "reduceSum", "split"], 12)
     device = open_device("browser")
     assert len(calls) > 80 and not [call.rule for call in calls if call.failure_on(device)]
+
+
+LAX_ENGINE = """
+import os
+import numpy as np
+
+def build(graph, constants, mended=""):
+    (node, *others), operands = graph["nodes"], graph["inputs"] + graph["constants"]
+    if any(size > 2**15 for x in operands for size in x["shape"]):
+        os._exit(3)
+    np.broadcast_shapes(*(x["shape"] for x in operands))
+    if others or node["operator"] != "add" or (mended and len({x["dataType"] for x in operands}) > 1):
+        raise TypeError("no")
+
+    def run(inputs):
+        arrays = constants | {x["id"]: inputs[x["name"]] for x in graph["inputs"]}
+        return {graph["outputs"][0]["name"]: np.add(*map(arrays.get, node["operands"].values()))}
+
+    return run
+"""
+
+
+def test_the_fuzzer_reports_each_once_and_test_replays_them(cli):
+    Path("lax.py").write_text(LAX_ENGINE)
+    device, folder = open_device("engine:lax.py"), Folder(Path("f"))
+    search = ForbiddenSearch(device, 1, SearchScope([device.limits], ["add"]))
+    found = [folder.add(finding) for _ in range(150) for finding in search.advance()]
+    assert sorted(finding.title for finding in found) == [
+        "accepted: operands of different types, as in add",
+        "crashed: a size that overflows, as in add",
+    ]
+    out = cli("fuzz", "add", "--device", "engine:lax.py", "-o", "f", "--seconds=1")[1]
+    assert "2 known" in out and "accepted" not in out and "overflows" not in out
+    (accepted,) = Path("f").glob("*accepted*.json")
+    assert cli("test", accepted, "--device", "engine:lax.py")[0] == 1
+    assert cli("test", accepted, "--device", "engine:lax.py,mended=yes")[0] == 0
+    status, _, errors = cli("js", accepted.with_suffix(".mjs"))
+    assert status == 1 and "TypeError" in errors

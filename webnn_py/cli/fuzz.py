@@ -14,6 +14,7 @@ from webnn_py.devices.npu.device import npu_with
 from webnn_py.devices.npu.profile import read_profile
 from webnn_py.generation.fuzzing.findings import finding_of, recall
 from webnn_py.generation.fuzzing.folder import Folder, gravest_first
+from webnn_py.generation.fuzzing.forbidden import ForbiddenSearch
 from webnn_py.generation.fuzzing.search import Search
 from webnn_py.reports.html import render_findings
 from webnn_py.reports.terminal import print_line
@@ -48,18 +49,22 @@ def fuzz_device(
     limits = npu_with("limits", read_profile(limits_file)).hardware if limits_file else None
     device = open_device(device_name)
     search = Search(device, seed, names, limits, lambda: time.monotonic() > end + _GRACE_SECONDS)
-    folder = Folder(output)
+    folder, forbidden = Folder(output), ForbiddenSearch(device, seed, search.scope)
     print_line(stdout, "fuzzing", "bold", f"with seed {seed} ({device.description})")
     try:
         with progress(None, "running the known findings"):
             for finding in folder.old:
                 end = time.monotonic()
-                folder.states[finding.path] = recall(finding, search, device)
+                is_forbidden = finding.entry.get("mustRefuse")
+                state = forbidden.recall(finding) if is_forbidden else None
+                folder.states[finding.path] = state or recall(finding, search, device)
         end = time.monotonic() + seconds
         with progress_bar() as bar:
             task = bar.add_task("", total=seconds)
             while (left := end - time.monotonic()) > 0 and search.scope.operators:
                 bar.update(task, completed=int(seconds - left), description=_counts(search, folder))
+                for finding in forbidden.advance():
+                    folder.add(finding)
                 for found in search.advance():
                     folder.add(finding_of(found, device))
             for found in search.finish():

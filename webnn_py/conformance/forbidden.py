@@ -46,19 +46,18 @@ def broken_rule(graph: Graph) -> str | None:
     try:
         for value in node.given_inputs:
             check_dimensions(value.descriptor, "an operand")
-        validate(node.op, [value and value.descriptor for value in node.inputs], False)
+        validate(node.op, [x.descriptor if x else None for x in node.inputs], False)
     except ValidationError as error:
         return str(error)
     return None
 
 
-def run_forbidden(case: Case, device: Device) -> Outcome:
+def run_forbidden(graph: Graph, device: Device) -> Outcome:
     """The graph is built and never run, since its sizes may be past any memory."""
-    if (rule := broken_rule(graph := unchecked_graph(case))) is None:
+    if (rule := broken_rule(graph)) is None:
         raise DataError('the case has "mustRefuse", but the specification allows its call')
     if not device.has_builder:
-        status: Any = "pass" if device.is_ours else "skip"
-        return Outcome(status, "" if device.is_ours else "this engine has no WebNN builder")
+        return Outcome("pass") if device.is_ours else Outcome("skip", "it has no WebNN builder")
     try:
         device.compile(graph)
     except RefusalError:

@@ -8,7 +8,7 @@ from webnn_py.api.graph import MLGraph, source_of
 from webnn_py.conformance.building import build_case, context_for
 from webnn_py.conformance.cases import AnyCase, Case, CaseTensor, KernelCase, Outcome
 from webnn_py.conformance.checking import Verdict, check_output
-from webnn_py.conformance.forbidden import run_forbidden
+from webnn_py.conformance.forbidden import run_forbidden, unchecked_graph
 from webnn_py.errors import LimitError, OperationError, RefusalError, WebNNError
 from webnn_py.operators.tolerance import Tolerance, graph_tolerance
 
@@ -28,7 +28,7 @@ def run_case(case: AnyCase, context: MLContext) -> Outcome:
         if not isinstance(case, Case):
             return _run_kernel(case, context)
         if case.must_refuse:
-            return run_forbidden(case, device_of(context))
+            return run_forbidden(unchecked_graph(case), device_of(context))
         is_open = case.own_choice and not device_of(context).is_ours
         return _run_open(case, context) if is_open else _run(case, context)
     except (LimitError, RefusalError) as error:

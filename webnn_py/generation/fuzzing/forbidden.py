@@ -1,7 +1,7 @@
 """Calls that the specification forbids: a small valid call with one thing changed."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
@@ -10,8 +10,12 @@ from typing import Any
 from webnn_py.builder.signatures import signature_of
 from webnn_py.conformance import broken_rule, parse_table, run_forbidden, unchecked_graph
 from webnn_py.devices.device import Device
-from webnn_py.errors import ValidationError
+from webnn_py.errors import ValidationError, WebNNError
 from webnn_py.generation.drafts import Draft
+from webnn_py.generation.fuzzing.folder import FuzzFinding
+from webnn_py.generation.fuzzing.scope import SearchScope
+from webnn_py.generation.fuzzing.scripts import forbidden_lines
+from webnn_py.generation.fuzzing.trials import Failure
 from webnn_py.generation.recipes import follow_recipe
 from webnn_py.graph.data_types import WEBNN_TYPES
 from webnn_py.graph.descriptors import Descriptor
@@ -23,6 +27,7 @@ from webnn_py.operators.validation import validate
 _HUGE = (2**16, 2**30, 2**31 - 1, 2**31, 2**32 - 1)
 _MAX_RANK = 4
 _ATTEMPTS = 8
+_TURNS_PER_CALL = 3
 # Each implementation sets its own caps on bytes and on the rank.
 _OUR_OWN_RULES = re.compile(r"must take at most|its rank must be|not part of WebNN|extended")
 # Rules that an engine checks in one place for all operators, so that each is one cause.
@@ -31,30 +36,79 @@ _GENERAL_RULES = {
     r"data type of \w+ must be": "a type that the operator does not take",
     r"rank of \w+ must be \w+( \d+ to \d+)?, not": "a rank that the operator does not take",
     r"each dimension must be from|at most \d+ elements": "a size that overflows",
+    r"must have shape|must have the input's rank|broadcastable": "shapes that do not fit",
+    r"must have \d+ items": "a list of the wrong length",
+    r"less than the input's rank": "an axis past the rank",
 }
 
 
 @dataclass(frozen=True)
 class ForbiddenCall:
     # A table's case, and the same call as a graph that nothing has checked.
-    entry: dict[str, Any]
+    entry: Mapping[str, Any]
     graph: Graph
     rule: str
+
+    @classmethod
+    def of(cls, entry: Mapping[str, Any]) -> "ForbiddenCall":
+        graph = unchecked_graph(parse_table({"tests": [entry]}, Path()).cases[0])
+        return cls(entry, graph, broken_rule(graph) or "")
 
     @property
     def cause(self) -> str:
         """The rule in words that all calls which break it share."""
         general = (words for rule, words in _GENERAL_RULES.items() if re.search(rule, self.rule))
-        words = re.split(r", not | \(from ", self.rule)[0]
-        words = re.sub(r"(\w+ )?\[[^]]*\]|\([^)]*\)|-?\b\d[\d.e+-]*", "N", words)
-        return next(general, f"a call that breaks the rule '{words}'")
+        words = re.split(r", not |, but | \(from ", self.rule)[0]
+        words = re.sub(r" ?(\[[^]]*\]|\([^)]*\)|-?\b\d[\d.e+-]*)", "", words)
+        return next(general, f"a breach of '{words}'")
 
-    def failure_on(self, device: Device) -> tuple[str, str] | None:
-        """The kind and the message, unless the device refuses it as it should."""
-        (case,) = parse_table({"tests": [self.entry]}, Path()).cases
-        outcome = run_forbidden(case, device)
+    def failure_on(self, device: Device) -> Failure | None:
+        """None if the device refuses it, as it should."""
+        outcome = run_forbidden(self.graph, device)
         kind = {"fail": "accepted", "error": "crashed"}.get(outcome.status)
-        return (kind, outcome.message) if kind else None
+        return Failure(kind, outcome.message) if kind else None
+
+
+class ForbiddenSearch:
+    """It gives one finding for each cause, and nothing on a device without a builder."""
+
+    def __init__(self, device: Device, seed: int, scope: SearchScope) -> None:
+        self._device, self._seed, self._scope = device, seed, scope
+        self._known: set[tuple[str, str]] = set()
+        self._turns = 0
+
+    def recall(self, finding: FuzzFinding) -> str:
+        """Run an earlier finding, whose cause is known only if it still fails. Gives its state."""
+        try:
+            failure = (call := ForbiddenCall.of(finding.entry)).failure_on(self._device)
+        except WebNNError:
+            return "not run"
+        if not failure:
+            return "passes now" if self._device.has_builder else "not run"
+        self._known.add((failure.kind, call.cause))
+        return "still fails" if failure.kind == finding.kind else "fails in another way"
+
+    def advance(self) -> list[FuzzFinding]:
+        self._turns += 1
+        if not self._device.has_builder or self._turns % _TURNS_PER_CALL:
+            return []
+        random, scope = Random(f"forbidden {self._seed} {self._turns}"), self._scope
+        operator = random.choice(scope.operators)
+        call = draw_forbidden(random, operator, random.choice(scope.types(operator)), scope.limits)
+        # A crash or a hang takes long, so one that is known is not provoked again.
+        if not call or ("crashed", call.cause) in self._known:
+            return []
+        failure = call.failure_on(self._device)
+        if not failure or (failure.kind, call.cause) in self._known:
+            return []
+        if failure.kind == "crashed" and not failure.is_like(call.failure_on(self._device)):
+            return []
+        self._known.add((failure.kind, call.cause))
+        title = f"{failure.kind}: {call.cause}, as in {operator}"
+        origin = f"A forbidden call of seed {self._seed} on {self._device.description}"
+        entry, script = {**call.entry, "name": title}, forbidden_lines(call.graph, self._device)
+        facts = failure.kind, title, failure.message, call.cause
+        return [FuzzFinding(*facts, entry, list(script), origin, operator)]
 
 
 def draw_forbidden(
@@ -79,7 +133,7 @@ def _is_within(graph: Graph, limits: Limits) -> bool:
     if broken_rule(graph):
         return False
     (node,) = graph.nodes
-    _, results = validate(node.op, [value and value.descriptor for value in node.inputs], False)
+    _, results = validate(node.op, [x.descriptor if x else None for x in node.inputs], False)
     return limits.refusal(replace(node, outputs=tuple(map(Value, results)))) is None
 
 
@@ -97,8 +151,7 @@ def _call_of(d: Draft) -> ForbiddenCall:
     arguments += [{"options": values}] if values else []
     call = {"name": d.operator, "arguments": arguments, "outputs": "output"}
     entry = {"name": "", "graph": {"inputs": inputs, "operators": [call]}, "mustRefuse": True}
-    graph = unchecked_graph(parse_table({"tests": [entry]}, Path()).cases[0])
-    return ForbiddenCall(entry, graph, broken_rule(graph) or "")
+    return ForbiddenCall.of(entry)
 
 
 def _change_one(d: Draft, change: Callable[[Descriptor], Descriptor]) -> None:

@@ -39,15 +39,15 @@ class SearchScope:
         self.limits = Limits(self._table)
         # An operator with more to get wrong gets more cases.
         self.operators = [
-            name for name in self._asked if self._types(name) for _ in range(_weight(name))
+            name for name in self._asked if self.types(name) for _ in range(_weight(name))
         ]
 
-    def _types(self, operator: str) -> list[str]:
+    def types(self, operator: str) -> list[str]:
         return list(self._table[operator][camel_case(main_slot(operator).name)]["dataTypes"])
 
     def draw(self, random: Random) -> Solution | None:
         operator = random.choice(self.operators)
-        types = self._types(operator)
+        types = self.types(operator)
         weights = [3 if name.startswith("float") else 1 for name in types]
         drawer = Drawer(random, self.limits, random.choice(_MAX_RANKS))
         return drawer.draw(operator, random.choices(types, weights)[0])
@@ -55,7 +55,7 @@ class SearchScope:
     def samples(self, name: str) -> Iterator[Solution]:
         """Plain uses of a type or an operator. An engine that takes none of them lacks it."""
         if name in OPERATORS:
-            types = sorted(self._types(name), key=TYPES.index)[:1]
+            types = sorted(self.types(name), key=TYPES.index)[:1]
             drawer = Drawer(Random(name), self.limits, 4)
             drawn = (drawer.draw_plain(name, one) for one in types * 8 * _SAMPLES)
             return islice(filter(None, drawn), _SAMPLES)

@@ -6,23 +6,30 @@ from webnn_py.devices.device import Device
 from webnn_py.formats.javascript.writer import js_call, js_descriptor, js_literal, js_object
 from webnn_py.generation.sketches import Solution
 from webnn_py.graph.data_types import to_bytes
-from webnn_py.graph.nodes import Value
+from webnn_py.graph.nodes import Graph, Value
 
 
-def opening_lines(device: Device) -> Iterator[str]:
-    """They define `context` and `builder`."""
+def _opening_lines(graph: Graph, device: Device) -> Iterator[str]:
+    """They define `context`, `builder` and the inputs."""
     kind = device.name.rpartition(":")[2] if device.name.startswith("browser:") else ""
     options = js_object({"deviceType": js_literal(kind)}) if kind in ("cpu", "gpu", "npu") else ""
     yield f"const context = await navigator.ml.createContext({options});"
     yield "const builder = new MLGraphBuilder(context);"
+    for name, value in graph.inputs.items():
+        arguments = f"{js_literal(name)}, {js_descriptor(value.descriptor)}"
+        yield f"const {name} = builder.input({arguments});"
+
+
+def forbidden_lines(graph: Graph, device: Device) -> Iterator[str]:
+    yield from _opening_lines(graph, device)
+    ids = {value: name for name, value in (*graph.inputs.items(), *graph.outputs.items())}
+    yield f"{js_call(graph.nodes[0], ids)};"
+    yield 'console.log("accepted, where a TypeError is expected");'
 
 
 def script_lines(solution: Solution, device: Device) -> Iterator[str]:
     graph, ids = solution.graph, solution.names
-    yield from opening_lines(device)
-    for name, value in graph.inputs.items():
-        arguments = f"{js_literal(name)}, {js_descriptor(value.descriptor)}"
-        yield f"const {name} = builder.input({arguments});"
+    yield from _opening_lines(graph, device)
     for value in graph.constants:
         arguments = f"{js_descriptor(value.descriptor)}, {_typed_array(solution, value)}"
         yield f"const {ids[value]} = builder.constant({arguments});"
