@@ -105,7 +105,8 @@ def build(graph, constants, mended=""):
     if any(size > 2**15 for x in operands for size in x["shape"]):
         os._exit(3)
     np.broadcast_shapes(*(x["shape"] for x in operands))
-    if others or node["operator"] != "add" or (mended and len({x["dataType"] for x in operands}) > 1):
+    is_mixed = len({x["dataType"] for x in operands}) > 1
+    if others or node["operator"] != "add" or (mended and is_mixed):
         raise TypeError("no")
 
     def run(inputs):
