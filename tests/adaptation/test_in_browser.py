@@ -36,13 +36,15 @@ def once_adapted(case, browser, ranges=None):
 
 
 def test_wpt_tables(browser, shared):
-    counts = Counter()
+    as_written, counts = Counter(), Counter()
     for path in sorted((shared / "wpt/conformance").glob("*.json")):
         for case in (case for case in read_table(path).cases if not case.skip_reason):
             status = run_case(case, browser).status
+            as_written[status] += 1
             status = status if status == "pass" else once_adapted(case, browser)
             counts[status if status.startswith("pass") else f"{case.name}: {status}"] += 1
     print(*counts.items(), sep="\n")
+    assert as_written["pass"] >= 1770 and not as_written["error"]
     assert counts["pass"] + counts["pass with a range"] >= 1805
 
 

@@ -105,10 +105,12 @@ def test_large_tensors_and_weights_travel_as_bytes(browser):
     assert (run("browser", lambda b, x: b.add(x, b.constant(w)), x=x) == x + w).all()
 
 
-def test_wpt_tables(browser, shared, cli):
-    cli("test", shared / "wpt/conformance", "--device", "browser", "--json", "run.json")
+def test_a_wpt_table_from_the_command_line(browser, shared, cli):
+    """tests/adaptation/test_in_browser.py runs all the tables."""
+    table = shared / "wpt/conformance/relu.json"
+    cli("test", table, "--device", "browser,timeout=60", "--json", "run.json")
     statuses = [case["status"] for case in json.loads(Path("run.json").read_text())["results"]]
-    assert statuses.count("pass") >= 1770 and "error" not in statuses
+    assert statuses == ["pass"] * 16
 
 
 def test_check_asks_the_engine(browser):

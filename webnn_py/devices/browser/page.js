@@ -74,7 +74,7 @@ function release(id) {
 
 function decode(value, operands) {
   if (Array.isArray(value)) return value.map((item) => decode(item, operands));
-  if (typeof value !== "object") return value;
+  if (value === null || typeof value !== "object") return value;
   if ("operand" in value) return operands.get(value.operand);
   if ("bigint" in value) return BigInt(value.bigint);
   if ("number" in value) return Number(value.number);

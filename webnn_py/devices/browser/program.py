@@ -45,6 +45,8 @@ def _call(node: Node[Any], ids: dict[Value, str]) -> dict[str, Any]:
 
 def _literal(value: Any) -> Any:
     """Numbers that JSON would lose go as text."""
+    if isinstance(value, list | tuple):
+        return [_literal(item) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         return {"number": json.dumps(value)}
     if isinstance(value, int) and abs(value) > LARGEST_SAFE_INTEGER:
