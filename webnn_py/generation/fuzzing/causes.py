@@ -21,6 +21,7 @@ TYPES = (
     *("uint32", "int64", "uint64", "int4", "uint4"),
 )
 _USUAL_RANK = 4
+_LARGE_FLOAT, _LARGE_INTEGER = 2**12, 2**24
 
 
 class Trait(NamedTuple):
@@ -34,6 +35,8 @@ def traits_of(solution: Solution) -> frozenset[Trait]:
     arrays = {**solution.sketch.tensors, **solution.results}
     traits = {Trait("", detail) for x in arrays.values() for detail in _array_details(x)}
     for step in solution.sketch.steps:
+        if any(not arrays[name].ndim for name in step.reads):
+            traits.add(Trait("", "a scalar"))
         traits.add(Trait(step.operator))
         traits.update(Trait("", name) for name in _chosen_types(step, arrays))
         traits.update(Trait(step.operator, detail) for detail in _call_details(step, solution))
@@ -43,12 +46,11 @@ def traits_of(solution: Solution) -> frozenset[Trait]:
 def _array_details(x: NDArray) -> Iterator[str]:
     # What fails at one rank fails at the higher ones.
     yield from (f"rank {rank}" for rank in range(_USUAL_RANK + 1, x.ndim + 1))
-    if not x.ndim:
-        yield "a scalar"
     if x.dtype.kind == "f" and not np.isfinite(x).all():
         yield "NaN or infinity"
-    if x.dtype.kind in "iu" and np.abs(x.astype(np.float64)).max() > 2**24:
-        yield "large integers"
+    wide = np.abs(x.astype(np.float64))
+    if ((wide > (_LARGE_FLOAT if x.dtype.kind == "f" else _LARGE_INTEGER)) & (wide < np.inf)).any():
+        yield "large numbers"
 
 
 def _chosen_types(step: Step, arrays: dict[str, NDArray]) -> Iterator[str]:
@@ -86,6 +88,7 @@ def _family(trait: Trait) -> Trait:
 class Cause:
     failure: Failure
     traits: frozenset[Trait]
+    operators: tuple[str, ...]
     # A type or an operator that the engine has none of.
     lacks: str = ""
     # Whether a failure takes long, as a hang does.
@@ -122,6 +125,15 @@ class Cause:
             return False
         if self.failure.evidence or self.traits == other.traits:
             return True
+        if min(len(self.operators), len(other.operators)) > 1:
+            # A fault in joining an operator to its neighbour shows with many neighbours.
+            ends = {
+                self.operators[end]
+                for end in (0, -1)
+                if self.operators[end] == other.operators[end]
+            }
+            if ends.difference(STAND_INS):
+                return True
         if not any(trait.detail for trait in self.traits):
             return False
         if any(trait.operator and trait.detail for trait in self.traits):
@@ -132,7 +144,7 @@ class Cause:
 def cause_of(solution: Solution, failure: Failure) -> Cause:
     traits = traits_of(solution)
     rest = frozenset(trait for trait in traits if trait.operator not in STAND_INS)
-    return Cause(failure, rest or traits)
+    return Cause(failure, rest or traits, tuple(step.operator for step in solution.sketch.steps))
 
 
 def subject_of(solution: Solution) -> str:
@@ -140,7 +152,8 @@ def subject_of(solution: Solution) -> str:
     traits, calls = sorted(traits_of(solution)), []
     for step in solution.sketch.steps:
         own = [detail for operator, detail in traits if detail and operator == step.operator]
-        calls.append(f"{step.operator} with {' and '.join(own)}" if own else step.operator)
+        listed = " and ".join(filter(None, [", ".join(own[:-1]), *own[-1:]]))
+        calls.append(f"{step.operator} with {listed}" if own else step.operator)
     details = [detail for operator, detail in traits if not operator]
     lower_ranks = [detail for detail in details if detail.startswith("rank")][:-1]
     details = [detail for detail in details if detail not in lower_ranks]
