@@ -1,6 +1,6 @@
 """What a case is made of. What shrinking cannot take away from it stands for a fault's cause."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -21,6 +21,8 @@ TYPES = (
     *("uint32", "int64", "uint64", "int4", "uint4"),
 )
 _USUAL_RANK = 4
+# The functions of one float are more, and share little.
+_LARGEST_FAMILY = 10
 _LARGE_FLOAT, _LARGE_INTEGER = 2**12, 2**24
 
 
@@ -81,7 +83,8 @@ def _family(trait: Trait) -> Trait:
     if not trait.operator:
         return trait
     base = OPERATORS[trait.operator].__mro__[1]
-    return Trait(base.__name__ if base.__name__ != "Operator" else trait.operator, trait.detail)
+    is_close = len(base.__subclasses__()) <= _LARGEST_FAMILY
+    return Trait(base.__name__, trait.detail) if is_close else trait
 
 
 @dataclass
@@ -110,44 +113,58 @@ class Cause:
         return self.failed in (2, 8, 32, 128, 512)
 
     @property
+    def evidence(self) -> str:
+        """A node that objects to what it is given says nothing of why it was given that."""
+        return "" if blames_result(self.operators, self.failure) else self.failure.evidence
+
+    @property
     def key(self) -> str:
         traits = sorted(" ".join(filter(None, trait)) for trait in self.traits)
-        return self.lacks or self.failure.evidence or ", ".join(traits)
+        return self.lacks or self.evidence or ", ".join(traits)
 
     def covers(self, other: "Cause") -> bool:
         """The engine's words decide. Where it has none, what the two cases are made of does."""
-        if self.lacks or other.lacks:
-            return self.lacks == other.lacks or (
-                self.failure.is_like(other.failure)
-                and (not other.lacks or self.failure.words == other.failure.words)
-            )
-        if not self.failure.is_like(other.failure):
-            return False
-        if self.failure.evidence or self.traits == other.traits:
+        if other.lacks:
+            return self.lacks == other.lacks or "" != self.failure.words == other.failure.words
+        if self.misleads(other):
             return True
-        if min(len(self.operators), len(other.operators)) > 1:
-            # A fault in joining an operator to its neighbour shows with many neighbours.
-            ends = {
-                self.operators[end]
-                for end in (0, -1)
-                if self.operators[end] == other.operators[end]
-            }
-            if ends.difference(STAND_INS):
-                return True
-        if not any(trait.detail for trait in self.traits):
+        if (self.failure.kind, self.evidence) != (other.failure.kind, other.evidence):
             return False
-        if any(trait.operator and trait.detail for trait in self.traits):
-            return {*map(_family, self.traits)} <= {*map(_family, other.traits)}
-        return self.traits <= other.traits
+        if self.evidence or self.traits == other.traits or self._shares_an_end(other):
+            return True
+        ours, theirs = ({*map(_family, cause.traits)} for cause in (self, other))
+        if ours <= theirs:
+            return any(trait.detail for trait in ours)
+        is_as_long = len(self.operators) == len(other.operators)
+        return theirs < ours and is_as_long and any(trait.detail for trait in theirs)
+
+    def misleads(self, other: "Cause") -> bool:
+        """Whether a chain has this misjudged result, after which any next node may go wrong."""
+        if len(other.operators) == 1 or not blames_result(self.operators, self.failure):
+            return False
+        ours, theirs = ({*map(_family, cause.traits)} for cause in (self, other))
+        return ours <= theirs and any(trait.operator and trait.detail for trait in ours)
+
+    def _shares_an_end(self, other: "Cause") -> bool:
+        """A fault in joining an operator to its neighbour shows with many neighbours."""
+        a, b = self.operators, other.operators
+        ends = (0,) if blames_result(a, self.failure) else (0, -1)
+        return len(a) > 1 < len(b) and any(a[end] == b[end] not in STAND_INS for end in ends)
+
+
+def blames_result(operators: Sequence[str], failure: Failure) -> bool:
+    """Whether a node's result cannot be reshaped, so that the engine has misjudged its shape."""
+    return tuple(operators[1:]) == ("reshape",) and bool(failure.words)
 
 
 def cause_of(solution: Solution, failure: Failure) -> Cause:
-    traits = traits_of(solution)
-    rest = frozenset(trait for trait in traits if trait.operator not in STAND_INS)
-    return Cause(failure, rest or traits, tuple(step.operator for step in solution.sketch.steps))
+    traits, operators = traits_of(solution), tuple(s.operator for s in solution.sketch.steps)
+    idle = (*STAND_INS, *["reshape"] * blames_result(operators, failure))
+    rest = frozenset(trait for trait in traits if trait.operator not in idle)
+    return Cause(failure, rest or traits, operators)
 
 
-def subject_of(solution: Solution) -> str:
+def subject_of(solution: Solution, cause: Cause) -> str:
     """Such as "conv2d with dilations, then relu (float16, rank 5)"."""
     traits, calls = sorted(traits_of(solution)), []
     for step in solution.sketch.steps:
@@ -157,4 +174,8 @@ def subject_of(solution: Solution) -> str:
     details = [detail for operator, detail in traits if not operator]
     lower_ranks = [detail for detail in details if detail.startswith("rank")][:-1]
     details = [detail for detail in details if detail not in lower_ranks]
+    if blames_result(cause.operators, cause.failure):
+        calls = [f"the result of {calls[0]}"]
+    elif {*cause.operators} <= {*STAND_INS} and details and len(calls) == 1:
+        return f"{', '.join(details)}, even in {calls[0]}"
     return ", then ".join(calls) + (f" ({', '.join(details)})" if details else "")

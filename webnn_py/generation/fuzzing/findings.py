@@ -1,7 +1,7 @@
 """From a discovery to a finding with a title, and from a stored finding back to its case."""
 
+import re
 from pathlib import Path
-from textwrap import shorten
 
 import numpy as np
 
@@ -13,12 +13,14 @@ from webnn_py.generation.fuzzing.causes import subject_of
 from webnn_py.generation.fuzzing.folder import FuzzFinding
 from webnn_py.generation.fuzzing.scripts import script_lines
 from webnn_py.generation.fuzzing.search import Discovery, Search
-from webnn_py.generation.fuzzing.trials import Failure
+from webnn_py.generation.fuzzing.trials import MISSHAPEN, Failure
 from webnn_py.generation.sketches import Sketch, Solution, Step, graph_of, solve
 from webnn_py.generation.tables import table_entry
 from webnn_py.operators.limits import Limits
 
-_TITLE_WORDS = 110
+_GIST_CHARACTERS = 100
+# An exception's class, and places in an engine's source.
+_NOISE = re.compile(r"^\w*Error:|(Exception from | at )?\S+\.(c|cc|cpp|h|hpp|rs):\d+:?")
 
 
 def finding_of(found: Discovery, device: Device) -> FuzzFinding:
@@ -28,12 +30,11 @@ def finding_of(found: Discovery, device: Device) -> FuzzFinding:
     if cause.lacks:
         subject, origin = f"every use of {cause.lacks}", f"Found through {source}"
     elif found.is_shrunk:
-        subject, origin = subject_of(solution), f"Shrunk from {source}"
+        subject, origin = subject_of(solution, cause), f"Shrunk from {source}"
     else:
         subject, name = "cause not isolated, as the time ran out", "unfinished"
         origin = f"Parts of it may not matter. From {source}"
-    words = shorten(failure.words, _TITLE_WORDS, placeholder=" ...")
-    title = ": ".join(filter(None, [failure.kind, subject, words]))
+    title = ": ".join(filter(None, [failure.kind, subject, _gist(failure)]))
     entry = table_entry(title, solution) | {"mustBuild": True}
     script = list(script_lines(solution, device))
     return FuzzFinding(
@@ -47,6 +48,18 @@ def finding_of(found: Discovery, device: Device) -> FuzzFinding:
         name,
         found.is_shrunk,
     )
+
+
+def _gist(failure: Failure) -> str:
+    """Each layer of an engine puts its words before those of the one below, which knows most."""
+    if MISSHAPEN in failure.message:
+        return "a result of another shape or type"
+    words = " ".join(_NOISE.sub("", failure.words).split())
+    if len(words) <= _GIST_CHARACTERS:
+        return words
+    end = words[-_GIST_CHARACTERS:]
+    clause = end.partition(": ")[2]
+    return clause if len(clause) > _GIST_CHARACTERS / 2 else f"... {end.split(' ', 1)[-1]}"
 
 
 def recall(finding: FuzzFinding, search: Search, device: Device) -> str:

@@ -9,7 +9,7 @@ from webnn_py.devices.device import Device
 from webnn_py.errors import NotSupportedError
 from webnn_py.generation.fuzzing.causes import Cause, cause_of, traits_of
 from webnn_py.generation.fuzzing.scope import SearchScope
-from webnn_py.generation.fuzzing.shrinking import shrink, single_steps
+from webnn_py.generation.fuzzing.shrinking import reshaped, shrink, single_steps
 from webnn_py.generation.fuzzing.trials import Failure, failure_of
 from webnn_py.generation.sketches import Solution
 from webnn_py.operators import OPERATORS
@@ -124,6 +124,8 @@ class Search:
             return [new for lack in lacks for new in self._if_new(lack)]
         if self._is_explained(found) or self._is_explained(found := self._isolated(found)):
             return []
+        if any(cause.misleads(found.cause) for cause in self._causes):
+            return []
         failure = found.cause.failure
         if failure.kind != "refused" or self._may_shrink_refusal:
             return self._if_new(found)
@@ -135,8 +137,8 @@ class Search:
         """Whether a known cause accounts for a failure, so that shrinking it would be a waste."""
         failure, traits = found.cause.failure, traits_of(found.solution)
         alike = [cause for cause in self._causes if cause.failure.is_like(failure)]
-        if failure.evidence:
-            return bool(alike)
+        if found.cause.evidence:
+            return any(cause.evidence for cause in alike)
         return not all(cause.deserves_another_look for cause in alike if cause.traits <= traits)
 
     def _lacks(self, solution: Solution, failure: Failure) -> list[Discovery]:
@@ -176,7 +178,18 @@ class Search:
                 if failure.is_like(found.cause.failure):
                     return replace(alone, cause=replace(alone.cause, is_slow=found.cause.is_slow))
                 other = other or alone
-        return other or found
+        return other or self._misshapen(found) or found
+
+    def _misshapen(self, found: Discovery) -> Discovery | None:
+        """A step that is right alone, but whose result the engine takes to have another shape."""
+        steps = single_steps(found.solution, self.scope.limits) if found.cause.failure.words else ()
+        for step in steps:
+            pair = reshaped(step, self.scope.limits)
+            if pair and (failure := self._try(pair)) and failure.words:
+                misshapen = self._discovery(pair, failure)
+                if not any(map(self._try, single_steps(pair, self.scope.limits))):
+                    return misshapen
+        return None
 
     def _device_for(self, cause: Cause) -> Device:
         return self._device.with_timeout(_SHORT_TIMEOUT) if cause.is_slow else self._device

@@ -56,6 +56,13 @@ def single_steps(solution: Solution, limits: Limits) -> Iterator[Solution]:
     return filter(None, (fair_solution(sketch, limits) for sketch in islice(sketches, 0, None, 2)))
 
 
+def reshaped(solution: Solution, limits: Limits) -> Solution | None:
+    """With a last step that gives an output the shape that it should already have."""
+    name, y = next(iter(solution.expected.items()))
+    step = Step("reshape", {"input": name, "newShape": list(y.shape)}, "outputZ")
+    return fair_solution(solution.sketch.with_steps(*solution.sketch.steps, step), limits)
+
+
 def _fingerprint(sketch: Sketch) -> int:
     tensors = ((name, x.dtype.name, x.shape, x.tobytes()) for name, x in sketch.tensors.items())
     return hash((*tensors, repr(sketch.steps), sketch.constants, sketch.exposed))
@@ -121,7 +128,10 @@ def _plainer_operators(solution: Solution) -> Iterator[Sketch]:
     sketch = solution.sketch
     for place, step in enumerate(sketch.steps):
         for operator, name in product(STAND_INS, step.reads):
-            yield sketch.with_step(place, Step(operator, {"input": name}, step.output))
+            plainer = sketch.with_step(place, Step(operator, {"input": name}, step.output))
+            yield plainer
+            if len(sketch.steps) == 1:  # An engine may hand an input straight to the output.
+                yield replace(plainer, constants=frozenset([name]))
 
 
 def _fewer_options(solution: Solution) -> Iterator[Sketch]:

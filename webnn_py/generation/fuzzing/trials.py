@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from webnn_py.builder.signatures import signature_of
 from webnn_py.devices.device import Device
 from webnn_py.errors import NotSupportedError, RefusalError, WebNNError
 from webnn_py.generation.rich.fairness import mismatch
@@ -11,15 +12,21 @@ from webnn_py.graph.data_types import DATA_TYPES
 from webnn_py.graph.names import snake_case
 from webnn_py.operators import OPERATORS
 
-_OUR_WORDS = re.compile(r"^.*?refuses it with ")
-# What an engine says of any fault at all, and what we say when it could say nothing.
+_OUR_WORDS = re.compile(r"^.*?(refuses it with|failed with|crashed with|the browser failed:) ")
+# What a browser says of any fault at all, and what we say when an engine could say nothing.
 _MUTE = re.compile(
-    r"UnknownError|context is lost|lost its context|crashed|exited|no answer|hung", re.IGNORECASE
+    r"UnknownError|Context is lost|lost its context|browser crashed|hung: |stopped answering"
+    r"|(crashed|exited) with (SIG|signal|status)"
 )
-_SPELLINGS = {*OPERATORS, *map(snake_case, OPERATORS), *DATA_TYPES}
+MISSHAPEN = "gave the wrong thing"
+# The graph never reached the engine.
+_UNTRANSLATED = "the graph cannot be expressed in ONNX"
+_SPELLINGS = sorted({*OPERATORS, *map(snake_case, OPERATORS), *DATA_TYPES})
+_OPTIONS = {snake_case(key) for name in OPERATORS for key in signature_of(name).options}
+# Quoted words, words with a digit, our operands' names, operators and types.
 _NAMES = re.compile(
-    r"""(?<!\w)'[^' ]*'|"[^" ]*"|`[^` ]*`|\w*\d\w*|\b(?:""" + "|".join(_SPELLINGS) + r")\b",
-    re.IGNORECASE,
+    r"""(?<!\w)['"`(][\w.()/:-]+['"`)]|\w*\d\w*|\b[a-z]\w*[A-Z]\b"""
+    rf"|\b(?i:{'|'.join(_SPELLINGS)})\b"
 )
 _LISTS = re.compile(r"[\[({][-#?,.\s]*[\])}]|-?#(?:[-,.\s]*#)*")
 
@@ -31,7 +38,10 @@ class Failure(NamedTuple):
 
     @classmethod
     def of(cls, kind: str, message: str) -> "Failure":
-        """A browser whose engine dies in a build may report that as a refusal."""
+        """A browser whose engine dies in a build may report that as a refusal, and a result of
+        another shape reaches us as an error."""
+        if MISSHAPEN in message:
+            return cls("wrong", message)
         return cls("crashed" if "Context is lost" in message else kind, message)
 
     @property
@@ -43,21 +53,26 @@ class Failure(NamedTuple):
     @property
     def evidence(self) -> str:
         """The words without their numbers and names, which vary from case to case."""
-        return _LISTS.sub("#", _LISTS.sub("#", _NAMES.sub("#", self.words)))
+        return _LISTS.sub("#", _LISTS.sub("#", _NAMES.sub(_blanked, self.words)))
 
     def is_like(self, other: "Failure | None") -> bool:
         return other is not None and (self.kind, self.evidence) == (other.kind, other.evidence)
+
+
+def _blanked(name: re.Match[str]) -> str:
+    """An option's name stays, since it is the cause where an engine quotes it."""
+    return name[0] if snake_case(name[0][1:-1]) in _OPTIONS else "#"
 
 
 def failure_of(device: Device, solution: Solution) -> Failure | None:
     try:
         outputs = device.compute(solution.graph, solution.inputs)
     except RefusalError as error:
-        return Failure.of("refused", str(error))
+        return None if _UNTRANSLATED in str(error) else Failure.of("refused", str(error))
     except NotSupportedError:  # The device itself cannot be had any more.
         raise
     except WebNNError as error:
-        return Failure("crashed", str(error))
+        return Failure.of("crashed", str(error))
     except Exception as error:
         return Failure("crashed", f"{type(error).__name__}: {error}")
     problem = mismatch(solution, outputs)
