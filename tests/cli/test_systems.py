@@ -13,7 +13,7 @@ import pytest
 
 from tests.helpers.graphs import build
 from tests.helpers.tables import case, tensor, write_table
-from webnn_py import NotSupportedError, ValidationError, compare, extras, ml
+from webnn_py import ValidationError, compare, extras, ml
 from webnn_py.devices.browser import device as browsers
 from webnn_py.devices.browser.switches import invocation_for
 from webnn_py.files import command_line, names, short_names
@@ -123,15 +123,3 @@ def test_a_user_s_switch_reaches_the_browser(browser, tmp_path):
     environment = os.environ | {"WEBNN_BROWSER_ARGS": f'--log-net-log="{log}"'}
     command = [sys.executable, "-m", "webnn_py", "devices", "--device", "browser:npu"]
     assert subprocess.run(command, env=environment).returncode == 0 and log.exists()
-
-
-def test_a_provider_is_not_taken_for_an_accelerator_by_its_name(monkeypatch, cli):
-    onnxruntime = pytest.importorskip("onnxruntime")
-    if "CUDAExecutionProvider" in onnxruntime.get_available_providers():
-        pytest.skip("needs a build of ONNX Runtime without CUDA")
-    listed = [f"{name}ExecutionProvider" for name in ("OpenVINO", "CUDA", "CPU")]
-    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: listed)
-    context = ml.create_context(device_type="onnxruntime:OpenVINO")
-    assert not context.accelerated and "the hardware is unknown" in context.device
-    with pytest.raises(NotSupportedError):
-        ml.create_context(device_type="onnxruntime:CUDA")

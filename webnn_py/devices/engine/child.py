@@ -132,7 +132,7 @@ class Servant:
 
 def _import_file(path: Path) -> Any:
     """Its neighbours come first, as a script's do, unless it would hide the library it wraps."""
-    if path.parent != Path(__file__).parent:
+    if path.parent != Path(__file__).parent:  # Our own modules must hide nothing.
         hides = path.stem in sys.modules or importlib.util.find_spec(path.stem.partition(".")[0])
         sys.path.insert(len(sys.path) if hides else 0, str(path.parent))
     spec = importlib.util.spec_from_file_location("webnn_engine", path)

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import sys
 import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -113,7 +114,7 @@ def loaded_host(
 ) -> EngineHost:
     """`source` is an absolute path, or what an entry point may name."""
     changed = os.stat(source).st_mtime_ns if os.path.isabs(source) else os.getcwd()
-    host = _shared_host(title, source, tuple(options.items()), changed)
+    host = _shared_host(title, source, tuple(options.items()), (changed, *sys.path))
     try:
         with host.turn(timeout):
             return host
@@ -127,6 +128,7 @@ def loaded_host(
 def _shared_host(
     title: str, source: str, options: tuple[tuple[str, str], ...], version: object
 ) -> EngineHost:
+    """A new `version` gets a new process, since other code may load."""
     return EngineHost(title, source, dict(options))
 
 

@@ -2,6 +2,7 @@
 
 import os
 import queue
+import re
 import signal
 import subprocess
 import sys
@@ -18,8 +19,9 @@ from webnn_py.errors import OperationError, printable
 # A thread of the engine's process could not do this while a kernel holds Python's lock.
 _GUARD = "import os, sys; sys.stdin.read(); os.kill(int(sys.argv[1]), 9)"
 _PIPE_BYTES = 1 << 20
-_KEPT_BYTES, _QUOTED_LINES, _QUOTED_CHARACTERS = 4096, 5, 500
+_KEPT_BYTES, _QUOTED_LINES, _QUOTED_CHARACTERS = 4096, 5, 800
 _EXIT_SECONDS = 2
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
 class EngineProcess:
@@ -81,7 +83,7 @@ class EngineProcess:
     def last_words(self) -> str:
         """What a stopped process printed in its last call, as a clause."""
         self._listener.join(_EXIT_SECONDS)
-        text = self._printed.rpartition(child.NEW_CALL)[2].decode(errors="replace")
+        text = _COLOUR.sub("", self._printed.rpartition(child.NEW_CALL)[2].decode(errors="replace"))
         lines = [line.strip() for line in text.splitlines() if line.strip()]
         tail = " | ".join(lines[-_QUOTED_LINES:])[-_QUOTED_CHARACTERS:]
         return tail and f"; it last printed: {printable(tail)}"
