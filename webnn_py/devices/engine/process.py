@@ -133,6 +133,8 @@ class EngineProcess:
             with self._turn, suppress(OperationError, RuntimeError):
                 if self.is_alive:
                     self.ask({"action": "release", "key": key}, DEFAULT_TIMEOUT)
+                else:
+                    self.stop()
 
 
 def _start(arguments: list[str], output: int) -> Any:
