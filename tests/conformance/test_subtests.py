@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.helpers import numpy_engine
 from tests.helpers.systems import SLOWDOWN, symlink
 from tests.helpers.tables import case, tensor, write_table
 from webnn_py.javascript import worker
@@ -86,6 +87,16 @@ def test_a_table_takes_the_table_path_unless_asked(wpt):
     assert statuses(wpt(a=TABLE % "buildAndExecuteGraph")[1]) == {"kept": "pass", "odd": "pass"}
     wanted = {"whole": "pass", "[required] kept": "pass", "odd": "skip"}
     assert statuses(wpt("--as-script")[1]) == wanted
+
+
+def test_a_script_runs_on_an_engine_with_options(wpt):
+    source = """promise_test(async () => {
+      const builder = new MLGraphBuilder(await navigator.ml.createContext());
+      await builder.build({y: builder.neg(builder.input('x', {dataType: 'float32', shape: []}))});
+    }, 'builds');"""
+    device = f"engine:{numpy_engine.__file__},fault=exit,at=build"
+    rows = wpt("--as-script", "--device", device, a=source)[1]
+    assert "exited with status 3" in rows["builds"]["message"]
 
 
 def test_a_runner_of_its_own_and_subtests_beside_a_table_are_run(wpt):

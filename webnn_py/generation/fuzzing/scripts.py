@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from webnn_py.devices.device import Device
+from webnn_py.devices.options import kind_in
 from webnn_py.formats.javascript.writer import js_call, js_descriptor, js_literal, js_object
 from webnn_py.generation.sketches import Solution
 from webnn_py.graph.data_types import to_bytes
@@ -11,8 +12,8 @@ from webnn_py.graph.nodes import Graph, Value
 
 def _opening_lines(graph: Graph, device: Device) -> Iterator[str]:
     """They define `context`, `builder` and the inputs."""
-    kind = device.name.rpartition(":")[2] if device.name.startswith("browser:") else ""
-    options = js_object({"deviceType": js_literal(kind)}) if kind in ("cpu", "gpu", "npu") else ""
+    kind = kind_in(device.name) if device.name.startswith("browser:") else ""
+    options = js_object({"deviceType": js_literal(kind)}) if kind else ""
     yield f"const context = await navigator.ml.createContext({options});"
     yield "const builder = new MLGraphBuilder(context);"
     for name, value in graph.inputs.items():
