@@ -1,5 +1,6 @@
 """An engine's process: starting it, asking it, and telling how it ended."""
 
+import math
 import os
 import queue
 import re
@@ -7,6 +8,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -20,7 +22,7 @@ from webnn_py.errors import OperationError, printable
 _GUARD = "import os, sys; sys.stdin.read(); os.kill(int(sys.argv[1]), 9)"
 _PIPE_BYTES = 1 << 20
 _KEPT_BYTES, _QUOTED_LINES, _QUOTED_CHARACTERS = 4096, 5, 800
-_EXIT_SECONDS = 2
+_EXIT_SECONDS, _WATCH_SECONDS = 2, 0.1
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
@@ -29,7 +31,8 @@ class EngineProcess:
 
     def __init__(self, title: str, turn: threading.Lock) -> None:
         self._title, self._turn = title, turn
-        self._is_greeted = self._is_stopped = False
+        self._is_greeted = self._is_stopped = self._has_hung = False
+        self._deadline = math.inf
         self._printed = b""
         self._released = queue.SimpleQueue[int | None]()
         self._process = _start(["-P", "-u", child.__file__], subprocess.PIPE)
@@ -44,40 +47,33 @@ class EngineProcess:
                     fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
         self._listener = threading.Thread(target=self._listen, daemon=True)
         self._listener.start()
-        threading.Thread(target=self._free_released, daemon=True).start()
+        for job in (self._free_released, self._watch_deadline):
+            threading.Thread(target=job, daemon=True).start()
         _processes.add(self)
 
     @property
     def is_alive(self) -> bool:
-        return not self._is_stopped and self._process.poll() is None
+        return not (self._is_stopped or self._has_hung) and self._process.poll() is None
 
     def ask(
         self, request: dict[str, Any], seconds: float, arrays: Sequence[Any] = ()
     ) -> child.Message:
-        has_hung = threading.Event()
-
-        def give_up() -> None:
-            has_hung.set()
-            self._kill()
-
-        timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX), give_up)
-        timer.daemon = True
+        self._deadline = time.monotonic() + seconds
         try:
-            timer.start()
             while not self._is_greeted and (line := self._process.stdout.readline()):
                 self._is_greeted = line == child.GREETING
             child.send(self._process.stdin, request, arrays)
             return child.receive(self._process.stdout)
         except (OSError, EOFError, ValueError):
-            timer.cancel()
+            self._deadline = math.inf
             self.stop(_EXIT_SECONDS)
         except BaseException:  # Half a message may be left in a pipe.
             self.stop()
             raise
         finally:
-            timer.cancel()
+            self._deadline = math.inf
         hang = f"hung: it gave no answer in {seconds:.3g} s (the option timeout=)"
-        fault = hang if has_hung.is_set() else _ending(self._process.returncode)
+        fault = hang if self._has_hung else _ending(self._process.returncode)
         raise OperationError(f"{self._title} {fault}{self.last_words()}")
 
     def last_words(self) -> str:
@@ -121,6 +117,14 @@ class EngineProcess:
             if sys.platform != "win32":
                 os.kill(self._target, signal.SIGKILL)
         self._process.kill()
+
+    def _watch_deadline(self) -> None:
+        """A timer for each request would cost more than a small graph does."""
+        while not self._is_stopped:
+            if time.monotonic() > self._deadline:
+                self._has_hung = True
+                return self._kill()
+            time.sleep(_WATCH_SECONDS)
 
     def _listen(self) -> None:
         with self._process.stderr as pipe:
