@@ -173,7 +173,7 @@ def subject_of(solution: Solution, cause: Cause) -> str:
         calls.append(f"{step.operator} with {listed}" if own else step.operator)
     details = [detail for operator, detail in traits if not operator]
     lower_ranks = [detail for detail in details if detail.startswith("rank")][:-1]
-    details = [detail for detail in details if detail not in lower_ranks]
+    details = sorted({*details} - {*lower_ranks}, key=lambda text: (text not in TYPES, text))
     if blames_result(cause.operators, cause.failure):
         calls = [f"the result of {calls[0]}"]
     elif {*cause.operators} <= {*STAND_INS} and details and len(calls) == 1:

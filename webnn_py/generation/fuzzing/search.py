@@ -207,19 +207,18 @@ class Search:
         self._causes.append(found.cause)
         return [found] if is_new else []
 
-    def _shrunk(self, found: Discovery) -> Discovery:
+    def _shrunk(self, found: Discovery, repeats: int = 1) -> Discovery:
+        """If that ends at a case which fails only by chance, each step is taken with more care."""
         failure, device = found.cause.failure, self._device_for(found.cause)
 
         def fails(candidate: Solution) -> bool:
-            nonlocal failure
-            # An engine's words are proof enough. A wrong value or a crash may come by chance.
-            for _ in range(1 if failure.evidence or found.cause.is_slow else 2):
-                if not (again := self._try(candidate, device)) or not failure.is_like(again):
-                    return False
-            failure = again or failure
-            return True
+            return all(failure.is_like(self._try(candidate, device)) for _ in range(repeats))
 
         solution, is_shrunk = shrink(found.solution, self.scope.limits, fails, self._should_stop)
+        last = self._try(solution, device)
+        if not failure.is_like(last) and repeats == 1:
+            return self._shrunk(found, repeats=3)
+        failure = last if last and failure.is_like(last) else failure
         cause = replace(cause_of(solution, failure), is_slow=found.cause.is_slow)
         return replace(found, solution=solution, cause=cause, is_shrunk=is_shrunk)
 
