@@ -64,6 +64,8 @@ def test_ulp_distance(data_type, a, b, distance):
         ("float16", 1, 1.0004, ("ATOL", 0.0003), "fail"),  # the expected value is not rounded
         ("int64", str(2**63 - 1), str(2**63 - 1), ("ULP", 0), "pass"),
         ("int64", str(2**63 - 1), str(2**63 - 2), ("ULP", 0), "fail"),
+        ("int64", "-9223372036854775807n", 1 - 2**63, ("ULP", 0), "pass"),
+        ("int64", 2 - 2**63, "-9223372036854775807n", ("ULP", 0), "fail"),
         ("uint64", 2**64 - 1, 2**64 - 2, ("ATOL", 0.5), "fail"),
         ("uint8", 0, 256, ("ULP", 0), "fail"),
     ],
@@ -104,7 +106,7 @@ def test_built_in_tolerance_applies_without_one(run):
 
 def test_numbers_in_options_may_be_strings_but_labels_stay_text(run):
     x, y = (tensor([n], data_type="int64") for n in (2**62, 2**53 + 1))
-    options = {"options": {"maxValue": str(2**53 + 1), "label": "12"}}
+    options = {"options": {"minValue": "0n", "maxValue": str(2**53 + 1), "label": "12"}}
     assert run(case(x, y, "clamp", options)).status == "pass"
 
 

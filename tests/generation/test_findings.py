@@ -1,6 +1,7 @@
 """`fuzz` as a nightly job: one finding for each cause, and only what is new."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -18,16 +19,12 @@ REDUCTIONS = ("reduceSum", "reduceMax", "reduceMin", "reduceL1", "reduceMean", "
 
 @pytest.fixture
 def fuzz(whole, cli, monkeypatch):
-    """Runs the command on a clock by which a graph takes 10 ms. Gives the status and new titles."""
-    readings = []
+    """Runs the command on a clock of 50 draws a second. Gives the status and the new titles."""
+    draws, advance = [], search.Search.advance
+    monkeypatch.setattr(search.Search, "advance", lambda self: draws.append(0) or advance(self))
+    monkeypatch.setattr(command, "time", SimpleNamespace(monotonic=lambda: len(draws) / 50))
 
-    def now():
-        readings.append(None)
-        return len(whole.compiled) / 100 + len(readings) / 5000
-
-    monkeypatch.setattr(command, "time", SimpleNamespace(monotonic=now))
-
-    def run(*arguments, seed=1, seconds=2):
+    def run(*arguments, seed=1, seconds=1):
         options = "--device", "whole", "-o", "found", "--seed", seed, "--seconds", seconds
         status, run.out, _ = cli("fuzz", *options, *arguments)
         return status, [line.split(" ", 1)[1] for line in run.out.splitlines() if ".json " in line]
@@ -66,13 +63,12 @@ def test_a_second_run_reports_only_what_is_new(whole, fuzz, cli):
 
 
 def test_a_mended_finding_hides_no_fault(whole, fuzz):
-    whole.faults.append(
-        refusing(lambda node, _: node.op.name == "sin" and node.input.size == 1 and "no")
-    )
+    def sines(when):
+        return refusing(lambda node, _: node.op.name == "sin" and when(node.input.size) and "no")
+
+    whole.faults.append(sines(lambda size: size == 1))
     assert fuzz("sin")[0] == 1
-    whole.faults[:] = [
-        refusing(lambda node, _: node.op.name == "sin" and node.input.size > 1 and "no")
-    ]
+    whole.faults[0] = sines(lambda size: size > 30)
     assert fuzz("sin") == (1, ["refused: sin: no"]) and "1 now passes" in fuzz.out
     assert len(files()) == 4 and "passes now" in Path("found/findings.html").read_text()
 
@@ -115,16 +111,16 @@ def test_one_message_from_six_operators_is_one_finding(whole, fuzz):
 
 def test_a_fault_at_rank_7_says_so(whole, fuzz):
     whole.faults.append(refusing(lambda n, _: n.output.rank >= 7 and "UnknownError: failed"))
-    assert fuzz("relu", "sin", seconds=4)[1] == ["refused: rank 7, even in neg"]
+    assert fuzz("relu", "sin", seconds=3)[1] == ["refused: rank 7, even in neg"]
 
 
 def test_a_misjudged_shape_is_not_named_after_the_next_node(whole, fuzz):
     def words(node, graph):
-        sums = [n.output for n in graph.nodes if n.op.name in REDUCTIONS and n.op.axes == ()]
+        sums = [n.outputs[0] for n in graph.nodes if n.op.name in REDUCTIONS and n.op.axes == ()]
         return any(x in sums for x in node.inputs) and f"{node.op.name[::-1]} got a scalar"
 
     whole.faults.append(refusing(words))
-    (title,) = fuzz("reduceSum", "reduceMax", seconds=4)[1]
+    (title,) = fuzz("reduceSum", "reduceMax", seconds=3)[1]
     assert title.startswith("refused: the result of reduce") and " with axes=[]: " in title
 
 
@@ -132,7 +128,7 @@ def test_what_the_engine_lacks_is_one_finding_and_is_drawn_no_more(whole, fuzz):
     refused = []
 
     def words(node, _):
-        types = {value.data_type for value in [*node.given_inputs, *node.outputs]}
+        types = {value.descriptor.data_type for value in [*node.given_inputs, *node.outputs]}
         if "float16" in types or node.op.name == "tile":
             refused.append(len(whole.compiled))
             return f"UnknownError: {node.op.name}"
@@ -144,25 +140,32 @@ def test_what_the_engine_lacks_is_one_finding_and_is_drawn_no_more(whole, fuzz):
     assert fuzz("tile", "add", seed=2) == (0, []) and "lacks float16, tile" in fuzz.out
 
 
-def test_wrong_values_come_first_and_refusals_leave_them_time(whole, fuzz, monkeypatch):
-    def words(node, _):  # Each shape has words of its own.
-        letters = "".join(chr(ord("a") + size % 26) for size in node.output.shape)
-        return node.op.name == "gelu" and node.output.size > 1 and f"no x{letters}"
+def test_wrong_values_are_listed_before_refusals(whole, fuzz):
+    whole.faults.append(refusing(lambda node, _: node.op.name == "gelu" and "no"))
+    whole.faults.append(FAULTS["greaterOrEqual"])
+    titles = fuzz("gelu", "greaterOrEqual")[1]
+    assert titles == ["wrong: greaterOrEqual", "refused: every use of gelu: no"]
 
-    whole.faults += [refusing(words), FAULTS["greaterOrEqual"]]
+
+def test_refusals_wait_once_they_have_had_their_share_of_the_runs(whole, monkeypatch):
+    def words(node, _):  # Each rank has words of its own.
+        return node.output.rank > 1 and f"no {'x' * node.output.rank}"
+
+    whole.faults.append(refusing(words))
     monkeypatch.setattr(search, "_RUNS_FOR_REFUSALS", 0)
-    titles = fuzz("gelu", "greaterOrEqual", seconds=1)[1]
-    assert titles[0] == "wrong: greaterOrEqual" and titles[-1].startswith("refused")
-    assert int(fuzz.out.splitlines()[-1].split()[1]) > 25
+    searching = search.Search(whole, 1, ["gelu"])
+    early = [found for _ in range(12) for found in searching.advance()]
+    late = list(searching.finish())
+    assert early and late and all(found.is_shrunk for found in late)
 
 
 def test_limits_narrow_what_is_drawn(whole, fuzz):
-    whole.faults += [FAULTS["roundEven"], FAULTS["transpose"]]
+    whole.faults.extend([FAULTS["roundEven"], FAULTS["transpose"]])
     row = {"dataTypes": ["float32"], "rankRange": {"min": 0, "max": 4}}
     Path("l.json").write_text(json.dumps({"roundEven": {"*": row}, "transpose": {"*": row}}))
     assert fuzz("--limits", "l.json", seconds=1) == (0, [])
     assert fuzz("--limits", "l.json", "relu")[0] == 2
-    assert len(fuzz("roundEven", "transpose", seconds=3)[1]) == 2
+    assert len(fuzz("roundEven", "transpose")[1]) == 2
 
 
 def test_a_finding_that_the_clock_cut_short_is_marked(whole, fuzz, monkeypatch):
@@ -170,33 +173,45 @@ def test_a_finding_that_the_clock_cut_short_is_marked(whole, fuzz, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(command, "_GRACE_SECONDS", -1)
         titles = fuzz("sin", seconds=1)[1]
-    assert titles == ["wrong: cause not isolated, as the time ran out"]
+    assert set(titles) == {"wrong: cause not isolated, as the time ran out"}
     assert not any(b"Shrunk" in content for content in files().values())
     assert fuzz("sin", seed=2) == (0, [])
 
 
-def test_a_hang_is_waited_for_once(whole, fuzz, monkeypatch):
-    waited, timeouts = [], []
+def test_a_hang_is_shrunk_with_a_short_timeout_and_not_drawn_again(whole, fuzz, monkeypatch):
+    waits = []
 
-    def hang(graph):
-        if any(node.op.name == "erf" for node in graph.nodes):
-            waited.append(30 * (not timeouts) + 1)
-            raise OperationError("the engine hung: it gave no answer")
-        return graph
+    def hanging(wait):
+        def fault(graph):
+            if any(node.op.name == "erf" for node in graph.nodes):
+                waits.append(wait)
+                raise OperationError("the engine hung: it gave no answer")
+            return graph
 
-    whole.faults.append(hang)
-    monkeypatch.setattr(type(whole), "with_timeout", lambda d, s: timeouts.append(s) or d)
-    monkeypatch.setattr(search, "time", SimpleNamespace(monotonic=lambda: 9 * len(waited)))
+        return fault
+
+    whole.faults.append(hanging("long"))
+    hasty = replace(whole, faults=[hanging("short")])
+    monkeypatch.setattr(type(whole), "with_timeout", lambda *_: hasty)
     assert fuzz("erf", "sin")[1] == ["crashed: erf"]
-    assert waited.count(31) == 1 and len(waited) < 15
+    assert waits.count("long") == 2 and "short" in waits
+
+
+def test_a_cap_on_the_rank_in_several_operators_is_one_finding(whole, fuzz):
+    def words(node, _):
+        return node.op.name in ("sin", "reverse") and node.input.rank > 4 and "UnknownError: failed"
+
+    whole.faults.append(refusing(words))
+    (title,) = fuzz("sin", "reverse")[1]
+    assert title.endswith("(rank 5)")
 
 
 @pytest.mark.parametrize(
     ("a", "b", "is_alike"),
     [
         (
-            "Type 'tensor(uint32)' of (indicesA) in Gather",
-            "Type 'tensor(int8)' of (x_2) in Max",
+            "'tensor(uint32)' of indicesA in Gather",
+            "'tensor(int8)' of (x_2) in Max",
             True,
         ),
         ("input [] != output [2, 3]", "input [1, 4] != output [-1]", True),

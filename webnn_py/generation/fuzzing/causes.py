@@ -94,8 +94,6 @@ class Cause:
     operators: tuple[str, ...]
     # A type or an operator that the engine has none of.
     lacks: str = ""
-    # Whether a failure takes long, as a hang does.
-    is_slow: bool = False
     # Of the later cases with all these traits: how many were drawn, run, and failed in this way.
     drawn: int = 0
     run: int = 0
@@ -103,9 +101,9 @@ class Cause:
 
     @property
     def is_spent(self) -> bool:
-        """Most such cases fail, so only a few more are run."""
+        """Most such cases fail, so only a few more are run. A hang takes too long for any."""
         fails_often = self.failed >= 4 and 2 * self.failed > self.run
-        return self.is_slow or (fails_often and self.drawn % 8 != 0)
+        return self.failure.is_hang or (fails_often and self.drawn % 8 != 0)
 
     @property
     def deserves_another_look(self) -> bool:
@@ -132,6 +130,8 @@ class Cause:
             return False
         if self.evidence or self.traits == other.traits or self._shares_an_end(other):
             return True
+        if self._needs_the_same_data(other):
+            return True
         ours, theirs = ({*map(_family, cause.traits)} for cause in (self, other))
         if ours <= theirs:
             return any(trait.detail for trait in ours)
@@ -144,6 +144,16 @@ class Cause:
             return False
         ours, theirs = ({*map(_family, cause.traits)} for cause in (self, other))
         return ours <= theirs and any(trait.operator and trait.detail for trait in ours)
+
+    def _needs_the_same_data(self, other: "Cause") -> bool:
+        """A cap on the rank or on integers' width shows in many operators, and a weakness for
+        some values shows under many options."""
+        ours, theirs = ({t.detail for t in c.traits if not t.operator} for c in (self, other))
+        is_cap = any(detail.startswith("rank") for detail in ours) or (
+            "large numbers" in ours and any("int" in detail for detail in ours)
+        )
+        is_weakness = self.operators == other.operators and not ours <= {*TYPES}
+        return ours == theirs and (is_cap or is_weakness)
 
     def _shares_an_end(self, other: "Cause") -> bool:
         """A fault in joining an operator to its neighbour shows with many neighbours."""
@@ -159,7 +169,9 @@ def blames_result(operators: Sequence[str], failure: Failure) -> bool:
 
 def cause_of(solution: Solution, failure: Failure) -> Cause:
     traits, operators = traits_of(solution), tuple(s.operator for s in solution.sketch.steps)
-    idle = (*STAND_INS, *["reshape"] * blames_result(operators, failure))
+    idle: tuple[str, ...] = (*STAND_INS, *["reshape"] * blames_result(operators, failure))
+    if len(operators) > 1 and {*operators} <= {*idle}:  # Being a chain is all that it takes.
+        idle = ()
     rest = frozenset(trait for trait in traits if trait.operator not in idle)
     return Cause(failure, rest or traits, operators)
 

@@ -1,6 +1,5 @@
 """Drawing cases for a device, and turning its failures into one discovery for each cause."""
 
-import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from random import Random
@@ -17,8 +16,8 @@ from webnn_py.operators.limits import Limits
 
 # Shrinking refusals may take this many runs, and then a third of all.
 _RUNS_FOR_REFUSALS = 100
-# A failure that took longer is taken for a hang, and is shrunk with the shorter timeout.
-_SLOW_SECONDS, _SHORT_TIMEOUT = 8, 1
+# While a hang is shrunk. The result is confirmed with the device's own timeout.
+_SHORT_TIMEOUT = 2
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,6 @@ class Search:
         # The types and operators of which it is known whether the engine has them.
         self._settled = {"float32"}
         self._drawn = self._runs = self._refusal_runs = 0
-        self._was_slow = False
         # The cases that were run, and the failures that a second run did not repeat.
         self.cases = self.unconfirmed = 0
 
@@ -88,18 +86,13 @@ class Search:
 
     def _try(self, solution: Solution, device: Device | None = None) -> Failure | None:
         self._runs += 1
-        start = time.monotonic()
         failure = failure_of(device or self._device, solution)
-        self._was_slow = time.monotonic() - start > _SLOW_SECONDS
         if failure is None:
             self._settled.update(_names_in(solution))
         return failure
 
     def _discovery(self, solution: Solution, failure: Failure) -> Discovery:
-        """Of the case that was tried last."""
-        is_slow = self._was_slow and failure.kind == "crashed"
-        cause = replace(cause_of(solution, failure), is_slow=is_slow)
-        return Discovery(solution, cause, self._seed, self._drawn)
+        return Discovery(solution, cause_of(solution, failure), self._seed, self._drawn)
 
     def _next_case(self) -> list[Discovery]:
         self._drawn += 1
@@ -176,7 +169,7 @@ class Search:
             if failure := self._try(step, self._device_for(found.cause)):
                 alone = self._discovery(step, failure)
                 if failure.is_like(found.cause.failure):
-                    return replace(alone, cause=replace(alone.cause, is_slow=found.cause.is_slow))
+                    return alone
                 other = other or alone
         return other or self._misshapen(found) or found
 
@@ -192,7 +185,8 @@ class Search:
         return None
 
     def _device_for(self, cause: Cause) -> Device:
-        return self._device.with_timeout(_SHORT_TIMEOUT) if cause.is_slow else self._device
+        is_hang = cause.failure.is_hang
+        return self._device.with_timeout(_SHORT_TIMEOUT) if is_hang else self._device
 
     def _if_new(self, found: Discovery) -> list[Discovery]:
         if not found.cause.lacks:
@@ -215,11 +209,11 @@ class Search:
             return all(failure.is_like(self._try(candidate, device)) for _ in range(repeats))
 
         solution, is_shrunk = shrink(found.solution, self.scope.limits, fails, self._should_stop)
-        last = self._try(solution, device)
+        last = self._try(solution)
         if not failure.is_like(last) and repeats == 1:
             return self._shrunk(found, repeats=3)
         failure = last if last and failure.is_like(last) else failure
-        cause = replace(cause_of(solution, failure), is_slow=found.cause.is_slow)
+        cause = cause_of(solution, failure)
         return replace(found, solution=solution, cause=cause, is_shrunk=is_shrunk)
 
 

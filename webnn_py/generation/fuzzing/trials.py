@@ -55,8 +55,14 @@ class Failure(NamedTuple):
         """The words without their numbers and names, which vary from case to case."""
         return _LISTS.sub("#", _LISTS.sub("#", _NAMES.sub(_blanked, self.words)))
 
+    @property
+    def is_hang(self) -> bool:
+        return self.kind == "crashed" and "hung: " in self.message
+
     def is_like(self, other: "Failure | None") -> bool:
-        return other is not None and (self.kind, self.evidence) == (other.kind, other.evidence)
+        if other is None or self.is_hang != other.is_hang:
+            return False
+        return (self.kind, self.evidence) == (other.kind, other.evidence)
 
 
 def _blanked(name: re.Match[str]) -> str:
