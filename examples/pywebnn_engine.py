@@ -26,9 +26,8 @@ def options_of(node):
         options[key] = float(options[key])  # It may be "Infinity".
     if options.get("output_shape_rounding") == "floor":
         del options["output_shape_rounding"]
-    if "padding" in options:
-        padding = options.pop("padding")
-        options["pads"] = padding[0::2] + padding[1::2]
+    if "padding" in options:  # The order is WebNN's, whatever pywebnn's docstrings say.
+        options["pads"] = options.pop("padding")
     if "ending_padding" in options:
         options["padding"] = options.pop("beginning_padding") + options.pop("ending_padding")
     return options
