@@ -25,6 +25,7 @@ LAYERS = [
     ["devices"],
     ["api"],
     ["evaluation", "javascript"],
+    ["probing"],
     ["conformance", "comparison", "onnx_backend"],
     ["adaptation", "generation"],
     ["reports"],

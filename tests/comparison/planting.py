@@ -13,27 +13,26 @@ from random import Random
 
 import numpy as np
 
-from webnn_py.backends.numpy.primitives import NUMPY
 from webnn_py.cli.models import open_model
 from webnn_py.comparison.comparing import build_report
 from webnn_py.devices import open_device
 from webnn_py.devices.cpu import CPU
 from webnn_py.devices.local import CPU_ENGINE, Assignment, LocalDevice
-from webnn_py.devices.npu.arithmetic import Arithmetic, NpuEngine
+from webnn_py.devices.npu.arithmetic import Rounding
 from webnn_py.devices.npu.device import npu_with
+from webnn_py.devices.npu.engine import engine_with
 from webnn_py.evaluation.criterion import Criterion
 from webnn_py.evaluation.evidence import Evidence
 from webnn_py.evaluation.inputs import InputSets
 from webnn_py.evaluation.subjects import WideSubject
 from webnn_py.formats.target import Target
 from webnn_py.graph.nodes import Node, Value, part_of
-from webnn_py.kernels import SHARED_KERNELS
 from webnn_py.operators.activations import Linear
 from webnn_py.operators.elementwise import Add
 
 HALF = open_device("npu:float16")
 FLUSHING = npu_with("npu", {"extends": "npu:float16", "arithmetic": {"flushSubnormals": True}})
-NARROW = NpuEngine("npu", NUMPY, SHARED_KERNELS, Arithmetic(True, "float16"))
+NARROW = engine_with((Rounding("float16", "float16", "float16"),) * 3)
 
 
 def followed_by(graph, label, *steps):

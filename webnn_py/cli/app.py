@@ -24,6 +24,7 @@ from webnn_py.cli.output import (
     print_warning,
     stderr,
 )
+from webnn_py.cli.probe import probe_device
 from webnn_py.cli.run import run_model
 from webnn_py.cli.test import run_tests
 from webnn_py.errors import NotSupportedError, WebNNError, out_of_memory
@@ -46,6 +47,7 @@ app.command("js")(run_javascript)
 app.command("node", context_settings={"allow_interspersed_args": False})(run_in_node)
 app.command("generate")(generate_table)
 app.command("fuzz")(fuzz_device)
+app.command("probe")(probe_device)
 app.command("devices")(list_devices)
 
 

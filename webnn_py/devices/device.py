@@ -41,6 +41,8 @@ class Device(ABC):
     has_builder: bool = field(default=False, kw_only=True)
     # What the builder accepts. Nodes that fall back are within these.
     limits: Limits = field(default_factory=Limits, kw_only=True)
+    # An emulated device that rounds as this one was found to, if that is other than the types say.
+    twin: "Device | None" = field(default=None, kw_only=True)
     # Whether it is held to this project's answers where the specification gives none.
     is_ours: ClassVar[bool] = False
     # Whether it takes every graph within its limits, so that it need not be asked.
@@ -121,7 +123,7 @@ class Stepper:
     This one compiles a node as a graph of its own, which every device can do."""
 
     def __init__(self, device: Device, graph: Graph) -> None:
-        self._device = device
+        self._device, self._twin = device, device.twin and device.twin.stepper(graph)
         self._compiled: dict[int, tuple[Executable, Graph]] = {}
 
     def reads(self, node: Node[Any]) -> list[Value]:
@@ -129,15 +131,21 @@ class Stepper:
         return node.given_inputs
 
     def precision(self, node: Node[Any], data_type: str) -> str:
-        """The type in which the node holds values of the given type."""
-        return data_type
+        """The narrowest type in which the node holds values of the given type."""
+        return self._twin.precision(node, data_type) if self._twin else data_type
+
+    def result_type(self, node: Node[Any], data_type: str) -> str:
+        """The type to which it rounds its results, which may be wider than its operands'."""
+        return self._twin.result_type(node, data_type) if self._twin else data_type
 
     def accumulator(self, node: Node[Any]) -> str | None:
         """The type of the node's running sum, where that is known to be narrow."""
-        return None
+        return self._twin.accumulator(node) if self._twin else None
 
     def hold(self, node: Node[Any], value: Value, x: NDArray) -> NDArray:
         """What is left of an array once the node has read or written it as this value."""
+        if self._twin:
+            return self._twin.hold(node, value, x)
         return x.astype(value.descriptor.type.dtype, copy=False)
 
     def run(self, node: Node[Any], live: Mapping[Value, NDArray]) -> list[NDArray]:

@@ -101,13 +101,17 @@ class EngineStepper(Stepper):
     def precision(self, node: Node[Any], data_type: str) -> str:
         return self._assignments[node.index].engine.precision(data_type)
 
+    def result_type(self, node: Node[Any], data_type: str) -> str:
+        return self._assignments[node.index].engine.result_type(data_type)
+
     def accumulator(self, node: Node[Any]) -> str | None:
         return self._assignments[node.index].engine.accumulator(node)
 
     def hold(self, node: Node[Any], value: Value, x: NDArray) -> NDArray:
-        x = super().hold(node, value, x)
-        store = self._assignments[node.index].engine.widening(Width.STORED, value)
-        return np.asarray(store(x)) if store else x
+        x = x.astype(value.descriptor.type.dtype, copy=False)
+        engine, is_read = self._assignments[node.index].engine, value in node.inputs
+        store = engine.widening(Width.STORED, value) if is_read else engine.storing(value)
+        return np.asarray(store(x), x.dtype) if store else x
 
     def run(self, node: Node[Any], live: Mapping[Value, NDArray]) -> list[NDArray]:
         node, engine, _ = self._assignments[node.index]

@@ -61,8 +61,15 @@ class Engine:
         return self.backend
 
     def precision(self, data_type: str) -> str:
-        """The type to which this engine rounds results of the given type."""
+        """The narrowest type to which this engine rounds operands or results of the given type."""
         return data_type
+
+    def result_type(self, data_type: str) -> str:
+        return data_type
+
+    def storing(self, value: Value) -> Conversion | None:
+        """What it does to a result beyond rounding it to the value's own type."""
+        return None
 
     def accumulator(self, node: Node[Any]) -> str | None:
         """The type of the node's running sum, if that is narrower than its kernel asks for."""

@@ -1,97 +1,84 @@
-"""How an emulated NPU rounds, overflows and accumulates."""
+"""What a profile says of rounding, overflow and sums, for each operator and type."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache
-from typing import Any
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
-import numpy as np
+from webnn_py.graph.names import camel_case, snake_case
+from webnn_py.graph.nodes import Graph, Node, Value
+from webnn_py.operators.base import Operator
+from webnn_py.operators.limits import ANY
 
-from webnn_py.backends.numpy.primitives import NUMPY, NumpyBackend
-from webnn_py.graph.data_types import DATA_TYPES
-from webnn_py.graph.nodes import Node, Value
-from webnn_py.kernels.base import Kernel, Width
-from webnn_py.kernels.primitives import Array, Backend
-from webnn_py.runtime.engine import Conversion, Engine
+FUSIONS = ("nothing", "elementWise", "everything")
 
 
-@dataclass(frozen=True)
-class Arithmetic:
-    float32_as_float16: bool = False
+class Rounding(NamedTuple):
+    """How one operator treats the floats of one type."""
+
+    operands: str
+    results: str
     accumulator: str = "float32"
+    # To the 16-bit types. An accumulator always takes the nearest.
+    rounding: str = "nearestEven"
     overflow: str = "infinity"
     flush_subnormals: bool = False
 
-    def precision(self, data_type: str) -> str:
-        return "float16" if self.float32_as_float16 and data_type == "float32" else data_type
+    @property
+    def narrowest(self) -> str:
+        """By range, which is what makes a value overflow or vanish."""
+        return min(self.operands, self.results, key=lambda t: (t != "float16", t != "bfloat16"))
+
+    def changes_from(self, other: "Rounding") -> dict[str, Any]:
+        """As a profile spells them."""
+        pairs = self._asdict().items()
+        return {camel_case(key): value for key, value in pairs if value != getattr(other, key)}
 
 
-@cache
-def _storing(arithmetic: Arithmetic, precision: str, carrier: str) -> Conversion:
-    """Round floats as the hardware stores them, and hand them on in the carrier type."""
-    info = DATA_TYPES[precision]
-    dtype = np.float64 if carrier == "float64" else DATA_TYPES[carrier].dtype
-
-    def store(x: Array) -> Array:
-        if arithmetic.overflow == "saturate":
-            x = np.clip(x, -info.largest, info.largest)
-        is_quick = x.dtype != np.float16 and precision == "float16"
-        x = NUMPY.convert(x, precision) if is_quick else x.astype(info.dtype, copy=False)
-        if arithmetic.flush_subnormals:
-            x = x * (np.abs(x) >= info.smallest_normal)
-        return x.astype(dtype, copy=False)
-
-    return store
+def family_of(operator: type[Operator]) -> str:
+    return operator.__module__.rpartition(".")[2]
 
 
-class _HalfAccumulator(NumpyBackend):
-    """Sums that add one term at a time, in order, to a float16 total."""
+class Arithmetic:
+    """A profile's `arithmetic`."""
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.matmul = self._matmul
+    def __init__(self, settings: Mapping[str, Any]) -> None:
+        self._settings = settings
+        self._found: dict[tuple[type[Operator], str], Rounding] = {}
+        self.float32_as_float16 = bool(settings.get("float32AsFloat16"))
+        self.fuses = {self.fusion("float32"), self.fusion("float16")} != {"nothing"}
 
-    def _matmul(self, a: Array, b: Array) -> Array:
-        shape = (*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1])
-        total = np.zeros(shape, np.float16)
-        for k in range(a.shape[-1]):
-            total = (total + a[..., :, k, None] * b[..., None, k, :]).astype(np.float16)
-        return total.astype(a.dtype)
+    def rounding(self, operator: type[Operator], data_type: str) -> Rounding:
+        """Each setting overrides the more general ones."""
+        if (operator, data_type) not in self._found:
+            general, table = self._settings, self._settings.get(data_type, {})
+            held = "float16" if self.float32_as_float16 and data_type == "float32" else data_type
+            given = {key: general[key] for key in general.keys() & {"overflow", "flushSubnormals"}}
+            if held == "float16" == general.get("accumulator"):
+                given["accumulator"] = held
+            for key in (ANY, family_of(operator), getattr(operator, "name", "")):
+                given |= table.get(key, {})
+            named = {snake_case(key): value for key, value in given.items()}
+            self._found[operator, data_type] = Rounding(held, held)._replace(**named)
+        return self._found[operator, data_type]
 
-    def cumsum(self, x: Array, axis: int) -> Array:
-        return np.add.accumulate(x.astype(np.float16), axis).astype(x.dtype)
+    def fusion(self, data_type: str) -> str:
+        return str(self._settings.get(data_type, {}).get("fuses", FUSIONS[0]))
 
-    def sum(self, x: Array, axes: Sequence[int]) -> Array:
-        shape = [1 if axis in axes else size for axis, size in enumerate(x.shape)]
-        terms = np.moveaxis(x, sorted(axes), range(len(axes))).reshape(-1, math.prod(shape))
-        return self.cumsum(terms, 0)[-1].reshape(shape)
-
-
-_HALF_ACCUMULATOR = _HalfAccumulator()
-
-
-@dataclass(frozen=True)
-class NpuEngine(Engine):
-    """Each float that enters or leaves a node passes through the hardware's storage."""
-
-    arithmetic: Arithmetic
-
-    def precision(self, data_type: str) -> str:
-        return self.arithmetic.precision(data_type)
-
-    def accumulator(self, node: Node[Any]) -> str | None:
-        precisions = {self.arithmetic.accumulator, self.precision(node.output.data_type)}
-        return "float16" if node.op.sums and precisions == {"float16"} else None
-
-    def primitives(self, node: Node[Any]) -> Backend:
-        return _HALF_ACCUMULATOR if self.accumulator(node) else self.backend
-
-    def widening(self, width: Width, value: Value) -> Conversion | None:
-        data_type = value.descriptor.data_type
-        if not value.descriptor.type.is_float:
-            return None
-        return _storing(self.arithmetic, self.precision(data_type), width.value or data_type)
-
-    def rounding(self, kernel: Kernel, value: Value) -> Conversion | None:
-        return self.widening(Width.STORED, value) or super().rounding(kernel, value)
+    def fused_values(self, graph: Graph) -> set[Value]:
+        """Those that pass from node to node without being rounded."""
+        if not self.fuses:
+            return set()
+        users: dict[Value, list[Node[Any]]] = defaultdict(list)
+        for node in graph.nodes:
+            for value in (*node.given_inputs, *node.outputs):
+                users[value].append(node)
+        inner = {value for node in graph.nodes for value in node.outputs} - {
+            *graph.outputs.values()
+        }
+        return {
+            value
+            for value in inner
+            for fusion in [self.fusion(value.descriptor.data_type)]
+            if fusion == "everything"
+            or (fusion == "elementWise" and all(n.op.is_element_wise for n in users[value]))
+        }

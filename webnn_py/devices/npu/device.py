@@ -10,13 +10,14 @@ from webnn_py.backends.numpy.primitives import NUMPY
 from webnn_py.devices.device import Kept
 from webnn_py.devices.local import CPU_KERNELS, Assignment, LocalDevice
 from webnn_py.devices.npu import integers
-from webnn_py.devices.npu.arithmetic import Arithmetic, NpuEngine
+from webnn_py.devices.npu.arithmetic import Arithmetic, Rounding
+from webnn_py.devices.npu.engine import FLOAT_TYPES, engine_with
 from webnn_py.devices.npu.profile import SHIPPED, Profile, settings
 from webnn_py.files import read_json
-from webnn_py.graph.names import snake_case
 from webnn_py.graph.nodes import Graph, Node
-from webnn_py.kernels import SHARED_KERNELS
 from webnn_py.kernels.base import KernelTable
+from webnn_py.operators import OPERATORS
+from webnn_py.operators.base import Operator
 from webnn_py.operators.conversion import DequantizeLinear, QuantizeLinear
 from webnn_py.operators.limits import ANY, Limits
 from webnn_py.runtime.engine import Engine
@@ -31,6 +32,7 @@ _EXACT_ENGINE = Engine(
 class Npu(LocalDevice):
     profile: Profile
     hardware: Limits
+    arithmetic: Arithmetic
     # Labels of nodes, and their places in the graph as it was built.
     kept: frozenset[str | int]
 
@@ -62,6 +64,8 @@ class Npu(LocalDevice):
 
     def assign(self, graph: Graph) -> dict[int, Assignment]:
         assignments = super().assign(graph)
+        if self.engine is not _EXACT_ENGINE:
+            self._give_own_engines(assignments, graph)
         for joined, parts in integers.integer_patterns(graph):
             if all(map(self._takes_in_integers, parts)):
                 # Only a comparison runs the parts; a plan prunes them.
@@ -69,21 +73,38 @@ class Npu(LocalDevice):
                     assignments[node.index] = Assignment(node, _EXACT_ENGINE)
         return assignments
 
+    def _give_own_engines(self, assignments: dict[int, Assignment], graph: Graph) -> None:
+        fused, engines = self.arithmetic.fused_values(graph), cache(engine_with)
+        for node, _, reason in assignments.values():
+            fused.difference_update((*node.inputs, *node.outputs) if reason else ())
+        for index, (node, _, reason) in assignments.items():
+            if not reason:
+                own = frozenset(fused.intersection((*node.given_inputs, *node.outputs)))
+                engine = engines(_roundings(self.arithmetic, type(node.op)), own)
+                assignments[index] = Assignment(node, engine)
+
+
+def _roundings(arithmetic: Arithmetic, operator: type[Operator]) -> tuple[Rounding, ...]:
+    return tuple(arithmetic.rounding(operator, data_type) for data_type in FLOAT_TYPES)
+
 
 def npu_with(name: str, profile: Profile) -> Npu:
     """The device for a checked profile."""
     chosen = settings(profile)
-    arithmetic = Arithmetic(**{snake_case(k): v for k, v in chosen.get("arithmetic", {}).items()})
+    arithmetic = Arithmetic(chosen.get("arithmetic", {}))
     hardware = Limits(chosen.get("limits", {ANY: {}}), arithmetic.float32_as_float16)
-    only_rounds = arithmetic == Arithmetic(float32_as_float16=True)
-    engine = NpuEngine("npu", NUMPY, SHARED_KERNELS, arithmetic, generates=only_rounds)
+    roundings = {_roundings(arithmetic, operator) for operator in OPERATORS.values()}
+    is_exact = roundings == {_roundings(Arithmetic({}), Operator)} and not arithmetic.fuses
+    # It gives the storage, and says whether any node may have a generated kernel.
+    engine = max(map(engine_with, roundings), key=lambda engine: engine.generates)
     return Npu(
         "npu",
         f"{name}: emulated on the CPU",
-        _EXACT_ENGINE if arithmetic == Arithmetic() else engine,
+        _EXACT_ENGINE if is_exact else engine,
         limits=hardware if chosen.get("unsupported") == "refuse" else Limits(),
         profile={"extends": name} if name in SHIPPED else profile,
         hardware=hardware,
+        arithmetic=arithmetic,
         kept=frozenset(chosen.get("keepFloat32", ())),
     )
 

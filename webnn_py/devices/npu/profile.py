@@ -4,6 +4,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from webnn_py.devices.npu.arithmetic import family_of
 from webnn_py.files import check_schema, data_error, read_json, suggestion
 from webnn_py.graph.data_types import DATA_TYPES
 from webnn_py.graph.names import camel_case
@@ -12,6 +13,7 @@ from webnn_py.operators.limits import ANY, BOUNDARIES
 
 Profile: TypeAlias = dict[str, Any]
 
+_ROUNDED = {ANY, "fuses", *OPERATORS, *map(family_of, OPERATORS.values())}
 _FOLDER = Path(__file__).parent / "profiles"
 SHIPPED = {"npu": _FOLDER / "npu.json", "npu:float16": _FOLDER / "npu-float16.json"}
 
@@ -34,6 +36,11 @@ def check_profile(document: Any, path: Path) -> Profile:
     for name, entry in limits.items():
         if isinstance(entry, dict):
             _check_entry(name, entry, path, [*place, name])
+    for data_type in () if is_dump else ("float32", "float16"):
+        for name in document.get("arithmetic", {}).get(data_type, ()):
+            if name not in _ROUNDED:
+                cause = f"{name!r} is no operator or family{suggestion(name, _ROUNDED)}"
+                raise data_error(path, ["arithmetic", data_type], cause)
     return {"limits": document, "unsupported": "refuse"} if is_dump else dict(document)
 
 

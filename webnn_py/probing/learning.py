@@ -1,0 +1,196 @@
+"""Learning a device's arithmetic from outside, and checking what was learnt."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from webnn_py.devices.device import Device
+from webnn_py.devices.npu.arithmetic import FUSIONS
+from webnn_py.devices.npu.device import npu_with
+from webnn_py.errors import WebNNError
+from webnn_py.evaluation.refusals import past_limits
+from webnn_py.evaluation.subjects import WideSubject
+from webnn_py.graph.data_types import NDArray
+from webnn_py.graph.nodes import Graph
+from webnn_py.probing.chains import CHECKS, NEIGHBOURS, Recipe, drawn
+from webnn_py.probing.fitting import (
+    Fit,
+    all_roundings,
+    answers,
+    best_fitting,
+    fit_operator,
+    words_for,
+)
+from webnn_py.probing.probes import float_operators
+from webnn_py.probing.summary import Entry, entries_for
+
+PROBED_TYPES = ("float32", "float16")
+# Those that an engine would be the first to compute narrowly.
+_TELLING = ("matmul", "conv2d", "add", "softmax", "reduceMean")
+# A check's errors count as alike within this factor, or if both are float32's own.
+_ALIKE, _NEGLIGIBLE = 2, 1e-5
+_PROBLEMS = {
+    "refused": "not probed, as the device refused",
+    "crashed": "not probed, as the device crashed or hung on",
+    "unexplained": "no setting gives the results of",
+}
+
+
+class Check(NamedTuple):
+    """The errors are root mean squares against `reference`, over that of its values."""
+
+    graph: str
+    data_type: str
+    device_error: float
+    profile_error: float
+    same_bits: float
+
+    @property
+    def is_alike(self) -> bool:
+        low, high = sorted([self.device_error, self.profile_error])
+        return high <= max(_ALIKE * low, _NEGLIGIBLE)
+
+
+@dataclass
+class Learnt:
+    """Of the nodes of one type. `unsettled` has what is not expressed or is open, in sentences."""
+
+    entries: list[Entry]
+    fusion: str
+    unsettled: list[str]
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        table: dict[str, Any] = {e.key: e.changes for e in self.entries if e.changes}
+        return table | ({"fuses": self.fusion} if self.fusion != FUSIONS[0] else {})
+
+
+@dataclass
+class Probed:
+    device: Device
+    by_type: dict[str, Learnt]
+    checks: list[Check]
+
+    @property
+    def unsettled(self) -> list[str]:
+        return [f"{key}: {line}" for key, one in self.by_type.items() for line in one.unsettled]
+
+    @property
+    def profile(self) -> dict[str, Any]:
+        return {
+            "version": 1,
+            "probed": {
+                "device": self.device.description,
+                "date": datetime.now(UTC).isoformat(timespec="seconds"),
+                "unsettled": self.unsettled,
+                "checks": [
+                    {key: x if x == x else None for key, x in check._asdict().items()}
+                    for check in self.checks
+                ],
+            },
+            "arithmetic": {key: learnt.settings for key, learnt in self.by_type.items()},
+            "unsupported": "refuse",
+            "limits": self.device.limits.to_dict(),
+        }
+
+
+def probe(device: Device, on_probe: Callable[[str], None] = lambda _: None) -> Probed:
+    by_type, checks = {}, list[Check]()
+    with np.errstate(all="ignore"):
+        for data_type in PROBED_TYPES:
+            by_type[data_type] = learnt = _learn(device, data_type, on_probe)
+            checks += _checks(device, data_type, learnt)
+    return Probed(device, by_type, checks)
+
+
+def calibrated(device: Device) -> Device:
+    """The device with its `twin`, if a quick probe shows that it computes float32 narrowly."""
+    if device.is_ours or device.twin:
+        return device
+    with np.errstate(all="ignore"):
+        fits = (fit_operator(device, name, "float32", is_quick=True) for name in _TELLING)
+        if all(not fit.roundings or all_roundings("float32")[0] in fit.roundings for fit in fits):
+            return device
+        return replace(device, twin=_emulation("float32", _learn(device, "float32").settings))
+
+
+def _emulation(data_type: str, settings: Mapping[str, Any]) -> Device:
+    return npu_with("the profile", {"arithmetic": {data_type: settings}})
+
+
+def _learn(
+    device: Device, data_type: str, on_probe: Callable[[str], None] = lambda _: None
+) -> Learnt:
+    fits = {}
+    for name in float_operators():
+        on_probe(f"{name} in {data_type}")
+        fits[name] = fit_operator(device, name, data_type)
+    if not any(fit.roundings for fit in fits.values()):
+        return Learnt([], FUSIONS[0], list(_shortfalls(fits)))
+    learnt = Learnt(entries_for(fits, data_type), FUSIONS[0], list(_shortfalls(fits)))
+    for entry in learnt.entries:
+        if entry.open:
+            learnt.unsettled.append(
+                f"for {entry.key}, the probes left open {', '.join(entry.open)}"
+            )
+    fusions = list(FUSIONS)
+    for title, graph, inputs, actual in _runs(device, NEIGHBOURS, data_type, learnt):
+        emulate = partial(_when_fused, data_type, learnt.settings, graph, inputs)
+        if fitting := best_fitting([actual], {fusion: fusion for fusion in fusions}, emulate):
+            fusions = fitting
+        else:
+            learnt.unsettled.append(f"no setting gives the results of {title}")
+    learnt.fusion = fusions[0]
+    return learnt
+
+
+def _when_fused(
+    data_type: str, settings: dict[str, Any], graph: Graph, inputs: dict[str, NDArray], fusion: str
+) -> list[NDArray]:
+    return [_emulation(data_type, settings | {"fuses": fusion}).compute(graph, inputs)["y"]]
+
+
+def _shortfalls(fits: Mapping[str, Fit]) -> Iterator[str]:
+    names: dict[str, list[str]] = defaultdict(list)
+    for name, fit in fits.items():
+        if fit.problem in _PROBLEMS:
+            names[_PROBLEMS[fit.problem]].append(name)
+        for regime in dict.fromkeys(fit.unexplained):
+            names[f"on {regime}, no setting gives the results of"].append(name)
+    return (f"{words} {', '.join(operators)}" for words, operators in names.items())
+
+
+def _runs(
+    device: Device, recipes: Mapping[str, Recipe], data_type: str, learnt: Learnt
+) -> Iterator[tuple[str, Graph, dict[str, NDArray], NDArray]]:
+    """Each graph that the device runs, with its inputs and the device's output."""
+    for title, recipe in recipes.items():
+        graph, inputs = drawn(recipe, data_type)
+        try:
+            if past_limits(graph, device.limits):
+                learnt.unsettled.append(f"not probed, as it is outside the limits: {title}")
+                continue
+            (actual,) = answers(device, graph)(inputs)
+        except WebNNError as error:
+            learnt.unsettled.append(f"{_PROBLEMS[words_for(error)]} {title}")
+        else:
+            yield title, graph, inputs, actual
+
+
+def _checks(device: Device, data_type: str, learnt: Learnt) -> Iterator[Check]:
+    emulation = _emulation(data_type, learnt.settings)
+    recipes = CHECKS if learnt.entries else {}
+    for title, graph, inputs, actual in _runs(device, recipes, data_type, learnt):
+        exact = WideSubject(graph).outputs(inputs)[0].astype(np.float64)
+        emulated = emulation.compute(graph, inputs)["y"]
+        errors = (np.linalg.norm(y - exact) / np.linalg.norm(exact) for y in (actual, emulated))
+        figures = (float(f"{x:.3g}") for x in (*errors, np.mean(actual == emulated)))
+        check = Check(title, data_type, *figures)
+        if not check.is_alike:
+            learnt.unsettled.append(f"the profile mispredicts the error of {title}")
+        yield check
