@@ -49,9 +49,6 @@ class Folder:
         # What became of an old finding when it was run again, by its path.
         self.states: dict[Path | None, str] = {}
 
-    def knows(self, kind: str, key: str) -> bool:
-        return any((known.kind, known.key) == (kind, key) for known in self.old + self.new)
-
     def add(self, finding: FuzzFinding) -> FuzzFinding:
         """Write it under a name that no file has, and give it with its path."""
         digest = hashlib.sha256(finding.key.encode()).hexdigest()[:6]

@@ -63,10 +63,10 @@ class Search:
         failure = self._try(solution)
         if failure and failure.kind == kind:
             found = self._discovery(solution, failure)
-            self._causes.append(found.cause)
-            self._causes += [lack.cause for lack in self._lacks(solution, failure)]
-            if not is_shrunk:
-                self._causes.append(self._shrunk(self._isolated(found)).cause)
+            lacks = self._lacks(solution, failure)
+            if not is_shrunk and not lacks:
+                found = self._shrunk(self._isolated(found))
+            self._causes += [known.cause for known in [found, *lacks]]
         return failure
 
     def advance(self) -> list[Discovery]:
