@@ -179,3 +179,77 @@ def test_a_quantized_gemm_with_zero_points_factors_and_a_fractional_bias(x_scale
 
     exact = 3 * ((x + 1) * np.array(x_scale)) @ ((weights - 3) * 2.0) + 2 * bias
     assert run("npu", make, x=x).tolist() == (exact * 4 + 7).tolist()
+
+
+def single(*values):
+    return np.array(values, np.float32)
+
+
+@pytest.mark.parametrize(
+    ("table", "operator", "inputs", "expected"),
+    [
+        ({"*": {"results": "bfloat16"}}, "add", [single(256), single(1.5)], 258),
+        ({"*": {"operands": "bfloat16"}}, "add", [single(257), single(0.5)], 256.5),
+        ({"*": {"results": "bfloat16"}}, "mul", [single(300), single(300)], 90112),
+        (
+            {"add": {"results": "bfloat16", "rounding": "towardZero"}},
+            "add",
+            [single(-256), single(-1.5)],
+            -256,
+        ),
+        (
+            {"mul": {"results": "float16", "rounding": "towardZero"}},
+            "mul",
+            [single(300), single(300)],
+            65504,
+        ),
+        (
+            {"*": {"results": "float16"}, "elementwise": {"results": "float32"}},
+            "add",
+            [single(2048), single(1)],
+            2049,
+        ),
+        (
+            {"elementwise": {"results": "float16"}, "add": {"overflow": "saturate"}},
+            "add",
+            [single(6e4), single(6e4)],
+            65504,
+        ),
+        (
+            {"matrices": {"accumulator": "bfloat16"}},
+            "matmul",
+            [single([1] * 300), single([1] * 300).T],
+            256,
+        ),
+        ({"reductions": {"accumulator": "bfloat16"}}, "reduce_sum", [single(*[1] * 300)], 256),
+    ],
+)
+def test_settings_by_operator_and_family(npu, table, operator, inputs, expected):
+    assert apply(npu(arithmetic={"float32": table}), operator, *inputs).item() == expected
+
+
+@pytest.mark.parametrize(
+    ("fuses", "direct", "moved"), [("nothing", 0, 0), ("elementWise", 1, 0), ("everything", 1, 1)]
+)
+@pytest.mark.parametrize("data_type", ["float32", "float16"])
+def test_fused_neighbours_round_nothing_between_them(npu, data_type, fuses, direct, moved):
+    def make(b, x, y):
+        sums = b.add(x, y), b.reshape(b.add(y, x), [1])
+        return b.concat([b.sub(total, x) for total in sums], 0)
+
+    table = {"*": {"operands": "float16", "results": "float16"}, "fuses": fuses}
+    x, y = (np.array([value], data_type) for value in (2048, 1))
+    assert run(npu(arithmetic={data_type: table}), make, x=x, y=y).tolist() == [direct, moved]
+
+
+@pytest.mark.parametrize(
+    ("arithmetic", "words"),
+    [
+        ({"float32": {"matmull": {}}}, "'matmull' is no operator or family.*matmul"),
+        ({"float32": {"*": {"operand": "bfloat16"}}}, "operands"),
+        ({"float16": {"*": {"results": "float32"}}}, "bfloat16"),
+    ],
+)
+def test_a_mistake_in_those_settings_is_named(npu, arithmetic, words):
+    with pytest.raises(DataError, match=words):
+        ml.create_context(device_type=npu(arithmetic=arithmetic))

@@ -30,6 +30,7 @@ class Fit:
 
     roundings: list[Rounding] = field(default_factory=list)
     problem: str = ""
+    message: str = ""
     # The kinds of data on which none fits.
     unexplained: list[str] = field(default_factory=list)
 
@@ -48,7 +49,7 @@ def answers(device: Device, graph: Graph) -> Callable[[Mapping[str, NDArray]], l
     return lambda inputs: list(device.run(executable, graph, inputs).values())
 
 
-def words_for(error: Exception) -> str:
+def problem_of(error: Exception) -> str:
     """What became of one probe. The device being gone for good is no answer to a probe."""
     if isinstance(error, NotSupportedError) and not isinstance(error, RefusalError):
         raise error
@@ -80,7 +81,7 @@ def fit_operator(device: Device, name: str, data_type: str, is_quick: bool = Fal
             if is_quick and regime == ORDINARY:
                 break
     except WebNNError as error:
-        return Fit(problem=words_for(error))
+        return Fit(problem=problem_of(error), message=str(error))
     return fit
 
 

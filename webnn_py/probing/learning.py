@@ -24,7 +24,7 @@ from webnn_py.probing.fitting import (
     answers,
     best_fitting,
     fit_operator,
-    words_for,
+    problem_of,
 )
 from webnn_py.probing.probes import float_operators
 from webnn_py.probing.summary import Entry, entries_for
@@ -157,12 +157,16 @@ def _when_fused(
 
 def _shortfalls(fits: Mapping[str, Fit]) -> Iterator[str]:
     names: dict[str, list[str]] = defaultdict(list)
+    examples: dict[str, str] = {}
     for name, fit in fits.items():
         if fit.problem in _PROBLEMS:
             names[_PROBLEMS[fit.problem]].append(name)
+            examples.setdefault(_PROBLEMS[fit.problem], fit.message and f" ({fit.message})")
         for regime in dict.fromkeys(fit.unexplained):
             names[f"on {regime}, no setting gives the results of"].append(name)
-    return (f"{words} {', '.join(operators)}" for words, operators in names.items())
+    for words, operators in names.items():
+        listed = "every operator" if len(operators) == len(fits) else ", ".join(operators)
+        yield f"{words} {listed}{examples.get(words, '')}"
 
 
 def _runs(
@@ -177,7 +181,7 @@ def _runs(
                 continue
             (actual,) = answers(device, graph)(inputs)
         except WebNNError as error:
-            learnt.unsettled.append(f"{_PROBLEMS[words_for(error)]} {title}")
+            learnt.unsettled.append(f"{_PROBLEMS[problem_of(error)]} {title}")
         else:
             yield title, graph, inputs, actual
 

@@ -75,7 +75,6 @@ _CALLS: dict[str, dict[str, Any]] = {
     "linear": {"alpha": 0.75, "beta": 0},
     "leakyRelu": {"alpha": 3 / 256},
     "hardSigmoid": {"alpha": 3 / 16},
-    "cast": {"dataType": "float32"},
     "where": {"condition": np.uint8(_indices(*ROWS) % 2)},
     "quantizeLinear": {"scale": 2.0**-7, "zeroPoint": np.zeros((1, 1), np.uint8)},
     "concat": {"axis": 0},
@@ -115,7 +114,7 @@ def probe_graph(name: str, data_type: str) -> Graph:
     }
     if issubclass(operator, Reduction):
         values |= {"input": (64, 32), "axes": [1]}
-    given = values | _CALLS.get(name, {})
+    given = values | _CALLS.get(name, {"dataType": data_type} if name == "cast" else {})
 
     def operand(key: str, value: Any) -> Any:
         if key == "inputs":
