@@ -193,7 +193,7 @@ def test_a_hang_is_shrunk_with_a_short_timeout_and_not_drawn_again(whole, fuzz, 
     whole.faults.append(hanging("long"))
     hasty = replace(whole, faults=[hanging("short")])
     monkeypatch.setattr(type(whole), "with_timeout", lambda *_: hasty)
-    assert fuzz("erf", "sin")[1] == ["crashed: erf"]
+    assert fuzz("erf", "sin")[1] == ["crashed: erf: hung"]
     assert waits.count("long") == 2 and "short" in waits
 
 

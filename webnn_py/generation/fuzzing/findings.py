@@ -19,6 +19,7 @@ from webnn_py.generation.tables import table_entry
 from webnn_py.operators.limits import Limits
 
 _GIST_CHARACTERS = 100
+_ENDING = re.compile(r"\bSIG[A-Z]+|\bhung\b|exited with status \d+")
 # An exception's class, and places in an engine's source.
 _NOISE = re.compile(r"^\w*Error:|(Exception from | at )?\S+\.(c|cc|cpp|h|hpp|rs):\d+:?")
 
@@ -54,6 +55,8 @@ def _gist(failure: Failure) -> str:
     """Each layer of an engine puts its words before those of the one below, which knows most."""
     if MISSHAPEN in failure.message:
         return "a result of another shape or type"
+    if not failure.words and (ending := _ENDING.search(failure.message)):
+        return ending[0]
     words = " ".join(_NOISE.sub("", failure.words).split())
     if len(words) <= _GIST_CHARACTERS:
         return words
