@@ -38,11 +38,13 @@ from webnn_py.evaluation.inputs import Feeds, InputSets, sizing_for
 from webnn_py.evaluation.refusals import past_limits
 from webnn_py.evaluation.sizing import Running
 from webnn_py.evaluation.subjects import Subject
+from webnn_py.evaluation.ties import has_steps
 from webnn_py.evaluation.words import error_text, name_of
 from webnn_py.graph.nodes import Graph, Node
 from webnn_py.operators.arguments import refuse, to_bool
 from webnn_py.operators.conversion import Cast
 from webnn_py.operators.movement import Concat, Identity
+from webnn_py.probing import calibrated
 
 _MAX_REPAIRS = 4
 _MAX_CAUSES = 3
@@ -126,6 +128,8 @@ class _Proof:
     # The set whose graph the causes are in.
     examined: int = 0
     is_excused: bool = False
+    # Whether it fails, and would also on a faultless device that rounds alike.
+    is_rounding: bool = False
 
     @property
     def error(self) -> float:
@@ -155,7 +159,8 @@ class Job:
         if self.float16 and "float16" not in self.device.limits.boundary("constant").types:
             raise UnfitError(f"float16 was asked for, but {title_of(self.device)} takes no float16")
         with Call("adapt"), np.errstate(all="ignore"):
-            halving = HalfFitting(self.device, self.evidence, self.float16)
+            self.device = calibrated(self.device)
+            self._halving = halving = HalfFitting(self.device, self.evidence, self.float16)
             halving.measure_early()
             before = self._scores_before()
             proof = self._best_proof(halving, before)
@@ -170,12 +175,17 @@ class Job:
 
     def _best_proof(self, halving: HalfFitting, before: Sequence[Score] | None) -> _Proof:
         if not halving.is_needed:
-            return self._proved(AdaptationPlan(), before)
+            proof = self._proved(halving.plain, before)
+            if halving.coarse and not self._holds(proof):
+                changes = (one.changes(self._originals) for one in (halving.plain, halving.joined))
+                if next(changes) != next(changes):
+                    return self._best_of([proof, self._proved(halving.joined)])
+            return proof
         plain, is_safe = None, False
         is_accurate = before is not None and error_of(*before) <= self._bound
         may_stay = is_accurate and halving.has_halves  # It may have been adapted already.
         if may_stay or (not halving.must_convert and (is_accurate or before is None)):
-            plain = self._proved(AdaptationPlan(), before)
+            plain = self._proved(halving.plain, before)
             is_safe = (
                 self._holds(plain) and halving.has_headroom() and self._search(plain).stays_finite()
             )
@@ -270,7 +280,7 @@ class Job:
     def _accepted(self, halving: HalfFitting) -> _Proof:
         """A search follows a smooth metric, and goes no further than the user's one needs."""
         evidence, criterion = self.evidence, self.evidence.criterion
-        trials = self.device if self.device.compiles_quickly else CPU
+        trials = self.device if self.device.compiles_quickly else self.device.twin or CPU
         guide = criterion if criterion.is_smooth else criterion.smoothed(math.inf)
         for _ in range(_MAX_TRIES):
             plan = halving.fitted(guide, trials, self.is_edited)
@@ -296,9 +306,29 @@ class Job:
             plan = fitting.plan
             scores = before if before and self._changes_nothing(plan) else self._scores(plan)
             proofs.append(proof := _Proof(plan, plan.changes(self._originals), scores, fitting.box))
-            if self._holds(proof) or not fitting.avoid(*self._diagnose(proof)):
+            if self._holds(proof):
                 break
+            proof.is_rounding = self._is_rounding(plan)
+            if proof.is_rounding and self._needs_no_diagnosis(proof):
+                break
+            original, faults = self._diagnose(proof)
+            if (proof.is_rounding and self.device.twin) or not fitting.avoid(original, faults):
+                break
+        return self._best_of(proofs)
+
+    def _best_of(self, proofs: Sequence[_Proof]) -> _Proof:
         return min(proofs, key=lambda proof: (not self._holds(proof), proof.error))
+
+    def _is_rounding(self, plan: AdaptationPlan) -> bool:
+        if twin := self.device.twin:
+            return error_of(*self.evidence.all_scores(plan.on(twin))) > self._bound
+        return self.device.is_ours
+
+    def _needs_no_diagnosis(self, proof: _Proof) -> bool:
+        """Where every node loses digits, none is the cause. But a NaN has one, and near ties may
+        excuse an output that moves in steps."""
+        may_tie = any(has_steps(node) for graph in self._originals for node in graph.nodes)
+        return self._halving.lacks_only_digits and math.isfinite(proof.error) and not may_tie
 
     def _diagnose(self, proof: _Proof) -> tuple[Graph, dict[Node[Any], str]]:
         """Gives the original at one size, and the nodes that the engine is at fault for there."""
@@ -326,6 +356,9 @@ class Job:
             f"within {self._bound:g}; the best reached is {error_text(proof.error, 3)}"
             f"{printable(place)}, because of:"
         ]
+        coarse = self._halving.coarse if proof.is_rounding and math.isfinite(proof.error) else {}
+        for words, count in coarse.items() if self._halving.lacks_only_digits else ():
+            lines.append(f"  nodes that {words} ({count:,}): no scale brings back lost digits")
         for cause in proof.causes[:_MAX_CAUSES]:
             blamed = (cause.symptom.node, *cause.nodes)
             first, *rest = dict.fromkeys(self._source(proof, n, proof.examined) for n in blamed)
@@ -333,6 +366,12 @@ class Job:
             is_same = (first.op.name, first.label) == (blamed[0].op.name, blamed[0].label)
             how = "" if is_same else ", as adapted"
             lines.append(printable(f"  {name_of(first)}{more}{how}: {cause.symptom.message}"))
+        if coarse:
+            lines.append(
+                "give a larger --max-error if that is good enough, or a --metric of your task"
+                + "; or try --float16, if the target keeps more digits of that type"
+                * self._halving.is_float16_finer
+            )
         return UnfitError("\n".join(lines))
 
     def _report(
@@ -344,6 +383,12 @@ class Job:
             cautions.append(
                 f"float16 was enough on seeded random values for {', '.join(sets.random)}, but "
                 "real data may need changes; give real inputs"
+            )
+        elif self._halving.coarse and sets.random:
+            cautions.append(
+                f"nodes that {' or '.join(self._halving.coarse)} kept enough digits on seeded "
+                f"random values for {', '.join(sets.random)}, but may not on real data; "
+                "give real inputs"
             )
         if has_halves and (empty := evidence.all_nan()):
             cautions.append(f"nothing was proved of {empty[0]!r}, which is NaN on these inputs")

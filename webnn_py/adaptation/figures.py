@@ -33,7 +33,10 @@ def graph_figures(subject: Subject, original: Graph) -> dict[str, Any]:
         "input_shapes": {name: list(x.shape) for name, x in graph.input_descriptors.items()},
         "nodes": len(graph.nodes),
         "nodes_before": len(original.nodes),
-        "float32_nodes": sum(subject.precision(node).name == "float32" for node in graph.nodes),
+        "float32_nodes": sum(
+            subject.precision(node).name == "float32" and not subject.stepper.accumulator(node)
+            for node in graph.nodes
+        ),
         "fallback_nodes": sum(bool(place.reason) for place in subject.placement),
         "weight_bytes": _weight_bytes(graph),
         "weight_bytes_before": _weight_bytes(original),

@@ -2,9 +2,11 @@
 float32. Each choice is made once, from all the sizes of the sets that choices may use."""
 
 import math
+from collections import Counter
 from collections.abc import Hashable, Iterable, Set
 from functools import cache, partial
 
+from webnn_py.adaptation.bfloat16 import KeepConstantsFinite
 from webnn_py.adaptation.constants import deciding_nodes, unscalable_nodes
 from webnn_py.adaptation.exponents import ExponentProgram, exponents_at, site_keys
 from webnn_py.adaptation.halving import Edges
@@ -55,7 +57,14 @@ class HalfFitting:
         self.has_halves = any(one.has_halves for one in needs)
         self.is_needed = any(one.narrow for one in needs)
         self._may_widen = any(one.typed - one.forced for one in needs)
-        self._widened = AdaptationPlan().then(WidenHalves(self._needs))
+        # How many nodes lose digits in each way that no scale mends.
+        self.coarse = Counter(needs[0].coarse.values())
+        self.lacks_only_digits = bool(self.coarse) and not any(one.holds_halves for one in needs)
+        self.is_float16_finer = needs[0].is_float16_finer
+        # The two plans that need no measured range.
+        self.plain = AdaptationPlan().then(KeepConstantsFinite(self._needs))
+        self.joined = self.plain.then(JoinPatterns(self._needs, ()))
+        self._widened = self.plain.then(WidenHalves(self._needs))
         self._last: tuple[list[int], ReplaceMasks, AdaptationPlan] | None = None
 
     def measure_early(self) -> None:
@@ -203,6 +212,8 @@ class _Draft:
             for size in [sizes.magnitude(value)]
         }
         narrow = _narrow_sites(graph, half, needs.edges())
+        for index in standing_for(needs.wide_results, graph):
+            narrow.difference_update(graph.nodes[index].outputs)
         program.add(graph, narrow, peaks, sizes, needs.least * _DIGITS)
 
     def _unsafe_nodes(self, stages: Iterable[PlanStage]) -> dict[Hashable, str]:

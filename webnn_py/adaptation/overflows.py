@@ -10,7 +10,7 @@ import numpy as np
 from webnn_py.evaluation.criterion import error_of
 from webnn_py.evaluation.domain import Box
 from webnn_py.evaluation.evidence import Evidence, expectation_from
-from webnn_py.evaluation.ranges import Ranges
+from webnn_py.evaluation.ranges import Ranges, held_type
 from webnn_py.evaluation.sizing import Running
 from webnn_py.evaluation.subjects import Subject, WideSubject
 from webnn_py.graph.data_types import NDArray
@@ -91,7 +91,7 @@ class OverflowSearch:
         ranges.observe(WideSubject(subject.graph), inputs)
         for node in subject.graph.nodes:
             for value in (*node.given_inputs, *node.outputs):
-                info = subject.precision(node, value)
+                info = held_type(subject, node, value)
                 if info.is_float and ranges.magnitude(value) > info.largest:
                     return node
         return None

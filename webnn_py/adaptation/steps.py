@@ -76,8 +76,7 @@ class JoinPatterns:
         needs = self.needs(stage.original)
 
         def may_join(node: Node[Any]) -> bool:
-            is_wanted = node.origin.place in needs.narrow and type(node.op) not in self.kept_apart
-            return is_wanted and needs.takes_in_float16(node)
+            return type(node.op) not in self.kept_apart and needs.may_join(node)
 
         joined = with_patterns_joined(stage.graph, may_join)
         return stage.after(joined, _join_changes(stage.graph, joined))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from webnn_py.evaluation.subjects import Live, Subject, Watcher
-from webnn_py.graph.data_types import NDArray
+from webnn_py.graph.data_types import DATA_TYPES, DataType, NDArray
 from webnn_py.graph.nodes import Node, Value
 
 # The next input is likely to come this many times closer to a limit.
@@ -22,6 +22,15 @@ def finite_range(x: NDArray) -> tuple[float, float] | None:
         return ends
     x = x[np.isfinite(x)]
     return (float(x.min()), float(x.max())) if x.size else None
+
+
+def held_type(subject: Subject, node: Node[Any], value: Value) -> DataType:
+    """A node's results may have more range than its operands."""
+    if value in node.outputs and subject.stepper.accumulator(node) == "float16":
+        return DATA_TYPES["float16"]
+    if value in node.outputs:
+        return DATA_TYPES[subject.stepper.result_type(node, value.descriptor.data_type)]
+    return subject.precision(node, value)
 
 
 class Ranges(dict[Value, tuple[float, float]]):
@@ -73,7 +82,7 @@ class Ranges(dict[Value, tuple[float, float]]):
         by_constant: set[Value] = set()
 
         def is_crowded(node: Node[Any], value: Value) -> bool:
-            info = subject.precision(node, value)
+            info = held_type(subject, node, value)
             return info.is_float and self.magnitude(value) * HEADROOM > info.largest
 
         for node in subject.graph.nodes:
@@ -93,7 +102,8 @@ class Ranges(dict[Value, tuple[float, float]]):
             node
             for node in subject.graph.nodes
             if not by_data.isdisjoint(node.outputs)
-            and max(map(self.magnitude, node.outputs)) <= subject.precision(node).largest
+            and max(map(self.magnitude, node.outputs))
+            <= held_type(subject, node, node.outputs[0]).largest
         ]
 
 
