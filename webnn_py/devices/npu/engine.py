@@ -50,18 +50,18 @@ class _NarrowAccumulator(NumpyBackend):
 
     def __init__(self, data_type: str) -> None:
         super().__init__()
-        self.matmul, self._dtype = self._matmul, DATA_TYPES[data_type].dtype
+        self.matmul, self._type = self._matmul, DATA_TYPES[data_type]
 
     def _matmul(self, a: Array, b: Array) -> Array:
         shape = (*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1])
         total = np.zeros(shape, a.dtype)
         for k in range(a.shape[-1]):
             total += a[..., :, k, None] * b[..., None, k, :]
-            total = total.astype(self._dtype).astype(a.dtype)
+            total = total.astype(self._type.dtype).astype(a.dtype)
         return total
 
     def cumsum(self, x: Array, axis: int) -> Array:
-        return np.add.accumulate(x.astype(self._dtype), axis).astype(x.dtype)
+        return np.add.accumulate(x.astype(self._type.dtype), axis).astype(x.dtype)
 
     def sum(self, x: Array, axes: Sequence[int]) -> Array:
         shape = [1 if axis in axes else size for axis, size in enumerate(x.shape)]
