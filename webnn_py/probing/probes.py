@@ -13,6 +13,7 @@ from webnn_py.graph.descriptors import Shape
 from webnn_py.graph.names import camel_case
 from webnn_py.graph.nodes import Graph
 from webnn_py.operators import OPERATORS
+from webnn_py.operators.conversion import QuantizeLinear
 from webnn_py.operators.limits import Limits
 from webnn_py.operators.reductions import Reduction
 
@@ -29,6 +30,13 @@ _REGIMES = (
     ("large numbers", 124, 128),
     ("small numbers", -135, -120),
     (_INFINITE, -1, 1),
+)
+# A sum is subnormal only if its terms are among the very least.
+_OF_SUMS = (
+    (SHORT_SUMS, -1, 1),
+    *_REGIMES,
+    ("small numbers", -24, -21),
+    ("small numbers", -134, -132),
 )
 
 
@@ -76,7 +84,7 @@ _CALLS: dict[str, dict[str, Any]] = {
     "leakyRelu": {"alpha": 3 / 256},
     "hardSigmoid": {"alpha": 3 / 16},
     "where": {"condition": np.uint8(_indices(*ROWS) % 2)},
-    "quantizeLinear": {"scale": 2.0**-7, "zeroPoint": np.zeros((1, 1), np.uint8)},
+    "quantizeLinear": {"zeroPoint": np.zeros(ROWS, np.int8)},
     "concat": {"axis": 0},
     "expand": {"newShape": [2, *ROWS]},
     "pad": {"beginningPadding": [0, 1], "endingPadding": [0, 1]},
@@ -123,7 +131,7 @@ def probe_graph(name: str, data_type: str) -> Graph:
             return builder.input(key, value, data_type)
         if isinstance(value, Weights):
             value = (value.size * 2 ** random.uniform(-1, 1, value.shape)).astype(data_type)
-        return builder.constant(np.full((1, 1), value, data_type) if np.isscalar(value) else value)
+        return builder.constant(value)
 
     call = {key: operand(key, x) if key in signature.operands else x for key, x in given.items()}
     return builder.finish({f"y{i}": y for i, y in enumerate(signature.call(builder, call))})
@@ -134,7 +142,7 @@ def probe_inputs(graph: Graph) -> Iterator[tuple[str, dict[str, NDArray]]]:
     random, is_sum = np.random.default_rng(1), graph.nodes[0].op.sums
     descriptors = graph.input_descriptors
     info = next(iter(descriptors.values())).type
-    for regime, low, high in ((SHORT_SUMS, -1, 1),) * is_sum + _REGIMES:
+    for regime, low, high in _OF_SUMS if is_sum else _REGIMES:
         if 2.0**low > info.largest or 2.0**high < info.smallest_normal * info.epsilon:
             continue
         arrays: list[NDArray] = []
@@ -151,6 +159,8 @@ def probe_inputs(graph: Graph) -> Iterator[tuple[str, dict[str, NDArray]]]:
                 near = arrays[0] * (1 + 2 ** random.uniform(-14, -7, shape))
                 ordinary = 2 ** random.uniform(-1, 1, shape)
                 x = np.choose(random.integers(0, 3, shape), [x, near, ordinary])
+            if arrays and isinstance(graph.nodes[0].op, QuantizeLinear):
+                x /= 50  # Many steps, so that a last digit can tip one.
             arrays.append(np.minimum(x, info.largest, where=np.isfinite(x), out=x))
         yield regime, {k: x.astype(info.dtype) for k, x in zip(descriptors, arrays, strict=True)}
 

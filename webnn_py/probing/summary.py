@@ -63,6 +63,8 @@ def _open(alike: set[Rounding], chosen: Rounding, names: list[str]) -> list[str]
     keys = set(Rounding.__match_args__)
     if not any(operator.sums for operator in operators):
         keys.remove("accumulator")
+    if all(operator.selects for operator in operators):  # One rounding is as good as the other.
+        keys -= {"operands", "results"}
     if chosen.narrowest == "float32":
         keys.remove("rounding")
     differing = (
