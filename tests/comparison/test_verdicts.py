@@ -9,6 +9,7 @@ import pytest
 
 from tests.devices.test_whole_graphs import replacing
 from tests.helpers.graphs import build, run
+from tests.helpers.whole_device import Opaque
 from webnn_py import ValidationError, compare
 from webnn_py.operators.activations import Linear, Sigmoid, Tanh
 from webnn_py.operators.elementwise import Add, Min
@@ -364,7 +365,9 @@ def test_a_long_sum_that_cancels_may_be_added_up_in_order(whole, monkeypatch):
     w[0], w[-1] = 1, -1
     w[1:-1, 0] = 1  # So that the output has a size.
 
-    def in_order(self, inputs):
+    def in_order(self, inputs, usual=Opaque.run):
+        if inputs[0].shape != x.shape:  # One of the probes.
+            return usual(self, inputs)
         return [np.add.accumulate(inputs[0][:, :, None] * w, 1)[:, -1]]
 
     monkeypatch.setattr("tests.helpers.whole_device.Opaque.run", in_order)

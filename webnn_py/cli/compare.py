@@ -33,7 +33,13 @@ from webnn_py.cli.output import (
     progress_bar,
     stdout,
 )
-from webnn_py.comparison.comparing import DEFAULT_DEVICES, build_report, open_devices, originals_for
+from webnn_py.comparison.comparing import (
+    DEFAULT_DEVICES,
+    build_report,
+    open_devices,
+    originals_for,
+    with_twins,
+)
 from webnn_py.conformance.building import build_case
 from webnn_py.conformance.cases import AnyCase, Case
 from webnn_py.conformance.suite import may_be_table, read_table
@@ -108,10 +114,12 @@ def compare_devices(
     # A table tests an implementation, so every element and every node counts.
     default = "worst" if is_table else DEFAULT_METRIC
     criterion = Criterion.of(metric or default, max_error, only, mask, strict or is_table)
+    # Once for all the cases of a table, and only when the inputs have proved sound.
+    probed = cache(lambda: with_twins(opened))
 
     def run(sets: InputSets, **more: Any) -> Report:
         evidence = Evidence(sets, criterion, baseline=(baseline, base), **more)
-        return build_report(evidence, opened, evidence.bound if suggest else None, left_out)
+        return build_report(evidence, probed(), evidence.bound if suggest else None, left_out)
 
     if is_table:
         if dimensions or inputs or against:

@@ -12,10 +12,12 @@ from webnn_py.cli.output import FAILURE_FOUND, print_warning, progress, progress
 from webnn_py.devices import open_device
 from webnn_py.devices.npu.device import npu_with
 from webnn_py.devices.npu.profile import read_profile
+from webnn_py.evaluation.words import narrowing_text
 from webnn_py.generation.fuzzing.findings import finding_of, recall
 from webnn_py.generation.fuzzing.folder import Folder, gravest_first
 from webnn_py.generation.fuzzing.forbidden import ForbiddenSearch
 from webnn_py.generation.fuzzing.search import Search
+from webnn_py.probing import calibrated
 from webnn_py.reports.html import render_findings
 from webnn_py.reports.terminal import print_line
 
@@ -47,10 +49,12 @@ def fuzz_device(
     names = list(map(operator_named, operators or []))
     seed = secrets.randbelow(1_000_000) if seed is None else seed
     limits = npu_with("limits", read_profile(limits_file)).hardware if limits_file else None
-    device = open_device(device_name)
+    device = calibrated(open_device(device_name))
     search = Search(device, seed, names, limits, lambda: time.monotonic() > end + _GRACE_SECONDS)
     folder, forbidden = Folder(output), ForbiddenSearch(device, seed, search.scope)
     print_line(stdout, "fuzzing", "bold", f"with seed {seed} ({device.description})")
+    if narrowing := narrowing_text(device.narrowed) if device.narrowed else "":
+        print_line(stdout, "narrow:", "cyan", narrowing)
     try:
         with progress(None, "running the known findings"):
             for finding in folder.old:
@@ -74,7 +78,9 @@ def fuzz_device(
             style = "yellow" if finding.kind == "refused" else "red"
             print_line(stdout, str(finding.path), style, finding.title)
         counts, lacking = _counts(search, folder), search.scope.lacking
-        page = folder.write_page(render_findings(folder, counts, device.description, seed, lacking))
+        page = folder.write_page(
+            render_findings(folder, counts, device.description, seed, lacking, narrowing)
+        )
     if search.unconfirmed:
         print_warning(f"failures left out because a second run passed: {search.unconfirmed}")
     if lacking:

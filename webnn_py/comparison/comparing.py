@@ -84,7 +84,7 @@ def compare(
         suggest_within = to_bound("suggest_within", suggest_within)
     for name, reason in left_out.items():
         warn(f"{name} is left out of the comparison: {reason}", stacklevel=2)
-    return Comparison(build_report(evidence, opened, suggest_within, left_out))
+    return Comparison(build_report(evidence, with_twins(opened), suggest_within, left_out))
 
 
 def open_devices(names: Sequence[str] | None) -> tuple[dict[str, Device], dict[str, str]]:
@@ -98,6 +98,14 @@ def open_devices(names: Sequence[str] | None) -> tuple[dict[str, Device], dict[s
                 raise
             left_out[name] = str(error)
     return opened, left_out
+
+
+def with_twins(devices: Mapping[str, Device]) -> dict[str, Device]:
+    """After a quick probe of each real engine, which shows whether it computes narrowly."""
+    from webnn_py.probing import calibrated  # It loads the narrow types.
+
+    with Call("compare"):
+        return {name: calibrated(device) for name, device in devices.items()}
 
 
 def originals_for(sets: InputSets, sizing: Sizing, name: str) -> list[Graph]:

@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping, Sequence, Set
 from functools import partial
 from typing import Any
 
+from webnn_py.comparison.judging import ordinary_error
 from webnn_py.comparison.survey import Survey
-from webnn_py.comparison.symptoms import ordinary_error
 from webnn_py.errors import LimitError, NotSupportedError
 from webnn_py.evaluation.measures import is_far_worse
 from webnn_py.evaluation.subjects import Live, NodeRunner, Subject
-from webnn_py.graph.data_types import NDArray
+from webnn_py.graph.data_types import DATA_TYPES, NDArray
 from webnn_py.graph.nodes import Node, part_of
 
 
@@ -90,6 +90,8 @@ class Experiments:
         except (LimitError, NotSupportedError):
             return True  # Nothing speaks for the device.
         apart = results(lambda n, live: (subject if n.index in run else baseline).step(n, live))
-        ordinary = ordinary_error(subject.precision(last))
+        # An engine may pass narrow values between nodes that are wide when they run alone.
+        types = subject.precision(last), *(DATA_TYPES[name] for name in subject.device.narrowed)
+        ordinary = max(map(ordinary_error, types))
         triples = zip(together, apart, results(baseline.step), strict=True)
         return any(is_far_worse(*arrays, ordinary) for arrays in triples)

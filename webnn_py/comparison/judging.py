@@ -11,13 +11,21 @@ from webnn_py.devices.cpu import REFERENCE
 from webnn_py.evaluation.measures import in_blocks, largest_finite
 from webnn_py.evaluation.subjects import Live, Subject
 from webnn_py.evaluation.terms import HOLDING_SUMS, terms_of
-from webnn_py.graph.data_types import NDArray
+from webnn_py.graph.data_types import DATA_TYPES, DataType, NDArray
 from webnn_py.graph.distance import ulp_distance
 from webnn_py.graph.nodes import Node
 from webnn_py.operators.tolerance import Tolerance, graph_tolerance
 
 # The terms of an ordinary product of matrices add up to a few times its largest result.
 _CANCELLATION = 64
+# WPT has no tolerances for bfloat16, and its hundreds of ULP for a sum would pass any result in a
+# type of 7 bits. A kernel that works in float32 rounds its result once, or twice if it adds a bias.
+_BFLOAT16_ULP = 2
+
+
+def ordinary_error(info: DataType) -> float:
+    """One node's rounding stays below this share of its largest result."""
+    return max(4 * info.epsilon, 1e-4) if info.is_float else 0
 
 
 class Judge:
@@ -26,7 +34,25 @@ class Judge:
     def __init__(self, node: Node[Any], live: Live, subject: Subject) -> None:
         self._node, self._inputs, self._stepper = node, node.arrays(live), subject.stepper
         self.precision = subject.precision(node)
-        self.tolerance: Tolerance = graph_tolerance([node], self.precision.name)
+        data_type = node.outputs[0].descriptor.data_type
+        accumulator = self._stepper.accumulator(node)
+        types = data_type, self._stepper.result_type(node, data_type), accumulator or data_type
+        # The type that the tolerance counts in. Narrow operands alone do not widen it.
+        self.unit = max((DATA_TYPES[name] for name in types), key=_coarseness)
+        self.tolerance: Tolerance = graph_tolerance([node], self.unit.name)
+        self._rounds_once = self.unit.name == "bfloat16" and self.unit.name not in types[::2]
+        self._sums_in = self.unit
+        if self._rounds_once:
+            self._sums_in = DATA_TYPES[accumulator or "float32"]
+        self._roundings = max(4, math.sqrt(self.tolerance.value))
+        if self._rounds_once and self.tolerance.metric == "ULP":
+            self.tolerance = Tolerance("ULP", min(self.tolerance.value, _BFLOAT16_ULP))
+
+    @property
+    def tolerance_text(self) -> str:
+        metric, allowed = self.tolerance
+        whose = "the" if self._rounds_once else "WPT's"
+        return f"{whose} tolerance of {allowed:g} {metric} in {self.unit.name}"
 
     @cached_property
     def _held_inputs(self) -> list[NDArray | None]:
@@ -38,8 +64,11 @@ class Judge:
     @cached_property
     def ideal(self) -> list[NDArray]:
         """What a faultless kernel gives, with inputs and results as the device holds them."""
+        return self._results_of(self._held_inputs)
+
+    def _results_of(self, inputs: Sequence[NDArray | None]) -> list[NDArray]:
         node = self._node
-        results = REFERENCE.engine.compute(node, self._held_inputs)
+        results = REFERENCE.engine.compute(node, inputs)
         return [self._stepper.hold(node, v, x) for v, x in zip(node.outputs, results, strict=True)]
 
     def accepts(self, actual: Sequence[NDArray], expected: Sequence[NDArray]) -> bool:
@@ -48,7 +77,16 @@ class Judge:
             self._within(actual, expected, 0)
             or self._within(actual, self.ideal, 0)
             or self._within(actual, self.ideal, self._terms())
+            or self._within_with_narrow_bias(actual)
         )
+
+    def _within_with_narrow_bias(self, actual: Sequence[NDArray]) -> bool:
+        """A unit that multiplies narrow factors into a wide sum may round its bias like them."""
+        node, (*factors, bias) = self._node, self._held_inputs
+        if not node.op.sums or self.precision is self.unit or len(factors) < 2 or bias is None:
+            return False
+        ideal = self._results_of([*factors, self._stepper.hold(node, node.given_inputs[0], bias)])
+        return self._within(actual, ideal, self._terms())
 
     def cancels(self) -> bool:
         """Whether it is a sum that comes to far less than its terms."""
@@ -75,7 +113,11 @@ class Judge:
         return all(self._close(x, y, part, size).all() for x, y, part in blocks)
 
     def _size(self, x: NDArray) -> float:
-        return min(1, largest_finite(x)) if self.precision.is_float else 0
+        if not self.unit.is_float:
+            return 0
+        # What is rounded before a bias is added may be as large as the largest result.
+        has_bias = self._rounds_once and len(self._node.given_inputs) > 2
+        return min(math.inf if has_bias else 1, largest_finite(x))
 
     def forgiven(self, actual: Sequence[NDArray]) -> list[NDArray]:
         """With each element that is close enough replaced by the ideal one."""
@@ -83,13 +125,17 @@ class Judge:
         return [np.where(self._close(a, b, terms, self._size(b)), b, a) for a, b in pairs]
 
     def _close(self, a: NDArray, b: NDArray, terms: NDArray | float, size: float) -> NDArray:
-        info, (metric, allowed) = self.precision, self.tolerance
+        info, (metric, allowed) = self.unit, self.tolerance
         close = ulp_distance(a, b, info.name) <= (allowed if metric == "ULP" else 1)
         if info.is_float and not close.all():
             wide = b.astype(np.float64)
             # A sum's tolerance counts its terms, whose roundings add up as a random walk.
-            roundings = max(4, math.sqrt(allowed))
-            floor = info.epsilon * (size + roundings * terms)
-            floor = np.maximum(floor, allowed if metric == "ATOL" else info.smallest_normal)
+            floor = info.epsilon * size + self._sums_in.epsilon * self._roundings * terms
+            least = allowed if metric == "ATOL" else self.precision.smallest_normal
+            floor = np.maximum(floor, least)
             close = close | (np.abs(a.astype(np.float64) - wide) <= floor)
         return np.asarray(close)
+
+
+def _coarseness(info: DataType) -> float:
+    return info.epsilon if info.is_float else 0

@@ -84,6 +84,7 @@ def _verdict(device: Device, found: Sequence[Finding]) -> Record:
     first = causes and {k: causes[0][k] for k in ("index", "label", "operator", "cause", "message")}
     return {
         "description": device.description,
+        "float32_narrowed": dict(device.narrowed),
         "verdict": "fail" if causes else "pass",
         "first_divergence": first or None,
         "causes": causes,

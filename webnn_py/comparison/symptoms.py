@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from webnn_py.comparison.judging import Judge
+from webnn_py.comparison.judging import Judge, ordinary_error
 from webnn_py.evaluation.measures import Difference, largest_finite, output_error
 from webnn_py.evaluation.subjects import Live, Subject
 from webnn_py.evaluation.words import error_text, number
@@ -48,11 +48,6 @@ class Misfit:
             return f"past {info.name}'s {number(info.largest)}, and becomes {outcome}"
         limit = number(info.smallest_normal)
         return f"below {info.name}'s smallest normal number, {limit}, and becomes {outcome}"
-
-
-def ordinary_error(info: DataType) -> float:
-    """One node's rounding stays below this share of its largest result."""
-    return max(4 * info.epsilon, 1e-4) if info.is_float else 0
 
 
 def find_misfit(subject: Subject, node: Node[Any], value: Value, x: NDArray) -> Misfit | None:
@@ -115,8 +110,7 @@ def kernel_symptom(
     if accumulator := subject.stepper.accumulator(node):
         message = f"its {accumulator} accumulator rounds the sum after each term, so {example}"
         return Symptom(node, "accumulator", message, is_wrong)
-    metric, allowed = judge.tolerance
-    tolerance = f"WPT's tolerance of {allowed:g} {metric} in {judge.precision.name}"
+    tolerance = judge.tolerance_text
     if is_wrong:
         cause = "overflow" if isolated.infinities else "nan" if isolated.nans else "tolerance"
         message = f"its kernel is wrong: on the baseline's inputs {example}, past {tolerance}"

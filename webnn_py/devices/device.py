@@ -43,6 +43,8 @@ class Device(ABC):
     limits: Limits = field(default_factory=Limits, kw_only=True)
     # An emulated device that rounds as this one was found to, if that is other than the types say.
     twin: "Device | None" = field(default=None, kw_only=True)
+    # By each narrower type, the operators that were seen to compute float32 in it.
+    narrowed: Mapping[str, list[str]] = field(default_factory=dict, kw_only=True)
     # Whether it is held to this project's answers where the specification gives none.
     is_ours: ClassVar[bool] = False
     # Whether it takes every graph within its limits, so that it need not be asked.

@@ -3,9 +3,12 @@
 import math
 import re
 import sys
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from webnn_py.graph.nodes import Node
+
+_MAX_NAMED = 6
 
 
 def number(x: float) -> str:
@@ -35,3 +38,15 @@ def identity(node: Node[Any]) -> dict[str, Any]:
 def kind_of(node: Node[Any]) -> tuple[str, str]:
     """What the same node has in common from layer to layer."""
     return node.op.name, re.sub(r"[_.]?\d+", "", node.label)
+
+
+def narrowing_text(narrowed: Mapping[str, Sequence[str]]) -> str:
+    """`narrowed` is a device's. The operators that do most of a model's work are named first."""
+    parts = []
+    for data_type, operators in narrowed.items():
+        names = sorted(operators, key=lambda name: name not in ("matmul", "gemm", "conv2d"))
+        if len(names) > _MAX_NAMED + 1:
+            names[_MAX_NAMED:] = [f"{len(names) - _MAX_NAMED} more operators"]
+        listed = " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+        parts.append(f"in {data_type} for {listed}")
+    return f"it computes float32 {', and '.join(parts)}; that rounding makes no kernel wrong"

@@ -17,6 +17,7 @@ from webnn_py.evaluation.refusals import past_limits
 from webnn_py.evaluation.subjects import WideSubject
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Graph
+from webnn_py.operators import OPERATORS
 from webnn_py.probing.chains import CHECKS, NEIGHBOURS, Recipe, drawn
 from webnn_py.probing.fitting import (
     Fit,
@@ -116,7 +117,17 @@ def calibrated(device: Device) -> Device:
         fits = (fit_operator(device, name, "float32", is_quick=True) for name in _TELLING)
         if all(not fit.roundings or all_roundings("float32")[0] in fit.roundings for fit in fits):
             return device
-        return replace(device, twin=_emulation("float32", _learn(device, "float32").settings))
+        learnt = _learn(device, "float32")
+    narrowed: dict[str, list[str]] = {}
+    for entry in learnt.entries:
+        types = {entry.rounding.operands, entry.rounding.results}
+        for name in entry.operators:
+            sums_in = {entry.rounding.accumulator} if OPERATORS[name].sums else set()
+            for data_type in sorted((types | sums_in) - {"float32"}):
+                narrowed.setdefault(data_type, []).append(name)
+    # It stands for nodes that run alone, which have no neighbours to be fused with.
+    twin = _emulation("float32", learnt.settings | {"fuses": FUSIONS[0]})
+    return replace(device, twin=twin, narrowed=narrowed)
 
 
 def _emulation(data_type: str, settings: Mapping[str, Any]) -> Device:

@@ -23,6 +23,11 @@ _REMEDIES = {
     "refusal": "have webnn-py adapt write what is refused with what the device takes",
     "metric": "make your function give 0 for outputs that are as expected",
 }
+_ROUNDS = (
+    "this is the device's rounding and no fault; have it compute in float32, if it has such a "
+    "setting, or allow a larger --max-error"
+)
+_OF_ROUNDING = {"drift", "rounding", "cancellation"}
 # Nothing is broken with these, so the model may still do its task.
 _GRADUAL = {"drift", "rounding", "conversion"}
 # A last layer may give an embedding as well as scores.
@@ -36,6 +41,10 @@ def can_adapt_help(report: Record, device: Record) -> bool:
     """It cannot undo a conversion, and a wrong node that spoils nothing gives it nothing to do."""
     is_past = device["error"] is None or device["error"] > report["max_error"]
     causes = {cause["cause"] for cause in device["causes"]}
+    if (
+        device.get("float32_narrowed") and causes <= _OF_ROUNDING
+    ):  # It would narrow any other graph too.
+        return False
     return is_past and bool(causes) and causes.isdisjoint(("conversion", "metric"))
 
 
@@ -82,6 +91,10 @@ def _remedy(report: Record, device: Record) -> str:
         return _for_conversion(device["costliest_layers"], report["max_error"])
     is_fault = cause["message"].startswith("its kernel is wrong")
     remedy = _REPORT_IT if is_fault else _REMEDIES.get(cause["cause"], _REPORT_IT)
+    if device.get("float32_narrowed"):  # On a real engine, no single node can be kept in float32.
+        if any(one["message"].startswith("its kernel is wrong") for one in device["causes"]):
+            return _REPORT_IT
+        return _ROUNDS if cause["cause"] in _OF_ROUNDING else remedy.partition(", or keep")[0]
     is_narrowed = any(node["precision"] != node["data_type"] for node in device["nodes"])
     can_suggest = is_narrowed and "float32" in remedy and "suggestion" not in device
     return remedy + ("; --suggest finds the nodes to keep" if can_suggest else "")

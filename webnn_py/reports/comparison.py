@@ -8,7 +8,7 @@ from typing import Any
 from rich.console import Console
 
 from webnn_py.evaluation.criterion import error_title
-from webnn_py.evaluation.words import error_text
+from webnn_py.evaluation.words import error_text, narrowing_text
 from webnn_py.reports.advice import has_changed_answers, next_steps, node_name
 from webnn_py.reports.outputs import output_lines, place_text, unjudged_lines
 from webnn_py.reports.terminal import plain, print_line
@@ -84,6 +84,8 @@ def print_comparisons(reports: Mapping[str, dict[str, Any]], console: Console) -
         heading, style = ("FAIL", "bold red") if failed else ("PASS", "bold green")
         text = cases_text(reports, name) if len(reports) > 1 else verdict_text(first, device)
         print_line(console, heading, style, f"{name}: {text}")
+        if narrowed := device.get("float32_narrowed"):
+            print_line(console, _UNDER_VERDICT, "", narrowing_text(narrowed))
         if len(reports) == 1:
             _print_outputs(first, device, console)
     console.print()

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from webnn_py.conformance.cases import Result, Run, count_statuses
 from webnn_py.errors import printable
 from webnn_py.evaluation.ranges import HEADROOM
-from webnn_py.evaluation.words import error_text
+from webnn_py.evaluation.words import error_text, narrowing_text
 from webnn_py.files import short_names
 from webnn_py.generation.fuzzing.folder import Folder, gravest_first
 from webnn_py.reports import advice, comparison, outputs
@@ -49,6 +49,7 @@ def render_comparison(reports: Mapping[str, dict[str, Any]]) -> bytes:
         advice=advice,
         outputs=outputs,
         error_text=error_text,
+        narrowing_text=narrowing_text,
         Axes=Axes,
         Picture=Picture,
         headroom=HEADROOM,
@@ -58,7 +59,12 @@ def render_comparison(reports: Mapping[str, dict[str, Any]]) -> bytes:
 
 
 def render_findings(
-    folder: Folder, summary: str, description: str, seed: int, lacking: Sequence[str]
+    folder: Folder,
+    summary: str,
+    description: str,
+    seed: int,
+    lacking: Sequence[str],
+    narrowing: str = "",
 ) -> bytes:
     """What a run of the fuzzer found, and what became of the earlier findings."""
     return _render(
@@ -69,6 +75,7 @@ def render_findings(
         description=description,
         seed=seed,
         lacking=lacking,
+        narrowing=narrowing,
     )
 
 

@@ -64,6 +64,14 @@ class Arithmetic:
     def fusion(self, data_type: str) -> str:
         return str(self._settings.get(data_type, {}).get("fuses", FUSIONS[0]))
 
+    def wide_biases(self, node: Node[Any]) -> set[Value]:
+        """A unit that multiplies narrow factors into float32 adds its bias as it is."""
+        if not node.op.sums or node.output.data_type != "float32":
+            return set()
+        rule = self.rounding(type(node.op), "float32")
+        is_widening = rule.operands != rule.results == rule.accumulator == "float32"
+        return {*node.given_inputs[2:]} - {*node.given_inputs[:2]} if is_widening else set()
+
     def fused_values(self, graph: Graph) -> set[Value]:
         """Those that pass from node to node without being rounded."""
         if not self.fuses:

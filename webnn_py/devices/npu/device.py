@@ -80,6 +80,7 @@ class Npu(LocalDevice):
         for index, (node, _, reason) in assignments.items():
             if not reason:
                 own = frozenset(fused.intersection((*node.given_inputs, *node.outputs)))
+                own |= self.arithmetic.wide_biases(node)
                 engine = engines(_roundings(self.arithmetic, type(node.op)), own)
                 assignments[index] = Assignment(node, engine)
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from webnn_py.builder.signatures import signature_of
 from webnn_py.devices.device import Device
 from webnn_py.errors import NotSupportedError, RefusalError, WebNNError
+from webnn_py.generation.fuzzing.narrow import is_rounding
 from webnn_py.generation.rich.fairness import mismatch
 from webnn_py.generation.sketches import Solution
 from webnn_py.graph.data_types import DATA_TYPES
@@ -82,4 +83,8 @@ def failure_of(device: Device, solution: Solution) -> Failure | None:
     except Exception as error:
         return Failure("crashed", f"{type(error).__name__}: {error}")
     problem = mismatch(solution, outputs)
-    return Failure("wrong", problem) if problem else None
+    return (
+        Failure("wrong", problem)
+        if problem and not is_rounding(device, solution, outputs)
+        else None
+    )
