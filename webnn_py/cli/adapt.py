@@ -25,7 +25,14 @@ from webnn_py.cli.models import (
     parse_size_lists,
     read_input_sets,
 )
-from webnn_py.cli.output import FAILURE_FOUND, print_lines, print_warning, progress_bar, stdout
+from webnn_py.cli.output import (
+    FAILURE_FOUND,
+    print_lines,
+    print_warning,
+    progress,
+    progress_bar,
+    stdout,
+)
 from webnn_py.cli.sizes import sized_graphs
 from webnn_py.devices import open_device
 from webnn_py.devices.cpu import CPU
@@ -77,7 +84,8 @@ def adapt_model(
     check_edition_name(output)
     ranges, lists = _parse_ranges(range_flags), parse_size_lists(dimensions, output)
     reserve(output)
-    device = open_device(device_name or f"npu:{limits_file}")
+    with progress(None, f"starting {device_name or limits_file}"):
+        device = open_device(device_name or f"npu:{limits_file}")
     criterion = Criterion.of(metric, max_error, only, mask)
     origin, sets = _read_model(path, lists, inputs, output)
     try:

@@ -68,7 +68,8 @@ def check_model(
         source = open_model(path, dimensions, Target(CPU.compute, int64=limits.has_int64), inputs)
         found, target = past_limits(source, limits), f"by the limits in {limits_file.name}"
     elif device_name and not limits_file:
-        device = open_device(device_name)
+        with progress(None, f"starting {device_name}"):
+            device = open_device(device_name)
         source = open_model(
             path, dimensions, Target(CPU.compute, int64=device.limits.has_int64), inputs
         )

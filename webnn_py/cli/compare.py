@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -45,6 +45,7 @@ from webnn_py.conformance.cases import AnyCase, Case
 from webnn_py.conformance.suite import may_be_table, read_table
 from webnn_py.devices import open_device
 from webnn_py.devices.cpu import CPU
+from webnn_py.devices.device import Device
 from webnn_py.errors import DataError, ValidationError, WebNNError, printable
 from webnn_py.evaluation.criterion import DEFAULT_METRIC, Criterion
 from webnn_py.evaluation.evidence import Evidence
@@ -109,13 +110,14 @@ def compare_devices(
     """Say whether the outputs are right on each device and, if not, which nodes spoil them."""
     reserve(json_file, html_file)
     base = open_device(baseline)
-    opened, left_out = open_devices(devices or None)
+    with progress(None, "starting the devices"):
+        opened, left_out = open_devices(devices or None)
     is_table = may_be_table(path)
     # A table tests an implementation, so every element and every node counts.
     default = "worst" if is_table else DEFAULT_METRIC
     criterion = Criterion.of(metric or default, max_error, only, mask, strict or is_table)
     # Once for all the cases of a table, and only when the inputs have proved sound.
-    probed = cache(lambda: with_twins(opened))
+    probed = cache(partial(_probed, opened))
 
     def run(sets: InputSets, **more: Any) -> Report:
         evidence = Evidence(sets, criterion, baseline=(baseline, base), **more)
@@ -163,6 +165,11 @@ def compare_devices(
         d["verdict"] == "fail" for report in reports.values() for d in report["devices"].values()
     ):
         raise typer.Exit(FAILURE_FOUND)
+
+
+def _probed(devices: Mapping[str, Device]) -> dict[str, Device]:
+    with progress(None, "probing how the devices round"):
+        return with_twins(devices)
 
 
 def _open_pair(

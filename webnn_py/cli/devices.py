@@ -11,7 +11,7 @@ from rich import box
 from rich.table import Column, Table
 
 from webnn_py.api.context import device_of, ml
-from webnn_py.cli.output import stdout
+from webnn_py.cli.output import progress, stdout
 from webnn_py.devices import device_names
 from webnn_py.errors import ValidationError, WebNNError
 from webnn_py.files import atomic_write, reserve
@@ -40,7 +40,8 @@ def list_devices(
         _print_table(device_names(), may_wait=False)
         return
     reserve(output)
-    context = ml.create_context(device_type=device_name)
+    with progress(None, f"starting {device_name}"):
+        context = ml.create_context(device_type=device_name)
     if output:
         with atomic_write(output) as file:
             file.write(f"{json.dumps(context.op_support_limits(), indent=1)}\n".encode())
@@ -56,7 +57,8 @@ def _print_table(names: Iterable[str], may_wait: bool) -> None:
             table.add_row(name, "", "whatever browser opens the address that it prints")
             continue
         try:
-            with warnings.catch_warnings(action="ignore"):  # the table says it
+            # The table says what a warning would.
+            with warnings.catch_warnings(action="ignore"), progress(None, f"starting {name}"):
                 context = ml.create_context(device_type=name)
         except WebNNError as error:
             table.add_row(plain(name), "", plain(f"not available: {error}"), style="dim")

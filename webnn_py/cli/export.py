@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from webnn_py.cli.models import Examples, ModelPath, SizeLists, open_with_examples, parse_size_lists
-from webnn_py.cli.output import stdout
+from webnn_py.cli.output import progress, stdout
 from webnn_py.cli.sizes import sized_graphs
 from webnn_py.devices.cpu import CPU
 from webnn_py.files import reserve
@@ -38,10 +38,12 @@ def export_model(
     graphs = sized_graphs(file, Target(CPU.compute), lists, examples)
     if output.suffix.lower() == ".onnx":
         [(_, graph)] = graphs
-        paths = export_graph(graph, output)
+        with progress(None, f"writing {output.name}"):
+            paths = export_graph(graph, output)
         for name in (name for name, x in graph.absent.items() if x is not None):
             words = f"{name} stays an input, but its value is fixed: the file ignores what is fed"
             print_line(stdout, "note:", "cyan", words)
     else:
-        paths = export_module(graphs, output)
+        with progress(None, f"writing {output.name}"):
+            paths = export_module(graphs, output)
     print_line(stdout, "wrote", "green", " and ".join(map(str, paths)))

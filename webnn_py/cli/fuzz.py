@@ -49,7 +49,8 @@ def fuzz_device(
     names = list(map(operator_named, operators or []))
     seed = secrets.randbelow(1_000_000) if seed is None else seed
     limits = npu_with("limits", read_profile(limits_file)).hardware if limits_file else None
-    device = calibrated(open_device(device_name))
+    with progress(None, f"starting and probing {device_name}"):
+        device = calibrated(open_device(device_name))
     search = Search(device, seed, names, limits, lambda: time.monotonic() > end + _GRACE_SECONDS)
     folder, forbidden = Folder(output), ForbiddenSearch(device, seed, search.scope)
     print_line(stdout, "fuzzing", "bold", f"with seed {seed} ({device.description})")

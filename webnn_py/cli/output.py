@@ -87,5 +87,5 @@ def progress_bar(counted: bool = True) -> Progress:
 @contextmanager
 def progress(total: int | None, description: str) -> Iterator[Callable[[], None]]:
     """Show a bar. Gives the function that advances it by one."""
-    with progress_bar() as bar:
+    with progress_bar(counted=total is not None) as bar:
         yield partial(bar.advance, bar.add_task(printable(description), total=total))

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from webnn_py.cli.output import progress_bar, stdout
+from webnn_py.cli.output import progress, progress_bar, stdout
 from webnn_py.devices import open_device
 from webnn_py.errors import OperationError, ValidationError
 from webnn_py.files import atomic_write, reserve
@@ -30,7 +30,8 @@ def probe_device(
     if output and output.suffix.lower() != ".json":
         raise ValidationError(f"{output}: a profile's name must end in .json")
     reserve(output)
-    device = open_device(device_name)
+    with progress(None, f"starting {device_name}"):
+        device = open_device(device_name)
     with progress_bar(counted=False) as bar:
         task = bar.add_task("", total=None)
         probed = probe(device, lambda words: bar.update(task, description=f"probing {words}"))

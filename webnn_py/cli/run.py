@@ -47,7 +47,8 @@ def run_model(
 ) -> None:
     """Run a model once."""
     reserve(output)
-    context = ml.create_context(device_type=device, extended=extended)
+    with progress(None, f"starting {device}"):
+        context = ml.create_context(device_type=device, extended=extended)
     source = open_model(path, dimensions, target_of(context), inputs)
     if output and output.suffix.lower() == ".npy" and len(source.outputs) > 1:
         raise ValidationError(

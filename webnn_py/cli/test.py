@@ -9,7 +9,14 @@ import typer
 
 from webnn_py.api.context import MLContext, ml
 from webnn_py.cli.js import MemoryLimit, TimeLimit
-from webnn_py.cli.output import BAD_INPUT, FAILURE_FOUND, print_error, progress_bar, stdout
+from webnn_py.cli.output import (
+    BAD_INPUT,
+    FAILURE_FOUND,
+    print_error,
+    progress,
+    progress_bar,
+    stdout,
+)
 from webnn_py.conformance.cases import Result, Run
 from webnn_py.conformance.expectations import Expectations
 from webnn_py.conformance.suite import Settings, find_tables, run_file, sources_of
@@ -64,7 +71,8 @@ def run_tests(
     if json_file or junit_file or html_file:  # Each table is read only when its turn comes.
         for source in chain.from_iterable(map(sources_of, files)):
             note_reading(source)
-    contexts = {name: ml.create_context(device_type=name) for name in devices or ["cpu"]}
+    with progress(None, "starting the devices"):
+        contexts = {name: ml.create_context(device_type=name) for name in devices or ["cpu"]}
     limits = ScriptLimits(time_limit, memory_limit)
     settings = Settings(keyword, operator, as_script, limits, Expectations(expectations))
     results = _run_files(files, contexts, settings)

@@ -175,7 +175,7 @@ def _observe_baseline(evidence: Evidence) -> tuple[dict[Graph, Ranges], list[dic
         for message in hazards(node, node.arrays(live), results):
             kind = keys[node.index], message.partition("(")[0]
             warnings.setdefault(kind, {**identity(node), "message": message})
-        evidence.progress(evidence.baseline[0], 1)
+        evidence.progress(f"running the baseline, {evidence.baseline[0]}", 1)
 
     ranges = {graph: Ranges(graph.constants) for graph in dict.fromkeys(sets.graphs)}
     for place, graph in enumerate(sets.graphs):

@@ -60,7 +60,7 @@ class ForbiddenCall:
         general = (words for rule, words in _GENERAL_RULES.items() if re.search(rule, self.rule))
         words = re.split(r", not |, but | \(from ", self.rule)[0]
         words = re.sub(r" ?(\[[^]]*\]|\([^)]*\)|-?\b\d[\d.e+-]*)", "", words)
-        return next(general, f"a breach of '{words}'")
+        return next(general, words)
 
     def failure_on(self, device: Device) -> Failure | None:
         """None if the device refuses it, as it should."""
@@ -104,7 +104,11 @@ class ForbiddenSearch:
         if failure.kind == "crashed" and not failure.is_like(call.failure_on(self._device)):
             return []
         self._known.add((failure.kind, call.cause))
-        title = f"{failure.kind}: {call.cause}, as in {operator}"
+        is_general = call.cause in _GENERAL_RULES.values()
+        subject = (
+            f"{call.cause}, as in {operator}" if is_general else f"{operator}, where {call.rule}"
+        )
+        title = f"{failure.kind}: {subject}"
         origin = f"A forbidden call of seed {self._seed} on {self._device.description}"
         entry, script = {**call.entry, "name": title}, forbidden_lines(call.graph, self._device)
         facts = failure.kind, title, failure.message, call.cause
