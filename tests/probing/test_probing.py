@@ -136,6 +136,15 @@ def test_a_check_shows_what_single_nodes_hide():
     )
 
 
+def test_a_bias_that_is_rounded_otherwise_is_listed():
+    def gemm(a, b, c=0):
+        return narrow_product(a, b) + bfloat16(np.float32(c))
+
+    line = "float32: no setting gives the results of a product with a bias"
+    assert line in probe(mock(gemm=gemm)).unsettled
+    assert line not in probe(mock(gemm=lambda a, b, c=0: narrow_product(a, b) + c)).unsettled
+
+
 def test_only_a_narrow_device_gets_a_twin():
     assert calibrated(exact := mock()) is exact
     assert calibrated(wrong := mock(matmul=lambda a, b: a @ b * 1.03)) is wrong
