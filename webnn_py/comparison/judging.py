@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from webnn_py.devices.cpu import REFERENCE
-from webnn_py.evaluation.measures import in_blocks, largest_finite
+from webnn_py.evaluation.measures import Difference, in_blocks, largest_finite
 from webnn_py.evaluation.subjects import Live, Subject
 from webnn_py.evaluation.terms import HOLDING_SUMS, terms_of
 from webnn_py.graph.data_types import DATA_TYPES, DataType, NDArray
@@ -54,6 +54,10 @@ class Judge:
         whose = "the" if self._rounds_once else "WPT's"
         return f"{whose} tolerance of {allowed:g} {metric} in {self.unit.name}"
 
+    @property
+    def _steps(self) -> float:
+        return self.tolerance.value if self.tolerance.metric == "ULP" else 1
+
     @cached_property
     def _held_inputs(self) -> list[NDArray | None]:
         return [
@@ -79,6 +83,12 @@ class Judge:
             or self._within(actual, self.ideal, self._terms())
             or self._within_with_narrow_bias(actual)
         )
+
+    def accepts_at_once(self, found: Difference, expected: Sequence[NDArray]) -> bool:
+        """Whether the difference that was measured already shows that it `accepts`."""
+        is_near = self.unit is self.precision and found.ulp <= self._steps
+        is_finite = not found.infinities and not found.nans
+        return is_near and is_finite and all(np.isfinite(x).all() for x in expected)
 
     def _within_with_narrow_bias(self, actual: Sequence[NDArray]) -> bool:
         """A unit that multiplies narrow factors into a wide sum may round its bias like them."""
@@ -110,7 +120,14 @@ class Judge:
 
     def _all_close(self, a: NDArray, b: NDArray, terms: NDArray | float) -> bool:
         size, blocks = self._size(b), in_blocks(a, b, np.broadcast_to(terms, a.shape))
-        return all(self._close(x, y, part, size).all() for x, y, part in blocks)
+        is_plain = size > 0 and a.dtype == b.dtype == np.float32
+        for x, y, part in blocks:
+            # Most elements are equal or plainly near, which leaves few to count steps in.
+            is_open = ~(np.abs(x - y) < self.unit.epsilon * size) if is_plain else x != y
+            at = np.flatnonzero(is_open)
+            if at.size and not self._close(x[at], y[at], part[at], size).all():
+                return False
+        return True
 
     def _size(self, x: NDArray) -> float:
         if not self.unit.is_float:
@@ -126,7 +143,7 @@ class Judge:
 
     def _close(self, a: NDArray, b: NDArray, terms: NDArray | float, size: float) -> NDArray:
         info, (metric, allowed) = self.unit, self.tolerance
-        close = ulp_distance(a, b, info.name) <= (allowed if metric == "ULP" else 1)
+        close = ulp_distance(a, b, info.name) <= self._steps
         if info.is_float and not close.all():
             wide = b.astype(np.float64)
             # A sum's tolerance counts its terms, whose roundings add up as a random walk.

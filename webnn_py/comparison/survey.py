@@ -7,7 +7,7 @@ from webnn_py.comparison import symptoms
 from webnn_py.comparison.judging import Judge
 from webnn_py.comparison.symptoms import Misfit, Symptom
 from webnn_py.evaluation.makeup import Tracer
-from webnn_py.evaluation.measures import Difference, combine, largest_finite, measure
+from webnn_py.evaluation.measures import Difference, combine, in_blocks, largest_finite, measure
 from webnn_py.evaluation.subjects import Live, Subject
 from webnn_py.evaluation.ties import Ties
 from webnn_py.evaluation.words import identity, number
@@ -37,12 +37,13 @@ class Survey:
         self._made_misfits: set[Value] = set()
         self.ties, self.tracer = Ties(subject), Tracer(subject.graph)
         self._varying = set(subject.graph.inputs.values())
+        self._peaks = Live()
         self._base, self._own = subject.start(inputs), subject.start(inputs)
-        for node in subject.walk(self._base, self._own):
+        for node in subject.walk(self._base, self._own, self._peaks):
             self._visit(node, baseline.step(node, self._base))
             on_node()
         self.expected = [self._base[value] for value in subject.graph.outputs.values()]
-        self._base, self._own = Live(), Live()
+        self._base, self._own, self._peaks = Live(), Live(), Live()
 
     def _visit(self, node: Node[Any], expected: list[NDArray]) -> None:
         subject, base, own = self._subject, self._base, self._own
@@ -72,7 +73,7 @@ class Survey:
         if not self._varying.isdisjoint(node.inputs):
             self._varying.update(node.outputs)
             # Results equal to the baseline's are shared, which saves memory and the next replay.
-            if accumulated == Difference() and _bytes(results) == _bytes(expected):
+            if accumulated == Difference() and all(map(_is_same, results, expected)):
                 results = expected
         base.update(zip(node.outputs, expected, strict=True))
         own.update(zip(node.outputs, results, strict=True))
@@ -97,11 +98,11 @@ class Survey:
         for value, x in zip(node.inputs, node.arrays(self._base), strict=True):
             if value is None or x is None or value in self._made_misfits:
                 continue
-            if misfit := symptoms.find_misfit(self._subject, node, value, x):
+            if misfit := symptoms.find_misfit(self._subject, node, value, x, self._peaks):
                 self.misfits[value] = misfit
                 found.append(symptoms.misfit_operand(node, value, misfit, isolated))
         for value, x in zip(node.outputs, expected, strict=True):
-            if misfit := symptoms.find_misfit(self._subject, node, value, x):
+            if misfit := symptoms.find_misfit(self._subject, node, value, x, self._peaks):
                 self.misfits[value] = misfit
                 self._made_misfits.add(value)
                 if misfit.cause not in inherited:
@@ -120,8 +121,8 @@ class Survey:
         return Symptom(node, "overflow", f"earlier rounding pushes its result past {limit}")
 
 
-def _bytes(arrays: list[NDArray]) -> list[bytes]:
-    return [x.tobytes() for x in arrays]
+def _is_same(a: NDArray, b: NDArray) -> bool:
+    return a is b or all(x.tobytes() == y.tobytes() for x, y in in_blocks(a, b))
 
 
 def _difference(actual: list[NDArray], expected: list[NDArray], judge: Judge) -> Difference:

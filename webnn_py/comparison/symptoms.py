@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from webnn_py.comparison.judging import Judge, ordinary_error
-from webnn_py.evaluation.measures import Difference, largest_finite, output_error
+from webnn_py.evaluation.expectations import as_rows
+from webnn_py.evaluation.measures import BLOCK, Difference, in_blocks, largest_finite, output_error
 from webnn_py.evaluation.subjects import Live, Subject
 from webnn_py.evaluation.words import error_text, number
 from webnn_py.graph.data_types import DataType, NDArray
@@ -50,14 +51,30 @@ class Misfit:
         return f"below {info.name}'s smallest normal number, {limit}, and becomes {outcome}"
 
 
-def find_misfit(subject: Subject, node: Node[Any], value: Value, x: NDArray) -> Misfit | None:
+def row_peaks(x: NDArray) -> NDArray:
+    """The largest finite magnitude in each row."""
+    rows, peaks = as_rows(x), []
+    step = BLOCK // rows.shape[1] or 1
+    for start in range(0, len(rows), step):
+        sizes = np.abs(rows[start : start + step])
+        found = np.maximum.reduceat(sizes.ravel(), np.arange(0, sizes.size, sizes.shape[1]))
+        peaks.append(found if np.isfinite(found).all() else _finite(sizes).max(1))
+    return np.concatenate(peaks)
+
+
+def _finite(sizes: NDArray) -> NDArray:
+    return np.where(np.isfinite(sizes), sizes, sizes.dtype.type(0))
+
+
+def find_misfit(
+    subject: Subject, node: Node[Any], value: Value, x: NDArray, known: Live
+) -> Misfit | None:
+    """`known` keeps the peaks of a value's rows for its later readers."""
     info = subject.precision(node, value)
     if not info.is_float or not x.size:
         return None
-    sizes = np.abs(x).reshape(-1, x.shape[-1] if x.ndim else 1)
-    if not np.isfinite(peaks := sizes.max(1)).all():
-        sizes = np.where(np.isfinite(sizes), sizes, 0)
-        peaks = sizes.max(1)
+    if (peaks := known.get(value)) is None:
+        peaks = known[value] = row_peaks(x)
     held = subject.stepper.hold(node, value, peaks).astype(np.float64)
     peaks = peaks.astype(np.float64)
     lost = np.abs(held - peaks) > ordinary_error(info) * peaks
@@ -65,7 +82,8 @@ def find_misfit(subject: Subject, node: Node[Any], value: Value, x: NDArray) -> 
     for cause, rows in (("overflow", too_large), ("underflow", lost & (peaks < 1))):
         if rows.any():
             row = int(np.where(rows, peaks, -1).argmax())
-            place = row * sizes.shape[1] + int(sizes[row].argmax())
+            sizes = _finite(np.abs(as_rows(x)[row]))
+            place = row * sizes.size + int(sizes.argmax())
             element = float(x.flat[place])
             return Misfit(cause, place, element, np.copysign(held[row], element), info)
     return None
@@ -100,7 +118,7 @@ def kernel_symptom(
     isolated: Difference,
 ) -> Symptom | None:
     """What the kernel itself does worse than a faultless one on the same hardware."""
-    is_wrong = not judge.accepts(alone, expected)
+    is_wrong = not (judge.accepts_at_once(isolated, expected) or judge.accepts(alone, expected))
     if not is_wrong and is_ordinary(isolated, judge.precision):
         return None
     error = output_error(alone, judge.ideal)
@@ -144,12 +162,16 @@ def magnifying_symptom(
 
 
 def _worst_pair(actual: list[NDArray], expected: list[NDArray]) -> str:
-    a, b = (
-        np.concatenate([x.real.astype(np.float64).ravel() for x in xs]) for xs in (actual, expected)
-    )
-    is_same = (a == b) | (np.isnan(a) & np.isnan(b))
-    place = np.where(is_same, -1, np.nan_to_num(np.abs(a - b), nan=np.inf)).argmax()
-    got, wanted = number(a[place]), number(b[place])
+    worst = -2.0, 0.0, 0.0
+    for pair in zip(actual, expected, strict=True):
+        for block in in_blocks(*pair):
+            a, b = (x.real.astype(np.float64) for x in block)
+            is_same = (a == b) | (np.isnan(a) & np.isnan(b))
+            gaps = np.where(is_same, -1, np.nan_to_num(np.abs(a - b), nan=np.inf))
+            if gaps[place := gaps.argmax()] > worst[0]:
+                worst = gaps[place], a[place], b[place]
+    _, given, right = worst
+    got, wanted = number(given), number(right)
     if got == wanted:
-        got, wanted = f"{a[place]:.9g}", f"{b[place]:.9g}"
+        got, wanted = f"{given:.9g}", f"{right:.9g}"
     return f"it gives {got} for {wanted}"

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from webnn_py.graph.data_types import DATA_TYPES, DataType, NDArray
-from webnn_py.graph.distance import ulp_distance
+from webnn_py.graph.distance import largest_distance, ulp_distance
 
 # Two faultless ways of rounding have errors within this factor of each other.
 _CHANCE = 10
-_BLOCK = 1 << 14
+BLOCK = 1 << 15
 
 
 class Difference(NamedTuple):
@@ -37,20 +37,44 @@ def largest_finite(x: NDArray) -> float:
 def in_blocks(*arrays: NDArray) -> Iterator[list[NDArray]]:
     """Arrays of one shape, in pieces whose temporaries stay in the processor's cache."""
     flat = [x.reshape(-1) for x in arrays]
-    return ([x[at : at + _BLOCK] for x in flat] for at in range(0, flat[0].size, _BLOCK))
+    return ([x[at : at + BLOCK] for x in flat] for at in range(0, flat[0].size, BLOCK))
 
 
 def measure(actual: NDArray, expected: NDArray, precision: str) -> Difference:
     """`precision` is the type in which `actual` was computed; ULP are counted in it."""
-    if actual is expected or np.array_equal(actual, expected):
+    if actual is expected:
         return Difference()
     if precision == "complex64":
         return combine(measure(f(actual), f(expected), "float32") for f in (np.real, np.imag))
-    found = combine(_of_block(a, b, DATA_TYPES[precision]) for a, b in in_blocks(actual, expected))
-    sizes = (
-        largest_finite(x if x.dtype.kind == "f" else x.astype(float)) for x in (expected, actual)
-    )
-    return found._replace(relative=found.absolute / next(filter(None, sizes), 1))
+    info, found, size = DATA_TYPES[precision], [], 0.0
+    for a, b in in_blocks(actual, expected):
+        size = max(size, _largest(b))
+        if (a != b).any():
+            found.append(_of_ordinary_block(a, b, info) or _of_block(a, b, info))
+    whole = combine(found)
+    return whole._replace(relative=whole.absolute and whole.absolute / (size or _largest(actual)))
+
+
+def _largest(x: NDArray) -> float:
+    return largest_finite(x if x.dtype.kind == "f" else x.astype(float))
+
+
+def _of_ordinary_block(a: NDArray, b: NDArray, info: DataType) -> Difference | None:
+    """The quick way, in the arrays' own type. None unless all is finite and short of the limit."""
+    if not (info.is_float and a.dtype.kind == b.dtype.kind == "f"):
+        return None
+    a, b = (x.astype(np.float32) if x.itemsize < 4 else x for x in (a, b))
+    gaps = a - b
+    place = np.abs(gaps, out=gaps).argmax()
+    sizes = np.abs(a, out=gaps) if math.isfinite(gaps[place]) else None
+    if sizes is None or float(sizes.max()) >= info.largest:
+        return None
+    flushed = 0
+    if not sizes.min():
+        is_tiny = np.abs(b) < info.smallest_normal
+        flushed = int(np.count_nonzero(is_tiny & (a == 0) & (b != 0)))
+    gap = abs(float(a[place]) - float(b[place]))
+    return Difference(largest_distance(a, b, info), gap, flushed=flushed)
 
 
 def _of_block(actual: NDArray, expected: NDArray, info: DataType) -> Difference:
@@ -87,13 +111,18 @@ def output_error(actual: Iterable[NDArray], expected: Iterable[NDArray]) -> floa
         elif not (x.dtype.kind == "f" or DATA_TYPES[x.dtype.name].is_float):
             worst = max(worst, measure(x, y, x.dtype.name).relative)
         else:
-            a, b = x.astype(np.float64), y.astype(np.float64)
-            finite = np.isfinite(a) & np.isfinite(b)
-            if not np.array_equal(a[~finite], b[~finite], equal_nan=True):
-                return math.inf
-            gap = float(np.abs(a - b).max(initial=0, where=finite))
-            worst = max(worst, gap / (largest_finite(b) or largest_finite(a) or 1))
+            gap = max((_largest_gap(a, b) for a, b in in_blocks(x, y)), default=0)
+            worst = max(worst, gap and gap / (_largest(y) or _largest(x) or 1))
     return worst
+
+
+def _largest_gap(x: NDArray, y: NDArray) -> float:
+    a, b = x.astype(np.float64), y.astype(np.float64)
+    if math.isfinite(gap := float((gaps := np.abs(a - b)).max())):
+        return gap
+    finite = np.isfinite(a) & np.isfinite(b)
+    is_alike = np.array_equal(a[~finite], b[~finite], equal_nan=True)
+    return float(gaps.max(initial=0, where=finite)) if is_alike else math.inf
 
 
 def combine(differences: Iterable[Difference]) -> Difference:

@@ -28,25 +28,42 @@ def ulp_distance(a: NDArray, b: NDArray, data_type: str) -> NDArray:
     return np.where(a_is_nan | b_is_nan, nan_gap, gap)
 
 
+def largest_distance(a: NDArray, b: NDArray, info: DataType) -> int:
+    """The largest `ulp_distance` of floats that hold no NaN."""
+    gaps = _ordinal(a, info) - _ordinal(b, info)
+    return max(int(gaps.max()), -int(gaps.min()))
+
+
 def _ordinal(x: NDArray, info: DataType) -> NDArray:
     """Round to the type and number its floats in order, with both zeros at 0."""
     with np.errstate(over="ignore", invalid="ignore"):
-        if x.dtype == np.float32 and info.name == "float16" and x.ndim:
-            bits, magnitude = x.view(np.int32), _half_magnitude(x)
+        if info.name == "float16" and x.dtype in (np.float32, np.float64) and x.ndim:
+            bits, steps = x.view(f"i{x.itemsize}"), _half_magnitude(x)
         else:
             bits = x.astype(info.dtype, copy=False).view(f"i{info.dtype.itemsize}")
-            magnitude = (bits & np.iinfo(bits.dtype).max).astype(np.int64)
+            wide = np.int32 if bits.itemsize < 4 else np.int64
+            steps = (bits & np.iinfo(bits.dtype).max).astype(wide)
     sign = bits >> (8 * bits.itemsize - 1)
-    return np.asarray((magnitude ^ sign) - sign)
+    steps ^= sign
+    steps -= sign
+    return np.asarray(steps)
 
 
 def _half_magnitude(x: NDArray) -> NDArray:
-    """Without numpy's slow float16. Beside a number whose last bit is one of float16's steps at
-    that size, a sum's low bits count the steps."""
-    exponent = (x.view(np.int32) & 0x7F800000).clip(np.int32(0x38800000), np.int32(0x47000000))
-    large = exponent + 0x06C00000
-    steps = (np.abs(x) + large.view(np.float32)).view(np.int32) - large
-    return np.asarray(np.minimum(steps + ((exponent - 0x38800000) >> 13), 0x7C00))
+    """Without numpy's float16, which takes fifty times as long for a subnormal. Each element is
+    added to a number whose last bit is one of float16's steps at that size, and whose low bits
+    count the steps below its power of two. The sum's low bits then count them all."""
+    digits, bias = (23, 127) if x.itemsize == 4 else (52, 1023)
+    sizes = np.abs(x)
+    sizes.clip(x.dtype.type(0), x.dtype.type(2**16), out=sizes)
+    large = sizes.clip(x.dtype.type(2**-14), x.dtype.type(2**16)).view(f"i{x.itemsize}")
+    large >>= digits
+    large *= (1 << digits) + (1 << 10)
+    large += ((digits - 10) << digits) - ((bias - 14) << 10)
+    sizes += large.view(x.dtype)
+    steps = sizes.view(large.dtype)
+    steps &= 0xFFFF
+    return steps
 
 
 def _gap(a: NDArray, b: NDArray) -> NDArray:
