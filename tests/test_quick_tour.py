@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 import pytest
 
+from tests.backends import integers
 from tests.conformance.test_subtests import TABLE, UTILS
 from tests.helpers.graphs import run
 from webnn_py import load, ml
@@ -36,6 +37,15 @@ def test_a_softmax_whose_constants_lie_before_their_symbol(monkeypatch):
     x, w = np.ones((24, 16), np.float32), np.ones((16, 1000), np.float32)
     y = run("cpu", lambda b, x: b.softmax(b.matmul(x, b.constant(w)), 1), x=x)
     np.testing.assert_allclose(y, 0.001, rtol=1e-6)
+
+
+@needs_kernels
+@pytest.mark.parametrize("seed", range(4))
+def test_a_product_of_bytes_in_each_pairing(monkeypatch, seed):
+    if not settings.chosen_vectors().dot:
+        pytest.skip("needs Arm's dot product instructions")
+    monkeypatch.setenv("WEBNN_GENERATE", "always")
+    integers.check(seed, (13, 67, 45))
 
 
 def test_a_script_in_a_checkout_and_one_beside_its_helper(cli):

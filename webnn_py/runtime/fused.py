@@ -63,6 +63,11 @@ class QuantizedProduct(Operator):
     inputs of the dequantization, and never holds all the weights as floats."""
 
 
+class ByteProduct(Operator):
+    """(a - a's zero point) @ (b - b's zero point), of 8-bit integers and in that order, summed
+    exactly and rounded once to float32. b is a constant matrix. Only generated code has it."""
+
+
 class Region(Operator):
     """A run of nodes as one generated program. It brings its own `Operation`."""
 

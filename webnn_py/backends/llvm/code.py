@@ -8,8 +8,9 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 STORED = {"float32": "float", "float16": "half", "int32": "i32", "int8": "i8", "uint8": "i8"}
+STORED["int16"] = "i16"
 _SUFFIXES = {"float": "f32", "double": "f64", "half": "f16"}
-_BITS = {"half": 16, "float": 32, "double": 64, "i1": 1, "i8": 8, "i32": 32, "i64": 64}
+_BITS = {"half": 16, "float": 32, "double": 64, "i1": 1, "i8": 8, "i16": 16, "i32": 32, "i64": 64}
 _COMPARISONS = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge", "==": "eq", "!=": "ne"}
 
 Index: TypeAlias = "Item | int"
@@ -88,12 +89,7 @@ class Item:
 
     def call(self, intrinsic: str, *others: "Item | float") -> "Item":
         suffix = f"v{self.lanes}" * bool(self.lanes) + _SUFFIXES.get(self.element, self.element)
-        name, arguments = f"@llvm.{intrinsic}.{suffix}", [self, *map(self.like, others)]
-        self.code.declared.add(
-            f"declare {self.type} {name}({', '.join(x.type for x in arguments)})"
-        )
-        text = f"call {self.type} {name}({', '.join(map(str, arguments))})"
-        return self.code.term(text, self.element, self.lanes)
+        return self.code.intrinsic(f"{intrinsic}.{suffix}", self, self, *map(self.like, others))
 
     def fma(self, factor: "Item | float", addend: "Item | float") -> "Item":
         return self.call("fma", factor, addend)
@@ -184,6 +180,12 @@ class Code:
     def term(self, text: str, element: str, lanes: int = 0) -> Item:
         self.emit(f"%v{len(self._lines)} = {text}")
         return Item(self, f"%v{len(self._lines) - 1}", element, lanes)
+
+    def intrinsic(self, name: str, like: Item, *arguments: Item) -> Item:
+        """A call whose result has the type of `like`."""
+        head = f"{like.type} @llvm.{name}"
+        self.declared.add(f"declare {head}({', '.join(x.type for x in arguments)})")
+        return self.term(f"call {head}({', '.join(map(str, arguments))})", like.element, like.lanes)
 
     def number(self, value: float, element: str, lanes: int = 0) -> Item:
         if element in _SUFFIXES:

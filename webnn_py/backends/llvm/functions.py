@@ -142,5 +142,6 @@ FUNCTIONS: dict[str, Callable[..., Item]] = {
     "whole": lambda x: _no_nan(x).call("trunc") + 0,
     "to half": lambda x: x.to("half").to("float"),
     "to int32": _to_int32,
+    "byte to int32": lambda x: x.to("i32"),
     "to float": lambda x: x.to("float"),
 }

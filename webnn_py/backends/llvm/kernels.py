@@ -88,8 +88,8 @@ class Frame(Code):
                 return self.number(float.fromhex(part), "float", lanes)
 
             y, stride = value(store.expression), store.target.strides[-1]
-            if (place := rows[store.target].at(column * stride)).element == "i8":
-                y = y.to("i32").to("i8")
+            if (place := rows[store.target].at(column * stride)).element in ("i8", "i16"):
+                y = y.to("i32").to(place.element)
             place.store(y, stride)
 
         return finish

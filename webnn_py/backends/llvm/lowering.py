@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from webnn_py.backends.llvm import layers
+from webnn_py.backends.llvm import integers, layers
 from webnn_py.backends.llvm.code import STORED
 from webnn_py.backends.llvm.formulas import FLOATS, formula_of, literal
 from webnn_py.backends.llvm.kernels import RESULT, Store
@@ -38,6 +38,8 @@ def lowering_of(node: Node[Any], facts: Facts) -> Lowering | None:
         return _rounding(layers.matrix_product) if node.output.data_type in FLOATS else None
     if not all(value.descriptor.data_type in STORED for value in values):
         return None
+    if isinstance(op, fused.ByteProduct):
+        return _rounding(integers.integer_product)
     if isinstance(op, _MOVES):
         return _moved
     if formula_of(node):

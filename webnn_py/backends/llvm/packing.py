@@ -36,3 +36,18 @@ def panels(
             part = part[..., : width // 2] | part[..., width // 2 :] << 4
         result[:, first : first + step] = part
     return result
+
+
+def grouped_panels(width: int, group: int, shift: int, x: NDArray) -> NDArray:
+    """A matrix of bytes plus the shift, as int8 [panel, group, column, place in the group]. Zeros
+    fill up the last panel and the last group."""
+    x = (x + np.uint8(shift % 256)).view(np.int8) if shift else x
+    x = np.pad(x, [(0, -x.shape[0] % group), (0, -x.shape[1] % width)])
+    result = memory.empty((x.shape[1] // width, x.shape[0] // group, width, group), "int8")
+    for place in range(group):  # numpy is slow to copy along a short last axis.
+        result[..., place] = x[place::group].reshape(result.shape[1], -1, width).swapaxes(0, 1)
+    return result
+
+
+def column_sums(shift: int, x: NDArray) -> NDArray:
+    return memory.as_dense(x.sum(0, np.int32) + shift * len(x), "int32")

@@ -10,8 +10,11 @@ from webnn_py.backends.llvm.program import NativeProgram
 from webnn_py.backends.llvm.schedule import Facts, Schedule
 from webnn_py.graph.nodes import Graph, Node, Value, prune
 from webnn_py.operators.layouts import permutation
+from webnn_py.operators.matrices import Matmul
 from webnn_py.runtime.engine import Engine, Operation
 from webnn_py.runtime.fused import Region
+from webnn_py.runtime.rewrites.base import Replacement, Sweep
+from webnn_py.runtime.rewrites.integers import multiply_integers
 
 # Within a graph that is worth it, a region needs only this share of the least work.
 _SHARE = 1 / 16
@@ -23,6 +26,8 @@ def with_regions(graph: Graph, engine_of: Callable[[Node[Any]], Engine]) -> Grap
     """With a `Region` in place of each run of nodes that has generated kernels."""
     if not (vectors := settings.chosen_vectors()):
         return graph
+    if vectors.dot:
+        graph = _with_integer_products(graph, engine_of)
 
     def is_half(node: Node[Any], value: Value) -> bool:
         return engine_of(node).precision(value.descriptor.data_type) == "float16"
@@ -52,6 +57,22 @@ def with_regions(graph: Graph, engine_of: Callable[[Node[Any]], Engine]) -> Grap
             for node in run:
                 _guess_order(node, facts)
     return replace(graph, nodes=prune(nodes, graph.outputs.values()))
+
+
+def _with_integer_products(graph: Graph, engine_of: Callable[[Node[Any]], Engine]) -> Graph:
+    """Only where they are sure to be generated, since numpy has no kernel for them."""
+
+    def rule(sweep: Sweep, node: Node[Any]) -> Replacement:
+        nodes = multiply_integers(sweep, node)
+        if not nodes or any(map(_is_large_fill, nodes[-1].given_inputs)):
+            return None
+        return nodes if settings.work_of(nodes[-1:]) >= _SHARE * settings.least_work() else None
+
+    if not any(isinstance(node.op, Matmul) for node in graph.nodes):
+        return graph
+    engines = {node.origin.place: engine_of(node) for node in graph.nodes}
+    own = {at for at, e in engines.items() if e.generates and e.precision("float32") == "float32"}
+    return Sweep(graph, own).run([rule])
 
 
 def _is_large_fill(value: Value) -> bool:
