@@ -3,22 +3,25 @@ vectors wide, stays in registers for the whole sum."""
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 from webnn_py.backends.llvm.code import Index, Item, Pointer
 from webnn_py.backends.llvm.functions import FUNCTIONS
 from webnn_py.backends.llvm.kernels import Frame, Store, is_light, offset_of, store_work
 from webnn_py.backends.llvm.settings import Vectors
-from webnn_py.backends.llvm.views import View, merged
+from webnn_py.backends.llvm.views import View, merged, views_in
 
 # From a place in the sum, and the number of its block, to the panel's two vectors there.
 Fetch = Callable[[Index, Index], list[Item]]
 
-_TILES_A_TASK = 2
+# The bands are a multiple of this, so that the usual numbers of threads get equal shares.
+_BANDS = 16
 # After a sum this short, the store is worth writing out for every row.
 _SHORT = 256
-# So many weights stay in a core's own cache, so its thread may as well keep to its own rows.
+# So many floats stay in a core's own cache.
 _CACHED = 1 << 16
+_FLOATS_A_LINE = 16
 
 
 class Panels(NamedTuple):
@@ -80,18 +83,20 @@ class Product(NamedTuple):
 
     @property
     def _tiling(self) -> tuple[int, int, int, int]:
-        """The rows of a tile, the tiles of a task, such bands of tiles, and the panels."""
-        _, rows, depth, columns = self._sizes
+        """The rows of a tile, the tiles, their bands and the panels. A task is one band's tiles
+        of one panel."""
+        groups, rows, depth, columns = self._sizes
         most = self.vectors.rows
         sizes = range(min(rows, most), min(rows, most * 5 // 6) - 1, -1)
         height = min(sizes, key=lambda size: -(-rows // size) * (size + 0.5))
         tiles, panels = -(-rows // height), -(-columns // (2 * self.vectors.lanes))
         # What is larger is read once, and split between the threads.
-        is_whole = columns * depth >= max(rows * self.a.shape[-1], _CACHED) or self.scratch
-        bands = 1 if is_whole and panels > 1 else -(-tiles // _TILES_A_TASK)
-        if is_whole and panels * self._sizes[0] < 8:
-            bands = min(tiles, 2)
-        return height, -(-tiles // bands), -(-tiles // -(-tiles // bands)), panels
+        if columns * depth >= max(rows * self.a.shape[-1], _CACHED) or self.scratch:
+            bands = 1 if groups * panels >= 8 else 2
+        else:
+            tiles_a_band = min(max(2, _CACHED // (2 * height * depth)), 8)
+            bands = -(-tiles // (tiles_a_band * _BANDS)) * _BANDS
+        return height, tiles, min(bands, tiles), panels
 
     @property
     def tasks(self) -> int:
@@ -127,30 +132,46 @@ class Product(NamedTuple):
         return fetch
 
     def write(self, frame: Frame, task: Item) -> None:
-        (_, rows, depth, _), (height, each, bands, panels) = self._sizes, self._tiling
+        (_, rows, depth, _), (height, tiles, bands, panels) = self._sizes, self._tiling
         panel, band, group = task % panels, task // panels % bands, task // (panels * bands)
-        fetch, tiles = self._fetching(frame, group, panel), -(-rows // height)
+        fetch = self._fetching(frame, group, panel)
         scale = self.b.scale if isinstance(self.b, Panels) else None
         blocks = scale.shape[2] if scale else 1
         if self.scratch:
             start = frame.row(self.scratch, frame.share)
             fetch, blocks = _laid_out(frame, start, fetch, depth, blocks), 1
-        ahead = None
-        if isinstance(self.b, Panels) and bands == 1 and tiles > 1:
-            ahead = _panel_start(frame, self.b.values, group, panel + 1)
+        low, high = band * tiles // bands, (band + 1) * tiles // bands
 
         def tile(number: Item) -> None:
             # The last tile moves up to fit, and so repeats some rows.
             first = group * rows + (number * height).call("umin", rows - height)
 
             def fetch_ahead(place: Index) -> None:
-                """The next panel comes from memory bit by bit, while this one is in use."""
-                if ahead and isinstance(self.b, Panels):
-                    ahead.at((number * depth + place) * self.b.values.shape[3] // tiles).prefetch()
+                """The next panel, or else the next band, comes from memory bit by bit."""
+                a, b = self.a, self.b
+                if isinstance(b, Panels) and bands == 1 and tiles > 1:
+                    ahead = _panel_start(frame, b.values, group, panel + 1)
+                    ahead.at((number * depth + place) * b.values.shape[3] // tiles).prefetch()
+                elif bands > 2 and merged(a.shape, a.strides) == [(math.prod(a.shape), 1)]:
+                    ahead = frame.start(a).at((group * rows + high * height) * depth)
+                    done = (panel * (high - low) + number - low) * (depth * height) // panels
+                    ahead.at(done).at(frame.index(place) * height // panels).prefetch()
 
-            self._finish(frame, first, panel, self._sums(frame, first, fetch, blocks, fetch_ahead))
+            self._fetch_for_store(frame, first, panel)
+            sums = partial(self._sums, frame, first, fetch, blocks, fetch_ahead)
+            self._finish(frame, first, panel, sums)
 
-        frame.loop(band * each, (band * each + each).call("umin", tiles), tile)
+        frame.loop(low, high, tile)
+
+    def _fetch_for_store(self, frame: Frame, first: Item, panel: Item) -> None:
+        """A tile's rows lie too far apart for the processor to see that they will be needed."""
+        width = 2 * frame.lanes
+        for view in views_in(self.store):
+            size = math.prod(n for n, stride in merged(view.shape, view.strides) if stride)
+            if size > _CACHED and view.strides[-1] == 1:
+                for row in range(self._tiling[0]):
+                    for at in range(0, width, _FLOATS_A_LINE):
+                        frame.row(view, first + row).at(panel * width + at).prefetch()
 
     def _sums(
         self, frame: Frame, first: Item, fetch: Fetch, blocks: int, fetch_ahead: Callable[..., None]
@@ -186,20 +207,26 @@ class Product(NamedTuple):
 
         return list(within(0, 0, 0, 0, [frame.number(0, "float", frame.lanes)] * (2 * height)))
 
-    def _finish(self, frame: Frame, first: Item, panel: Item, sums: list[Item]) -> None:
+    def _finish(
+        self, frame: Frame, first: Item, panel: Item, add_up: Callable[[], list[Item]]
+    ) -> None:
         """Mostly in a loop over the rows, so that the expression's code stays short."""
-        lanes, width, tile = frame.lanes, 2 * frame.lanes, frame.local(len(sums) * frame.lanes)
-        whole, rest = divmod(self._sizes[3], width)
+        lanes, width, height = frame.lanes, 2 * frame.lanes, self._tiling[0]
+        (whole, rest), tile = divmod(self._sizes[3], width), frame.local(height * width)
+        # A last panel of one vector gets its own loop, from which LLVM drops the unused sums.
+        shared = None if 0 < rest <= lanes else add_up()
 
         def some_columns(count: int) -> None:
+            sums = shared or add_up()
             if count == width and self._sizes[2] <= _SHORT and is_light(self.store.expression):
-                for row in range(len(sums) // 2):
+                for row in range(height):
                     finish = frame.storing(self.store, first + row)
                     for half in (0, 1):
                         finish(panel * width + half * lanes, lanes, sums[2 * row + half])
                 return
             for place, total in enumerate(sums):
-                tile.at(place * lanes).store(total)
+                if place % 2 * lanes < count:
+                    tile.at(place * lanes).store(total)
 
             def one_row(row: Item) -> None:
                 finish, start = frame.storing(self.store, first + row), tile.at(row * width)
@@ -207,7 +234,7 @@ class Product(NamedTuple):
                     n = min(lanes, count - at)
                     finish(panel * width + at, n, start.at(at).load(n))
 
-            frame.loop(0, len(sums) // 2, one_row)
+            frame.loop(0, height, one_row)
 
         for count, sign in ((width * bool(whole), "<"), (rest, "==")):
             if count:
