@@ -98,7 +98,8 @@ class ExponentProgram:
             program.charge(terms, limit, cost)
         for equation in self._equations:
             program.require(equation)
-        found = {} if program.is_met_by_zeros else program.solve(-_MAX_EXPONENT, _MAX_EXPONENT)
+        ends = -_MAX_EXPONENT, _MAX_EXPONENT
+        found = {} if program.is_met_by_zeros else program.solve_in_order(*ends)
         return {key: found.get(key, 0) for key in self._keys}
 
 
