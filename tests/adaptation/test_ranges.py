@@ -16,6 +16,13 @@ from tests.adaptation.test_float16 import NORMS, adapted, number
 from tests.helpers.graphs import build
 from tests.helpers.onnx_models import make_model
 from webnn_py import MLGraphBuilder, NotSupportedError, ValidationError, adapt, load, ml
+from webnn_py.adaptation.overflows import OverflowSearch
+from webnn_py.adaptation.plans import AdaptationPlan
+from webnn_py.api.graph import source_of
+from webnn_py.devices import open_device
+from webnn_py.evaluation.evidence import Evidence
+from webnn_py.evaluation.inputs import InputSets
+from webnn_py.evaluation.subjects import WideSubject
 
 GRAPHS = int(os.environ.get("WEBNN_TEST_GRAPHS", 150))
 SMALL = {"x": np.int64([5, 4000, 17])}
@@ -211,6 +218,20 @@ def test_the_stated_range_is_drawn_in_where_its_corners_overflow():
     with pytest.warns(UserWarning, match="exp #1 overflows on some inputs"):
         _, _, report = adapted(make, sets=sets)
     assert 0.1 < report["input_ranges"]["x"][1] < np.log(65504) / 32
+
+
+@pytest.mark.parametrize(("reach", "share"), [(1000, 1), (3000, 1 / 2)])
+def test_probes_that_were_measured_run_again_only_if_they_overflow(reach, share, monkeypatch):
+    """32 times 3000 is past float16, and half of that is not."""
+    x = np.float32([[reach, -reach] * 16])
+    graph = source_of(build("cpu", lambda b, x: b.reduce_sum(x, axes=[1]), x=x)[1])
+    evidence, runs = Evidence(InputSets.of(graph, [{"x": x}])), []
+    evidence.sizes(AdaptationPlan().applied)
+    watched = WideSubject.watched
+    monkeypatch.setattr(WideSubject, "watched", lambda *given: runs.append(0) or watched(*given))
+    with np.errstate(all="ignore"):
+        box = OverflowSearch(AdaptationPlan().on(open_device("npu:float16")), evidence).safe_box()
+    assert box["x"].high == share * reach and bool(runs) == (share < 1)
 
 
 def float_step(random, b, x, fill):

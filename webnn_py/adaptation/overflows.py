@@ -42,7 +42,7 @@ class OverflowSearch:
     def safe_box(self) -> Box | None:
         self._evidence.progress("probing the inputs' ranges on the target")
         boxes = map(self._evidence.domain.box, _SHARES)
-        return next((box for box in boxes if not any(map(self._fails, self._probes(box)))), None)
+        return next((box for box in boxes if not any(map(self._fails, self._suspects(box)))), None)
 
     def stays_finite(self) -> bool:
         """On all of the ranges, wherever the original does. An epsilon that is lost shows here."""
@@ -56,6 +56,14 @@ class OverflowSearch:
         for place, subject in self._evidence.subjects(self._running, self._places):
             for inputs in self._evidence.domain.probes(box, place):
                 yield _Probe(place, subject, inputs)
+
+    def _suspects(self, box: Box) -> Iterator[_Probe]:
+        """Without those that have been measured already, if all their values fit."""
+        for place, subject in self._evidence.subjects(self._running, self._places):
+            reached = self._evidence.reached(subject.graph, box, place)
+            if reached is None or self._first_past(place, subject, reached):
+                for inputs in self._evidence.domain.probes(box, place):
+                    yield _Probe(place, subject, inputs)
 
     def _fails(self, probe: _Probe) -> bool:
         """Odd inputs may magnify rounding without limit, so only an overflow counts."""
@@ -85,13 +93,16 @@ class OverflowSearch:
 
     def _first_overflow(self, probe: _Probe) -> Node[Any] | None:
         (place, subject, inputs), ranges = probe, Ranges()
+        ranges.observe(WideSubject(subject.graph), inputs)
+        return self._first_past(place, subject, ranges)
+
+    def _first_past(self, place: int, subject: Subject, computed: Ranges) -> Node[Any] | None:
         if place not in self._constants:
             self._constants[place] = Ranges(subject.graph.constants)
-        ranges.update(self._constants[place])
-        ranges.observe(WideSubject(subject.graph), inputs)
         for node in subject.graph.nodes:
             for value in (*node.given_inputs, *node.outputs):
                 info = held_type(subject, node, value)
+                ranges = computed if value.data is None else self._constants[place]
                 if info.is_float and ranges.magnitude(value) > info.largest:
                     return node
         return None

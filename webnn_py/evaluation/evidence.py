@@ -13,7 +13,7 @@ from webnn_py.devices.cpu import REFERENCE
 from webnn_py.devices.device import Device
 from webnn_py.errors import ValidationError
 from webnn_py.evaluation.criterion import Criterion, Score, error_of
-from webnn_py.evaluation.domain import Domain
+from webnn_py.evaluation.domain import Box, Domain
 from webnn_py.evaluation.expectations import Expectation
 from webnn_py.evaluation.inputs import InputSets
 from webnn_py.evaluation.makeup import Tracer
@@ -53,6 +53,7 @@ class Evidence:
         self._has_numbers: dict[str, bool] = defaultdict(bool)
         self._expected: dict[int, Expectation] = {}
         self._last: tuple[dict[int, Graph], dict[Graph, Sizes]] | None = None
+        self._reached: dict[int, tuple[Box, Ranges]] = {}
 
     def hold_back(self) -> None:
         """Choices rest on the sets at `seen`. The rest are for the proof alone."""
@@ -152,13 +153,20 @@ class Evidence:
             sizes.probed.update(sizes)
         self.progress("probing the inputs' ranges")
         for place in self.sets.to_probe(self.seen):
-            graph, reached = graphs[place], Ranges()
-            for inputs in self.domain.probes(self.domain.box(), place):
+            graph, reached, box = graphs[place], Ranges(), self.domain.box()
+            for inputs in self.domain.probes(box, place):
                 watch = self._noting(reached, graph, self.sets.given(place) | inputs)
                 self.on_baseline(graph).watched(inputs, watch)
             for value, ends in reached.items():
                 found[graph].probed.note(value, _PROBE_SHARE * np.array(ends))
+            if graph is self.originals[place] and not self.criterion.mask:
+                self._reached[place] = box, reached
         return found
+
+    def reached(self, graph: Graph, box: Box, place: int) -> Ranges | None:
+        """The ranges over all the probes of a box at a set's sizes, if those have been run."""
+        known, ranges = self._reached.get(place, (None, None))
+        return ranges if graph is self.originals[place] and known == box else None
 
     def _noting(
         self, ranges: Ranges, graph: Graph, given: Mapping[str, NDArray], notes_state: bool = False

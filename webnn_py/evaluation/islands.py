@@ -103,8 +103,8 @@ class IslandSearch:
     def run(self, trial: Trial, needed: Set[Hashable], error: float, bound: float) -> set[Hashable]:
         """A set with those that are `needed`, and few more; `error` is that without any more.
         If none is enough, it has all that may be."""
-        least = self.error(trial, everything := self._keys(self._free), bound)
-        if least > bound:
+        everything = self._keys(self._free)
+        if everything <= needed or (least := self.error(trial, everything, bound)) > bound:
             return everything
         aim = max(_MARGIN * bound, least) if len(self._evidence.sets) > 1 else bound
         shares = self._shares(trial(needed))
