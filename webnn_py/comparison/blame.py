@@ -228,7 +228,7 @@ class Inquiry:
             )
             return list(map(np.where, tiny, wide, own))
 
-        if info.is_float and experiments.run(step) < error / 2:
+        if info.is_float and experiments.run(step, node.index) < error / 2:
             limit = f"{info.name}'s smallest normal number, {number(info.smallest_normal)}"
             message = f"results of up to {number(max(lost))} are below {limit}, and lose digits"
             return Symptom(node, "underflow", f"{message} that later nodes need")

@@ -11,6 +11,7 @@ import numpy as np
 from webnn_py.api.graph import MLGraph
 from webnn_py.api.loading import Model
 from webnn_py.builder.calls import Call
+from webnn_py.comparison.observations import Observations
 from webnn_py.comparison.originals import aligned
 from webnn_py.comparison.records import device_record, refusal_record
 from webnn_py.comparison.suggestion import suggest
@@ -20,15 +21,11 @@ from webnn_py.devices.device import Device
 from webnn_py.errors import NotSupportedError, RefusalError
 from webnn_py.evaluation.criterion import DEFAULT_METRIC, Criterion, MetricChoice, to_bound
 from webnn_py.evaluation.evidence import Evidence
-from webnn_py.evaluation.hazards import hazards
 from webnn_py.evaluation.inputs import Feeds, InputSets, sizing_for
 from webnn_py.evaluation.ranges import Ranges
 from webnn_py.evaluation.refusals import past_limits, refusals
-from webnn_py.evaluation.sizing import Sizing, counterparts, node_keys
-from webnn_py.evaluation.subjects import Live
-from webnn_py.evaluation.words import identity
-from webnn_py.graph.data_types import NDArray
-from webnn_py.graph.nodes import Graph, Node
+from webnn_py.evaluation.sizing import Sizing, counterparts
+from webnn_py.graph.nodes import Graph
 from webnn_py.operators.arguments import to_sequence, to_string
 
 DEFAULT_DEVICES = ("cpu", "gpu", "npu", "npu:float16")
@@ -122,13 +119,13 @@ def build_report(
     """Devices take turns, so that only one's weights are held at a time."""
     sets, criterion, reports = evidence.sets, evidence.criterion, {}
     with Call("compare"), np.errstate(all="ignore"):
-        ranges, warnings = _observe_baseline(evidence)
-        evidence.check_numbers()
+        observations = Observations(evidence)
         for name, device in devices.items():
-            reports[name] = _judged(name, device, evidence, ranges)
+            reports[name] = _judged(name, device, evidence, observations)
             within = suggest_within if reports[name]["nodes"] else None
             if within is not None and (found := suggest(name, device, evidence, within)):
                 reports[name]["suggestion"] = found
+        observations.complete()
     return {
         "baseline": evidence.baseline[0],
         "baseline_description": evidence.on_baseline(evidence.original).device.description,
@@ -141,20 +138,21 @@ def build_report(
         "input_sets": sets.names,
         "random_inputs": sets.random,
         "coverage": _coverage(sets),
-        "warnings": warnings,
+        "warnings": list(observations.warnings.values()),
         "devices": reports,
         "left_out": dict(left_out),
     }
 
 
 def _judged(
-    name: str, device: Device, evidence: Evidence, ranges: Mapping[Graph, Ranges]
+    name: str, device: Device, evidence: Evidence, observations: Observations
 ) -> dict[str, Any]:
+    ranges = observations.ranges
     for graph in ranges:
         if refused := past_limits(graph, device.limits):
             return refusal_record(device, graph, refused)
     try:
-        found = Assessment(name, device, evidence.sets.graphs, evidence)
+        found = Assessment(name, device, evidence.sets.graphs, evidence, observations=observations)
     except RefusalError:
         for graph in ranges:
             if refused := refusals(graph, device, True):
@@ -165,27 +163,6 @@ def _judged(
     for graph in ranges.keys() - {examined}:
         merged.take_in(ranges[graph], counterparts(graph, examined))
     return device_record(found, evidence.sets, merged)
-
-
-def _observe_baseline(evidence: Evidence) -> tuple[dict[Graph, Ranges], list[dict[str, Any]]]:
-    """The ranges of each graph, and warnings of what the specification leaves open."""
-    sets, warnings = evidence.sets, dict[object, dict[str, Any]]()
-
-    def watch(keys: list[Any], node: Node[Any], live: Live, results: list[NDArray]) -> None:
-        for message in hazards(node, node.arrays(live), results):
-            kind = keys[node.index], message.partition("(")[0]
-            warnings.setdefault(kind, {**identity(node), "message": message})
-        evidence.progress(f"running the baseline, {evidence.baseline[0]}", 1)
-
-    ranges = {graph: Ranges(graph.constants) for graph in dict.fromkeys(sets.graphs)}
-    for place, graph in enumerate(sets.graphs):
-        watcher = partial(watch, node_keys(graph))
-        if evidence.against:
-            evidence.observe(place)
-            ranges[graph].observe(evidence.on_baseline(graph), sets[place], watcher)
-        else:
-            evidence.observe(place, ranges[graph], watcher)
-    return ranges, list(warnings.values())
 
 
 def _coverage(sets: InputSets) -> str:

@@ -1,9 +1,11 @@
 """Runs of the graph in which the baseline computes some nodes and the device the others."""
 
 from collections.abc import Callable, Mapping, Sequence, Set
+from copy import copy
 from functools import partial
 from typing import Any
 
+from webnn_py.comparison.checkpoints import Checkpoints
 from webnn_py.comparison.judging import ordinary_error
 from webnn_py.comparison.survey import Survey
 from webnn_py.errors import LimitError, NotSupportedError
@@ -28,33 +30,43 @@ class Experiments:
     ) -> None:
         self.subject, self.baseline, self.survey = subject, baseline, survey
         self._inputs, self._on_run, self._measure = inputs, on_run, measure
-        self._known: dict[frozenset[int], float] = {}
+        self._known: dict[bytes, float] = {}
+        self._checkpoints = Checkpoints(subject, inputs)
 
     def measuring(self, measure: Callable[[list[NDArray]], float]) -> "Experiments":
         """The same ones, in another metric."""
-        return Experiments(
-            self.subject, self.baseline, self._inputs, self.survey, self._on_run, measure
-        )
+        other = copy(self)
+        other._measure, other._known = measure, {}
+        return other
 
-    def run(self, step: NodeRunner) -> float:
+    def run(self, step: NodeRunner, first: int) -> float:
+        """`step` leaves the nodes before `first` to the baseline."""
+        return self._run(step, bytes([True] * first))
+
+    def _run(self, step: NodeRunner, choices: bytes) -> float:
         self._on_run()
         settle = self.survey.ties.settle
-        outputs = self.subject.stepped(self._inputs, lambda n, live: settle(n, step(n, live)))
+        outputs = self._checkpoints.run(choices, lambda n, live: settle(n, step(n, live)))
         return self._measure(outputs)
 
     def undoing(self, undone: Set[int]) -> float:
         """With these nodes on the baseline, and the rest on the device one at a time."""
-        key = frozenset(undone)
+        key = bytes(node.index in undone for node in self.subject.graph.nodes)
+
+        def step(node: Node[Any], live: Live) -> list[NDArray]:
+            return (self.baseline if node.index in undone else self.subject).step(node, live)
+
         if key not in self._known:
-            self._known[key] = self.run(
-                lambda n, live: (self.baseline if n.index in key else self.subject).step(n, live)
-            )
+            if not undone and self.survey.stepwise:
+                self._known[key] = self._measure(self.survey.stepwise)
+            else:
+                self._known[key] = self._run(step, key)
         return self._known[key]
 
     def compiling(self, run: Sequence[int]) -> float:
         """With this run of nodes compiled as one graph, and the rest on the baseline."""
         try:
-            return self.run(self._together(run))
+            return self.run(self._together(run), run[0])
         except (LimitError, NotSupportedError):  # The cut has a type that it takes only inside.
             return 0
 

@@ -8,10 +8,10 @@ from webnn_py.comparison.judging import Judge
 from webnn_py.comparison.symptoms import Misfit, Symptom
 from webnn_py.evaluation.makeup import Tracer
 from webnn_py.evaluation.measures import Difference, combine, in_blocks, largest_finite, measure
-from webnn_py.evaluation.subjects import Live, Subject
+from webnn_py.evaluation.subjects import Live, Subject, Watcher
 from webnn_py.evaluation.ties import Ties
 from webnn_py.evaluation.words import identity, number
-from webnn_py.graph.data_types import NDArray
+from webnn_py.graph.data_types import DataType, NDArray
 from webnn_py.graph.nodes import Node, Value
 
 # Rounding can push a result of this share of a type's largest number past it.
@@ -27,7 +27,9 @@ class Survey:
         baseline: Subject,
         inputs: Mapping[str, NDArray],
         on_node: Callable[[], None],
+        also: Watcher | None = None,
     ) -> None:
+        """`also` gets to see the baseline's results."""
         self._subject = subject
         self.rows: list[dict[str, Any]] = []
         # Where trouble starts, by the index of the node. A node that only passes on a value that
@@ -40,31 +42,31 @@ class Survey:
         self._peaks = Live()
         self._base, self._own = subject.start(inputs), subject.start(inputs)
         for node in subject.walk(self._base, self._own, self._peaks):
-            self._visit(node, baseline.step(node, self._base))
+            expected = baseline.step(node, self._base)
+            if also:
+                also(node, self._base, expected)
+            self._visit(node, expected)
+            del expected  # It may be large, and dead before the next node ends.
             on_node()
-        self.expected = [self._base[value] for value in subject.graph.outputs.values()]
+        outputs = subject.graph.outputs.values()
+        self.expected = [self._base[value] for value in outputs]
+        # The device's outputs from a node at a time, unless near ties may have moved them.
+        self.stepwise = None if self.ties else [self._own[value] for value in outputs]
         self._base, self._own, self._peaks = Live(), Live(), Live()
 
     def _visit(self, node: Node[Any], expected: list[NDArray]) -> None:
         subject, base, own = self._subject, self._base, self._own
-        judge = Judge(node, base, subject)
-        results = alone = subject.step(node, own)
-        accumulated = isolated = _difference(results, expected, judge)
+        judge, results = Judge(node, base, subject), subject.step(node, base)
+        precision, tolerance = judge.precision, judge.tolerance
+        accumulated = isolated = _difference(results, expected, precision)
+        symptom = self._symptom(node, judge, results, expected, isolated)
         if any(own.get(value) is not base.get(value) for value in subject.stepper.reads(node)):
-            alone = subject.step(node, base)
-            isolated = _difference(alone, expected, judge)
-
-        symptom = self._misfit_symptom(node, expected, isolated)
-        if symptom and symptom.cause == "underflow" and judge.cancels():
-            symptom = None
-        symptom = (
-            symptoms.kernel_symptom(subject, node, judge, alone, expected, isolated) or symptom
-        )
-        if not symptom and self.misfits.keys().isdisjoint(node.inputs):
-            if not symptoms.is_ordinary(isolated, judge.precision):
-                symptom = symptoms.magnifying_symptom(node, base, alone, expected)
-            elif accumulated.infinities and self._is_at_the_edge(node, expected):
-                symptom = self._pushed_over(node)
+            del judge, results  # Their arrays would add to the peak of the next step.
+            results = subject.step(node, own)
+            accumulated = _difference(results, expected, precision)
+        is_first = not symptom and self.misfits.keys().isdisjoint(node.inputs)
+        if is_first and accumulated.infinities and self._is_at_the_edge(node, expected):
+            symptom = self._pushed_over(node)
         if symptom:
             self.symptoms[node.index] = symptom
         self.ties.note(node, base, expected)
@@ -82,12 +84,31 @@ class Survey:
                 **identity(node),
                 "data_type": node.output.data_type,
                 "shape": list(node.output.shape),
-                "precision": judge.precision.name,
+                "precision": precision.name,
                 "accumulated": accumulated._asdict(),
                 "isolated": isolated._asdict(),
-                "tolerance": judge.tolerance._asdict(),
+                "tolerance": tolerance._asdict(),
             }
         )
+
+    def _symptom(
+        self,
+        node: Node[Any],
+        judge: Judge,
+        alone: list[NDArray],
+        expected: list[NDArray],
+        isolated: Difference,
+    ) -> Symptom | None:
+        """What is amiss when the node reads the baseline's values."""
+        symptom = self._misfit_symptom(node, expected, isolated)
+        if symptom and symptom.cause == "underflow" and judge.cancels():
+            symptom = None
+        wrong = symptoms.kernel_symptom(self._subject, node, judge, alone, expected, isolated)
+        if wrong or symptom or not self.misfits.keys().isdisjoint(node.inputs):
+            return wrong or symptom
+        if symptoms.is_ordinary(isolated, judge.precision):
+            return None
+        return symptoms.magnifying_symptom(node, self._base, alone, expected)
 
     def _misfit_symptom(
         self, node: Node[Any], expected: list[NDArray], isolated: Difference
@@ -125,6 +146,6 @@ def _is_same(a: NDArray, b: NDArray) -> bool:
     return a is b or all(x.tobytes() == y.tobytes() for x, y in in_blocks(a, b))
 
 
-def _difference(actual: list[NDArray], expected: list[NDArray], judge: Judge) -> Difference:
+def _difference(actual: list[NDArray], expected: list[NDArray], precision: DataType) -> Difference:
     pairs = zip(actual, expected, strict=True)
-    return combine(measure(a, b, judge.precision.name) for a, b in pairs)
+    return combine(measure(a, b, precision.name) for a, b in pairs)

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
 from webnn_py.comparison.blame import Finding, Inquiry, findings
 from webnn_py.comparison.experiments import Experiments
+from webnn_py.comparison.observations import Observations
 from webnn_py.comparison.originals import Conversion, Cost
 from webnn_py.comparison.outputs import OutputSummary
 from webnn_py.comparison.survey import Survey
@@ -57,9 +58,12 @@ class Assessment:
         graphs: Sequence[Graph],
         evidence: Evidence,
         places: Iterable[int] | None = None,
+        observations: Observations | None = None,
     ) -> None:
         self._evidence, self._criterion = evidence, evidence.criterion
-        self.outputs = OutputSummary(evidence.scales())
+        self._observations = observations
+        if not observations:
+            evidence.scales()
         # The first symptom of each node on any set, with its graph.
         self._seen: dict[object, tuple[Graph, Symptom]] = {}
         # The error with all causes undone, if that is known; and the layers that cost most.
@@ -81,6 +85,10 @@ class Assessment:
         self.worst = kept[0]
         self.examined = kept[1] if self.is_past else self.worst
         self.causes = self._causes(self.examined)
+
+    @cached_property
+    def outputs(self) -> OutputSummary:
+        return OutputSummary(self._evidence.scales())
 
     @property
     def is_excused(self) -> bool:
@@ -108,12 +116,17 @@ class Assessment:
         evidence, graph = self._evidence, subject.graph
         baseline, inputs = evidence.on_baseline(graph), evidence.sets.given(place)
         on_node = partial(evidence.progress, f"{subject.name}: {evidence.sets.names[place]}", 1)
-        survey = Survey(subject, baseline, inputs, on_node)
+        watch = self._observations.watcher(place) if self._observations else None
+        survey = Survey(subject, baseline, inputs, on_node, watch)
         own = survey.expected if baseline.is_stepwise else baseline.outputs(inputs)
         if evidence.originals[place] is graph:
-            expected = self._criterion.expectation(graph, survey.tracer, own, inputs)
+            with evidence.sets.naming(place):
+                expected = self._criterion.expectation(graph, survey.tracer, own, inputs)
+            evidence.take_in(place, expected)
         else:
             expected = evidence.observe(place)
+        if self._observations and watch:
+            self._observations.complete(place)
         actual = subject.outputs(inputs)
         self.outputs.add(actual, expected)
         score = evidence.score(actual, expected)
@@ -123,7 +136,10 @@ class Assessment:
             else evidence.score(actual, expected, self._criterion.smoothed())
         )
         attempt = Attempt(place, subject, survey, actual, expected, own, score, error_of(guide))
-        attempt = self._with_ties(attempt) if attempt.error > evidence.bound else attempt
+        if attempt.error > evidence.bound:
+            attempt = self._with_ties(attempt)
+        else:
+            survey.stepwise = None  # Experiments are unlikely now.
         keys = node_keys(graph)
         for symptom in survey.symptoms.values():
             if symptom.is_wrong or symptom.cause == "overflow":
@@ -166,6 +182,7 @@ class Assessment:
         if attempt.tie:
             self.remaining = attempt.tie.without
             return [attempt.tie]
+        subject.release()
         own = attempt.expected.with_values(attempt.own)
         is_converted = evidence.originals[attempt.place] is not subject.graph
         own_error = error_of(evidence.score(attempt.actual, own)) if is_converted else attempt.error

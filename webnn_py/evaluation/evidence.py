@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import groupby
 from typing import Any, TypeVar
 
@@ -79,14 +79,15 @@ class Evidence:
         name, device = self.baseline
         return WideSubject(graph) if device is REFERENCE else Subject(name, device, graph)
 
-    def observe(
-        self, place: int, ranges: Ranges | None = None, also: Watcher | None = None
-    ) -> Expectation:
-        """Run the original on a set. `ranges` and `also` get to see each node's results."""
+    def observe(self, place: int, also: Watcher | None = None) -> Expectation:
+        """Run the original on a set. `also` gets to see each node's results."""
         baseline = self.on_baseline(self.originals[place])
         given = self.sets.given(place)
         with self.sets.naming(place):
-            found = expectation_from(baseline, given, self.criterion, ranges, also)
+            return self.take_in(place, expectation_from(baseline, given, self.criterion, also))
+
+    def take_in(self, place: int, found: Expectation) -> Expectation:
+        """What the original gave for a set counts towards the scales."""
         if place not in self._scaled:
             self._scaled.add(place)
             for name, expected in found.outputs.items():
@@ -230,7 +231,6 @@ def expectation_from(
     baseline: Subject,
     given: Mapping[str, NDArray],
     criterion: Criterion,
-    ranges: Ranges | None = None,
     also: Watcher | None = None,
 ) -> Expectation:
     tracer = Tracer(baseline.graph)
@@ -240,7 +240,6 @@ def expectation_from(
         if also:
             also(node, live, results)
 
-    run = baseline.watched if ranges is None else partial(ranges.observe, baseline)
-    outputs = run(given, watch)
+    outputs = baseline.watched(given, watch)
     outputs = outputs if baseline.is_stepwise else baseline.outputs(given)
     return criterion.expectation(baseline.graph, tracer, outputs, given)

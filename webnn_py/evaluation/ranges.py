@@ -8,7 +8,7 @@ import numpy as np
 
 from webnn_py.evaluation.subjects import Live, Subject, Watcher
 from webnn_py.graph.data_types import DATA_TYPES, DataType, NDArray
-from webnn_py.graph.nodes import Node, Value
+from webnn_py.graph.nodes import Graph, Node, Value
 
 # The next input is likely to come this many times closer to a limit.
 HEADROOM = 4
@@ -46,20 +46,19 @@ class Ranges(dict[Value, tuple[float, float]]):
             low, high = self.get(value, found)
             self[value] = min(low, found[0]), max(high, found[1])
 
-    def observe(
-        self, baseline: Subject, inputs: Mapping[str, NDArray], also: Watcher | None = None
-    ) -> list[NDArray]:
-        """Run the graph, and note its inputs and every result. Gives the outputs."""
+    def watcher(self, graph: Graph, inputs: Mapping[str, NDArray]) -> Watcher:
+        """Note the inputs now, and each result as it comes."""
+        for name, value in graph.inputs.items():
+            self.note(value, inputs[name])
 
         def watch(node: Node[Any], live: Live, results: list[NDArray]) -> None:
             for value, x in zip(node.outputs, results, strict=True):
                 self.note(value, x)
-            if also:
-                also(node, live, results)
 
-        for name, value in baseline.graph.inputs.items():
-            self.note(value, inputs[name])
-        return baseline.watched(inputs, watch)
+        return watch
+
+    def observe(self, baseline: Subject, inputs: Mapping[str, NDArray]) -> None:
+        baseline.watched(inputs, self.watcher(baseline.graph, inputs))
 
     def take_in(self, other: "Ranges", twins: Mapping[Node[Any], Node[Any]]) -> None:
         """The ranges of the same nodes at another size."""

@@ -39,6 +39,11 @@ class Subject:
         with self.call():
             return self.device.compile(self.graph)
 
+    def release(self) -> None:
+        """Free the compiled graph, where it is quick to compile again."""
+        if self.device.is_ours:
+            vars(self).pop("executable", None)
+
     @property
     def hardware_note(self) -> str | None:
         return None if self.device.is_ours else self.device.hardware_note(self.executable)
@@ -81,13 +86,23 @@ class Subject:
             dying[last_use[value]].append(value)
         return dying
 
+    def live_bytes(self) -> list[int]:
+        """What a run holds before each node."""
+        held, sizes = sum(v.descriptor.byte_length for v in self.graph.inputs.values()), []
+        for node in self.graph.nodes:
+            sizes.append(held)
+            dying = (value for value in self._dying[node.index] if value.data is None)
+            held += sum(value.descriptor.byte_length for value in node.outputs)
+            held -= sum(value.descriptor.byte_length for value in dying)
+        return sizes
+
     def start(self, inputs: Mapping[str, NDArray]) -> Live:
         values = self.graph.inputs.items()
         return {v: inputs[name].astype(v.descriptor.type.dtype, copy=False) for name, v in values}
 
-    def walk(self, *runs: Live) -> Iterator[Node[Any]]:
+    def walk(self, *runs: Live, start: int = 0) -> Iterator[Node[Any]]:
         """The nodes in order. Values leave the runs once nothing more will read them."""
-        for node in self.graph.nodes:
+        for node in self.graph.nodes[start:]:
             yield node
             for live in runs:
                 for value in self._dying[node.index]:
