@@ -62,8 +62,8 @@ def mock(**kernels):
     return Mock("mock", "a mock", kernels, limits=Limits(dict.fromkeys(FEW, FLOAT32)))
 
 
-def narrow_product(a, b):
-    return bfloat16(a) @ bfloat16(b)
+def narrow_product(a, b, bias=0):
+    return bfloat16(a) @ bfloat16(b) + bias
 
 
 def test_a_family_that_reads_bfloat16_is_found_and_emulated(tmp_path):
@@ -142,7 +142,7 @@ def test_a_bias_that_is_rounded_otherwise_is_listed():
 
     line = "float32: no setting gives the results of a product with a bias"
     assert line in probe(mock(gemm=gemm)).unsettled
-    assert line not in probe(mock(gemm=lambda a, b, c=0: narrow_product(a, b) + c)).unsettled
+    assert line not in probe(mock(gemm=narrow_product)).unsettled
 
 
 def test_only_a_narrow_device_gets_a_twin():
