@@ -48,12 +48,20 @@ class Weights:
     size: float = 1
 
 
+@dataclass(frozen=True)
+class Bias:
+    """It tells a narrow result from a narrow sum. Every type holds its numbers, and half of them
+    are 0, which leaves the least results in view."""
+
+    length: int
+
+
 def _indices(*shape: int) -> NDArray:
     return np.arange(np.prod(shape), dtype=np.int32).reshape(shape) % ROWS[0]
 
 
 _WINDOW = {"input": IMAGE, "windowDimensions": [3, 3]}
-_CONVOLUTION = {"input": IMAGE, "filter": Weights((8, 8, 3, 3))}
+_CONVOLUTION = {"input": IMAGE, "filter": Weights((8, 8, 3, 3)), "bias": Bias(8)}
 _STATISTICS = {"mean": Weights((8,)), "variance": Weights((8,))}
 
 
@@ -65,7 +73,7 @@ def _cell(gates: int, *lead: int) -> dict[str, Any]:
 # What a call needs besides operands of the shape ROWS. A tuple is the shape of an input.
 _CALLS: dict[str, dict[str, Any]] = {
     "matmul": {"a": (16, 64), "b": Weights((64, 32))},
-    "gemm": {"a": (16, 64), "b": Weights((64, 32))},
+    "gemm": {"a": (16, 64), "b": Weights((64, 32)), "c": Bias(32)},
     "conv2d": _CONVOLUTION,
     "convTranspose2d": _CONVOLUTION,
     "averagePool2d": _WINDOW,
@@ -131,6 +139,8 @@ def probe_graph(name: str, data_type: str) -> Graph:
             return builder.input(key, value, data_type)
         if isinstance(value, Weights):
             value = (value.size * 2 ** random.uniform(-1, 1, value.shape)).astype(data_type)
+        if isinstance(value, Bias):
+            value = np.resize(np.array([0, 3 / 128], data_type), value.length)
         return builder.constant(value)
 
     call = {key: operand(key, x) if key in signature.operands else x for key, x in given.items()}
