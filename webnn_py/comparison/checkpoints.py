@@ -12,7 +12,7 @@ _MIN_BYTES = 16 << 20
 
 class Checkpoints:
     """Keeps the live values where a stretch of the graph has the fewest. When it is full, those
-    that were used longest ago leave."""
+    that are large and long unused leave."""
 
     def __init__(self, subject: Subject, inputs: Mapping[str, NDArray]) -> None:
         self._subject, self._inputs = subject, inputs
@@ -45,4 +45,5 @@ class Checkpoints:
         if key not in self._kept and self._cuts[len(key)] * 4 <= self._room:
             self._kept[key] = dict(live)
             while sum(self._cuts[len(other)] for other in self._kept) > self._room:
-                self._kept.popitem(last=False)
+                ages = {other: age for age, other in enumerate(reversed(self._kept), 1)}
+                del self._kept[max(ages, key=lambda other: ages[other] * self._cuts[len(other)])]

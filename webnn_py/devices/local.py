@@ -125,7 +125,7 @@ class EngineStepper(Stepper):
             pairs = zip(node.inputs, before, strict=True)
             results = run(*[v and self._operand(v, live, xp, convert) for v, convert in pairs])
         types = (value.descriptor.data_type for value in node.outputs)
-        arrays = list(map(xp.download, results, types))
+        arrays = list(map(xp.lend, results, types))
         if is_constant:
             self._folded.update(zip(node.outputs, arrays, strict=True))
         return arrays

@@ -11,7 +11,9 @@ from webnn_py.graph.distance import largest_distance, ulp_distance
 
 # Two faultless ways of rounding have errors within this factor of each other.
 _CHANCE = 10
-BLOCK = 1 << 15
+BLOCK = 1 << 16
+# Covers the rounding of a bound that is computed in float32.
+_SLACK = 1.001
 
 
 class Difference(NamedTuple):
@@ -46,12 +48,12 @@ def measure(actual: NDArray, expected: NDArray, precision: str) -> Difference:
         return Difference()
     if precision == "complex64":
         return combine(measure(f(actual), f(expected), "float32") for f in (np.real, np.imag))
-    info, found, size = DATA_TYPES[precision], [], 0.0
+    info, whole, size = DATA_TYPES[precision], Difference(), 0.0
     for a, b in in_blocks(actual, expected):
         size = max(size, _largest(b))
         if (a != b).any():
-            found.append(_of_ordinary_block(a, b, info) or _of_block(a, b, info))
-    whole = combine(found)
+            found = _of_ordinary_block(a, b, info, whole.ulp) or _of_block(a, b, info)
+            whole = combine([whole, found])
     return whole._replace(relative=whole.absolute and whole.absolute / (size or _largest(actual)))
 
 
@@ -59,21 +61,27 @@ def _largest(x: NDArray) -> float:
     return largest_finite(x if x.dtype.kind == "f" else x.astype(float))
 
 
-def _of_ordinary_block(a: NDArray, b: NDArray, info: DataType) -> Difference | None:
-    """The quick way, in the arrays' own type. None unless all is finite and short of the limit."""
+def _of_ordinary_block(a: NDArray, b: NDArray, info: DataType, known: int) -> Difference | None:
+    """The quick way, in the arrays' own type. None unless all is finite and short of the limit.
+    It looks for no distance of `known` ULP or less."""
     if not (info.is_float and a.dtype.kind == b.dtype.kind == "f"):
         return None
     a, b = (x.astype(np.float32) if x.itemsize < 4 else x for x in (a, b))
-    gaps = a - b
+    gaps, sizes = a - b, np.abs(a)
     place = np.abs(gaps, out=gaps).argmax()
-    sizes = np.abs(a, out=gaps) if math.isfinite(gaps[place]) else None
-    if sizes is None or float(sizes.max()) >= info.largest:
+    if not math.isfinite(gaps[place]) or float(sizes.max()) >= info.largest:
         return None
-    flushed = 0
+    gap, flushed = abs(float(a[place]) - float(b[place])), 0
     if not sizes.min():
         is_tiny = np.abs(b) < info.smallest_normal
         flushed = int(np.count_nonzero(is_tiny & (a == 0) & (b != 0)))
-    gap = abs(float(a[place]) - float(b[place]))
+    if known:
+        # A step is at least half an epsilon of the smaller number, so few gaps can span more.
+        gaps *= _SLACK * (1 + 2 / (info.epsilon * known))
+        if (count := np.count_nonzero(is_open := sizes < gaps)) * 8 < a.size:
+            a, b = a[at := np.flatnonzero(is_open)], b[at]
+        if not count:
+            return Difference(0, gap, flushed=flushed)
     return Difference(largest_distance(a, b, info), gap, flushed=flushed)
 
 

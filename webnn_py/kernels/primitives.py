@@ -30,6 +30,10 @@ class Storage:
         """A fresh C-ordered numpy array of the type's own dtype."""
         return np.asarray(x).astype(DATA_TYPES[data_type].dtype, order="C")
 
+    def lend(self, x: Array, data_type: str) -> NDArray:
+        """As `download`, for one who only reads: it may share the array's memory."""
+        return self.download(x, data_type)
+
     def zeros(self, descriptor: Descriptor) -> Array:
         return np.zeros(descriptor.shape, descriptor.type.dtype)
 

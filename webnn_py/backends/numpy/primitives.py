@@ -11,7 +11,7 @@ from webnn_py.graph.data_types import DATA_TYPES, NDArray, as_whole_bytes
 from webnn_py.graph.descriptors import Descriptor
 from webnn_py.kernels.primitives import Array, Backend, wrap
 
-_MIN_ELEMENTS, _BLOCK = 1 << 14, 1 << 15
+_MIN_ELEMENTS, _BLOCK = 1 << 14, 1 << 16
 _NARROW = {name: info for name, info in DATA_TYPES.items() if info.bits < 8}
 _REDUCERS: dict[str, np.ufunc] = {
     "sum": np.add,
@@ -34,25 +34,30 @@ def _round_to_half(x: NDArray) -> NDArray:
     """Without numpy's slow float16. The result is float32, as the next node will want it."""
     if x.dtype not in (np.float32, np.float64) or x.size < _MIN_ELEMENTS or not x.ndim:
         return x.astype(np.float16).astype(np.float32)
-    y = np.array(x, order="K")
-    flat = y.ravel("K")
-    for start in range(0, len(flat), _BLOCK):
-        _round_in_place(flat[start : start + _BLOCK])
-    return y.astype(np.float32, copy=False)
+    y = np.empty_like(x, np.float32)
+    flags: Any = ["external_loop", "buffered"], [["readonly"], ["writeonly"]]
+    with np.nditer([x, y], *flags, buffersize=_BLOCK) as blocks:
+        for block, rounded in blocks:
+            _round_block(block, rounded)
+    return y
 
 
-def _round_in_place(y: NDArray) -> None:
+def _round_block(x: NDArray, out: NDArray) -> None:
     """Adding and subtracting a large enough number leaves only float16's bits."""
-    info, bits = np.finfo(y.dtype), y.view(f"u{y.itemsize}")
-    powers, signs = np.array([np.inf, -0.0], y.dtype).view(bits.dtype)
-    sign, magic = bits & signs, (bits & powers).view(y.dtype)
+    info, bits = np.finfo(x.dtype), x.view(f"u{x.itemsize}")
+    powers, signs = np.array([np.inf, -0.0], x.dtype).view(bits.dtype)
+    magic = (bits & powers).view(x.dtype)
+    is_large = magic.max() >= 2.0**15
     magic.clip(2.0**-14, 2.0**15, out=magic)
     magic *= 1.5 * 2.0 ** (info.nmant - 10)
-    y += magic
+    y = np.add(x, magic, out=out if x.dtype == out.dtype else None)
     y -= magic
-    y *= 2.0 ** (info.maxexp - 16)  # What float16 cannot hold overflows.
-    y *= 2.0 ** (16 - info.maxexp)
-    bits |= sign
+    if is_large:  # What float16 cannot hold overflows.
+        y *= 2.0 ** (info.maxexp - 16)
+        y *= 2.0 ** (16 - info.maxexp)
+    y.view(bits.dtype)[...] |= np.bitwise_and(bits, signs, out=magic.view(bits.dtype))
+    if y is not out:
+        out[...] = y
 
 
 class NumpyBackend(Backend):
@@ -92,6 +97,9 @@ class NumpyBackend(Backend):
         if data_type in _NARROW:
             return as_whole_bytes(array, data_type)
         return array.astype(_carrier(data_type), copy=False)
+
+    def lend(self, x: Array, data_type: str) -> NDArray:
+        return np.asarray(x).astype(DATA_TYPES[data_type].dtype, order="C", copy=False)
 
     def convert(self, x: Array, data_type: str, source: str | None = None) -> Array:
         if data_type == "float16":

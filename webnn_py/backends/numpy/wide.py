@@ -22,9 +22,12 @@ class WideBackend(NumpyBackend):
     def upload(self, array: NDArray, data_type: str) -> Array:
         return super().upload(array, self._widened(data_type))
 
-    def download(self, x: Array, data_type: str) -> NDArray:
+    def lend(self, x: Array, data_type: str) -> NDArray:
         is_wide = data_type in self._narrow
-        return np.array(x, np.float64) if is_wide else super().download(x, data_type)
+        return np.asarray(x, np.float64, "C") if is_wide else super().lend(x, data_type)
+
+    # Its results reach no user, so they need no memory of their own.
+    download = lend
 
     def convert(self, x: Array, data_type: str, source: str | None = None) -> Array:
         return super().convert(x, self._widened(data_type), source)
