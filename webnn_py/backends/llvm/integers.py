@@ -24,7 +24,6 @@ from webnn_py.kernels.base import shared_partial
 
 # So many bytes of rows stay in a core's own cache, while every panel passes over them.
 _BAND_BYTES = 1 << 18
-_UNROLLED = 2
 
 
 def multiply_and_add(dot: Dot, total: Item, factors: Item, weights: Item) -> Item:
@@ -96,14 +95,7 @@ class Dots(NamedTuple):
             pairs = zip(sums, terms, strict=True)
             return [multiply_and_add(dot, total, *term) for total, term in pairs]
 
-        def add_some(turn: Item, sums: list[Item]) -> list[Item]:
-            for extra in range(unrolled):
-                sums = add_group(turn * unrolled + extra, sums)
-            return sums
-
-        unrolled = math.gcd(groups, _UNROLLED)
-        zeros = [frame.number(0, "i32", lanes)] * (2 * height)
-        return frame.fold(0, groups // unrolled, zeros, add_some)
+        return frame.fold(0, groups, [frame.number(0, "i32", lanes)] * (2 * height), add_group)
 
     def _finish(self, frame: Frame, first: Item, panel: Item, sums: list[Item]) -> None:
         lanes, width = frame.lanes, 2 * frame.lanes
@@ -112,10 +104,9 @@ class Dots(NamedTuple):
             tile.at(place * lanes).store(total)
 
         def one_row(count: int, row: Item) -> None:
+            """As one long vector, so that the steps for its two halves overlap."""
             finish = frame.storing(self.store, first + row)
-            for at in range(0, count, lanes):
-                n = min(lanes, count - at)
-                finish(panel * width + at, n, tile.at(row * width + at).load(n))
+            finish(panel * width, count, tile.at(row * width).load(count))
 
         whole, rest = divmod(self.store.target.shape[-1], width)
         for count, sign in ((width * bool(whole), "<"), (rest, "==")):
