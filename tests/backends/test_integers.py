@@ -35,7 +35,7 @@ def layer(b, x, scale=1, zero=((3,),)):
 def test_this_processor_s_instructions(width, monkeypatch):
     monkeypatch.setenv("WEBNN_VECTORS", width)
     monkeypatch.setenv("WEBNN_THREADS", "3")
-    assert in_child("tests.backends.integers", "16").split() == ["exact"]
+    assert in_child("tests.backends.integers", "12").split() == ["exact"]
 
 
 @pytest.mark.parametrize("name", IMITATED)
@@ -102,10 +102,21 @@ def test_a_scale_or_blocks_leave_the_product_to_floats(options):
     assert (context.compute(graph, {"x": X})["y"] == run("reference", make, x=X)).all()
 
 
-def test_an_npu_still_rounds_to_float16(monkeypatch):
-    y = run("npu:float16", layer, x=X)
-    monkeypatch.setenv("WEBNN_GENERATE", "never")
-    assert (y == run("npu:float16", layer, x=X)).all()
+def test_an_npu_in_float16_keeps_its_own_arithmetic():
+    assert not has_integer_product(build("npu:float16", layer, x=X)[1])
+
+
+def test_a_small_product_in_a_large_graph_is_left_to_numpy(monkeypatch):
+    def make(b, x, large):
+        sums = b.cast(b.cast(layer(b, x), "int64"), "float32")
+        return b.matmul(b.reshape(sums, [1, 768]), b.matmul(large, large))
+
+    monkeypatch.setenv("WEBNN_GENERATE", "auto")
+    large = np.eye(768, dtype=np.float32)
+    expected = (X - 3.0) @ WEIGHTS
+    context, graph = build("cpu", make, x=X, large=large)
+    assert not has_integer_product(graph)
+    assert (context.compute(graph, {"x": X, "large": large})["y"] == expected.ravel()).all()
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,6 @@ from webnn_py.backends.llvm.program import NativeProgram
 from webnn_py.backends.llvm.schedule import Facts, Schedule
 from webnn_py.graph.nodes import Graph, Node, Value, prune
 from webnn_py.operators.layouts import permutation
-from webnn_py.operators.matrices import Matmul
 from webnn_py.runtime.engine import Engine, Operation
 from webnn_py.runtime.fused import Region
 from webnn_py.runtime.rewrites.base import Replacement, Sweep
@@ -68,7 +67,7 @@ def _with_integer_products(graph: Graph, engine_of: Callable[[Node[Any]], Engine
             return None
         return nodes if settings.work_of(nodes[-1:]) >= _SHARE * settings.least_work() else None
 
-    if not any(isinstance(node.op, Matmul) for node in graph.nodes):
+    if not any(node.input.data_type in ("int8", "uint8") for node in graph.nodes):
         return graph
     engines = {node.origin.place: engine_of(node) for node in graph.nodes}
     own = {at for at, e in engines.items() if e.generates and e.precision("float32") == "float32"}
