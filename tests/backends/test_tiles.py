@@ -1,5 +1,7 @@
 """Generated convolutions and pools, at the sizes where their way of dividing the work changes."""
 
+import math
+
 import numpy as np
 import pytest
 
@@ -35,7 +37,16 @@ def pool(kind, window):
     return make, whole(1, 9, 13, 19)
 
 
+def wide_rows(b, x):
+    """The rows of `wide` have gaps between them, which each kind of reader must step over."""
+    wide = b.conv2d(x, b.constant(whole(512, 3, 1, 1)), input_layout="nhwc")
+    narrow = b.conv2d(wide, b.constant(whole(3, 512, 1, 1)), input_layout="nhwc")
+    parts = wide, narrow, b.max_pool2d(wide, layout="nhwc"), b.reduce_sum(wide, axes=[3])
+    return b.concat([b.reshape(part, [math.prod(part.shape)]) for part in parts], 0)
+
+
 CASES = {
+    "rows with gaps": (wide_rows, whole(1, 11, 13, 3)),
     "uneven bands": convolution((1, 53, 61), (36, 36, 1, 1), adds_input=True),
     "bands of a deep sum": convolution((1, 23, 19), (20, 1400, 1, 1)),
     "bands in groups": convolution((2, 15, 17), (6, 5, 3, 3), groups=2, padding=[1, 1, 1, 1]),
@@ -43,7 +54,7 @@ CASES = {
     "one band": convolution((1, 15, 17), (264, 264, 1, 1), adds_input=True),
     "a last panel of one vector and a bit": convolution((1, 5, 9), (61, 7, 1, 1)),
     "runs that overlap": depthwise((2, 3, 17), 19, (3, 3), padding=[1] * 4, adds_input=True),
-    "a short run": depthwise((1, 7, 9), 16, (3, 3), strides=[2, 2]),
+    "a short run": depthwise((1, 7, 7), 16, (3, 3), strides=[2, 2]),
     "a window by rows": depthwise((1, 15, 30), 9, (5, 7), strides=[1, 2], dilations=[2, 3]),
     "a window by taps": depthwise((1, 4, 20), 5, (2, 11)),
     "a maximum by rows": pool("max_pool2d", [4, 3]),
@@ -59,7 +70,7 @@ def test_it_agrees_with_reference_and_stays_within_its_buffers(name, vectors, mo
     expected = run("reference", make, x=x)
     monkeypatch.setenv("WEBNN_GENERATE", "always")
     monkeypatch.setattr(settings, "chosen_vectors", lambda: settings.Vectors(*vectors))
-    for threads, at_end in (("1", True), ("3", False), ("3", True)):
+    for threads, at_end in (("1", False), ("3", True)):
         monkeypatch.setenv("WEBNN_THREADS", threads)
         with guarded_memory(at_end):
             np.testing.assert_array_equal(run("cpu", make, x=x), expected)

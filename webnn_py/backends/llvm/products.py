@@ -99,6 +99,13 @@ class Product(NamedTuple):
         return height, tiles, min(bands, tiles), panels
 
     @property
+    def _pitch(self) -> int:
+        """The step from each row of `a` to the next, if they are dense and evenly spaced."""
+        a, outer = self.a, sum(self.axes)
+        rows, row = (merged(a.shape[p], a.strides[p]) for p in (slice(outer), slice(outer, None)))
+        return rows[0][1] if len(rows) == 1 and row == [(self._sizes[2], 1)] else 0
+
+    @property
     def tasks(self) -> int:
         return self._sizes[0] * math.prod(self._tiling[2:])
 
@@ -148,12 +155,12 @@ class Product(NamedTuple):
 
             def fetch_ahead(place: Index) -> None:
                 """The next panel, or else the next band, comes from memory bit by bit."""
-                a, b = self.a, self.b
+                a, b, pitch = self.a, self.b, self._pitch
                 if isinstance(b, Panels) and bands == 1 and tiles > 1:
                     ahead = _panel_start(frame, b.values, group, panel + 1)
                     ahead.at((number * depth + place) * b.values.shape[3] // tiles).prefetch()
-                elif bands > 2 and merged(a.shape, a.strides) == [(math.prod(a.shape), 1)]:
-                    ahead = frame.start(a).at((group * rows + high * height) * depth)
+                elif bands > 2 and pitch:
+                    ahead = frame.start(a).at((group * rows + high * height) * pitch)
                     done = (panel * (high - low) + number - low) * (depth * height) // panels
                     ahead.at(done).at(frame.index(place) * height // panels).prefetch()
 

@@ -21,6 +21,8 @@ from webnn_py.runtime.engine import Conversion
 
 # An expression with more parts than this is stored, so that no kernel's code grows long.
 _MAX_PARTS = 40
+# Rows that lie a multiple of this apart crowd into few sets of a cache, so a gap follows each.
+_CROWDED, _GAP = 512, 16
 
 
 class Head(NamedTuple):
@@ -158,16 +160,20 @@ class Schedule:
     def stored(self, x: View | Pending, order: Sequence[int] | None = None) -> View:
         if isinstance(x, View):
             return x
-        return self.store(x, new_view(x.shape, x.data_type, order or self._order(x)), x.node)
+        order, shape = order or self._order(x), list(x.shape)
+        if not x.head or not shape or shape[last := order[-1]] % _CROWDED:
+            return self.store(x, new_view(shape, x.data_type, order), x.node)
+        shape[last] += _GAP
+        target = new_view(shape, x.data_type, order).taken(last, range(x.shape[last]))
+        return self.store(x, target, x.node)
 
     def in_shape(self, x: View | Pending, shape: Sequence[int], node: Node[Any]) -> View:
         """Reshaped, with a copy if that is needed."""
         if isinstance(x, View) and (view := x.reshaped(shape)):
             return view
-        if isinstance(x, Pending) and new_view(x.shape, x.data_type, self._order(x)).reshaped(
-            shape
-        ):
-            return self.stored(x).split(shape)
+        target = new_view(x.shape, x.data_type, self._order(x))
+        if isinstance(x, Pending) and target.reshaped(shape):
+            return self.store(x, target, x.node).split(shape)
         return self.store(x, new_view(x.shape, x.data_type), node).split(shape)
 
     def store(self, x: View | Pending, target: View, node: Node[Any]) -> View:

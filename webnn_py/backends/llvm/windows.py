@@ -11,7 +11,7 @@ from webnn_py.backends.llvm.views import View
 
 _MAX_UNROLLED = 9
 # A convolution sums this many pixels of a row at once, each in a register.
-_MAX_PIXELS = 7
+_MAX_PIXELS = 4
 
 
 class Windows(NamedTuple):
