@@ -3,7 +3,7 @@ float32. Each choice is made once, from all the sizes of the sets that choices m
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Iterable, Set
+from collections.abc import Hashable, Iterable, Mapping, Set
 from functools import cache, partial
 
 from webnn_py.adaptation.bfloat16 import KeepConstantsFinite
@@ -116,7 +116,7 @@ class HalfFitting:
             # A logarithm shows the least values, so they get the room that was kept for probes.
             draft.forget()
             draft = min(draft, drafted(stable, stretch=1), key=lambda draft: draft.error)
-        counts_tried = {count_nodes(stable)}
+        counts_tried, measured = {count_nodes(stable)}, draft.sizes
         enough = _EDITED_COMFORT * bound if is_edited else enough
         for kept_apart in ((), (Gelu,), (LayerNormalization,)):
             if draft.error <= enough:
@@ -125,7 +125,9 @@ class HalfFitting:
             if count_nodes(joined) not in counts_tried:
                 counts_tried.add(count_nodes(joined))
                 draft.forget()
-                draft = min(draft, drafted(joined), key=lambda draft: draft.error)
+                pairs = {joined.applied(one): stable.applied(one) for one in originals}
+                sizes = _carried_over(measured, pairs)
+                draft = min(draft, drafted(joined, sizes=sizes), key=lambda draft: draft.error)
             # Joining only some is worth a try where no node can stay in float32.
             enough = math.inf if self._may_widen else bound
         plan = draft.completed(bound)
@@ -144,9 +146,10 @@ class _Draft:
         criterion: Criterion,
         before: AdaptationPlan,
         stretch: float = _MAX_STRETCH,
+        sizes: Mapping[Graph, Sizes] | None = None,
     ) -> None:
         self._needs, self._evidence, self._device, self._before = needs, evidence, device, before
-        self._sizes, originals = evidence.sizes(before.applied), evidence.seen_graphs
+        self.sizes, originals = sizes or evidence.sizes(before.applied), evidence.seen_graphs
         self._deciding, self._unscalable = set[Hashable](), set[Hashable]()
         for original in originals:
             self._note_large_numbers(before.stage(original))
@@ -196,14 +199,14 @@ class _Draft:
         return self._halved(wide).on(self._device)
 
     def _note_large_numbers(self, stage: PlanStage) -> None:
-        graph, needs, sizes = stage.graph, self._needs(stage.original), self._sizes[stage.graph]
+        graph, needs, sizes = stage.graph, self._needs(stage.original), self.sizes[stage.graph]
         rounded = graph.inputs.values() if needs.rounds_inputs else ()
         unscalable = unscalable_nodes(graph, sizes, standing_for(needs.forced, graph), rounded)
         self._unscalable |= keys_of(graph, unscalable)
         self._deciding |= keys_of(graph, deciding_nodes(graph, sizes))
 
     def _add_to(self, program: ExponentProgram, stage: PlanStage, stretch: float) -> None:
-        graph, needs, sizes = stage.graph, self._needs(stage.original), self._sizes[stage.graph]
+        graph, needs, sizes = stage.graph, self._needs(stage.original), self.sizes[stage.graph]
         wide = indices_of(graph, self._deciding) - standing_for(needs.forced, graph)
         half = standing_for(needs.narrow, graph) - wide - indices_of(graph, self._unscalable)
         peaks = {
@@ -226,7 +229,7 @@ class _Draft:
             crowded, unscalable, deciding = (
                 _with_rescaling(graph, scaled, indices).intersection(free)
                 for indices in (
-                    _crowded(graph, self._sizes[graph], exponents_at(graph, self._exponents)),
+                    _crowded(graph, self.sizes[graph], exponents_at(graph, self._exponents)),
                     indices_of(graph, self._unscalable),
                     indices_of(graph, self._deciding),
                 )
@@ -241,6 +244,16 @@ class _Draft:
             ):
                 found |= dict.fromkeys(keys_of(scaled, indices), reason)
         return found
+
+
+def _carried_over(
+    measured: Mapping[Graph, Sizes], sources: Mapping[Graph, Graph]
+) -> dict[Graph, Sizes] | None:
+    """To graphs that compute some of their sources' values by other nodes. None if one has a
+    value of its own, which must be measured."""
+    if all(value_keys(new).keys() <= value_keys(old).keys() for new, old in sources.items()):
+        return {new: measured[old] for new, old in sources.items()}
+    return None
 
 
 def _crowded(graph: Graph, sizes: Sizes, exponents: dict[Site, int]) -> set[int]:
