@@ -1,6 +1,8 @@
 """How the command `adapt` grows with the number of nodes, from ONNX to ONNX.
 
-python -m benchmarks.adapting [NODES]...
+python -m benchmarks.adapting npu:float16|npu
+
+For `npu` it is given --float16.
 """
 
 import json
@@ -50,20 +52,15 @@ def write_model(folder, count):
     onnx.save(helper.make_model(graph, opset_imports=opsets), folder / "model.onnx")
     x = random.standard_normal((8, WIDTH), np.float32)
     np.savez(folder / "inputs.npz", x=x, mask=np.float32(np.arange(8) < 6))
-    for target in TARGETS:
-        limits = {"erf": {"*": {"dataTypes": []}}}
-        profile = {"extends": target, "limits": limits, "unsupported": "refuse"}
-        profile_of(folder, target).write_text(json.dumps(profile))
-
-
-def profile_of(folder, target):
-    return folder / f"{target.replace(':', '-')}.json"
 
 
 def measure(folder, target):
     """The processor's seconds and the MiB of the whole command."""
+    limits = {"erf": {"*": {"dataTypes": []}}}
+    profile = folder / "profile.json"
+    profile.write_text(json.dumps({"extends": target, "limits": limits, "unsupported": "refuse"}))
     command = [sys.executable, "-m", "webnn_py", "adapt", folder / "model.onnx", *TARGETS[target]]
-    command += ["--limits", profile_of(folder, target), "--input", folder / "inputs.npz"]
+    command += ["--limits", profile, "--input", folder / "inputs.npz"]
     child = subprocess.Popen([*command, "-o", folder / "adapted.onnx"], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(child.pid, 0)
     if status:
@@ -72,9 +69,10 @@ def measure(folder, target):
 
 
 if __name__ == "__main__":
-    for count in map(int, sys.argv[1:] or (2_000, 20_000)):
+    (target,), found = sys.argv[1:], []
+    for count in (2_000, 20_000):
         with tempfile.TemporaryDirectory() as name:
             write_model(Path(name), count)
-            for target in TARGETS:
-                seconds, memory = measure(Path(name), target)
-                print(f"{count:6} nodes, {target}: {seconds:.1f} s, {memory:.0f} MiB", flush=True)
+            found.append(measure(Path(name), target))
+        print("{:,} nodes: {:.1f} s, {:.0f} MiB".format(count, *found[-1]), flush=True)
+    print("time grows {:.1f} times, and memory {:.1f}".format(*np.divide(found[1], found[0])))
