@@ -7,7 +7,9 @@ import pytest
 
 from tests.helpers.graphs import build
 from webnn_py import NotSupportedError, adapt, ml
+from webnn_py.adaptation import float16
 from webnn_py.api.graph import source_of
+from webnn_py.evaluation.evidence import Evidence
 
 RANDOM = np.random.default_rng(0)
 WEIGHTS = RANDOM.normal(size=(3, 16, 16)).astype(np.float32) / 4
@@ -108,6 +110,27 @@ def test_a_written_out_norm_is_joined_when_the_bound_is_tight(norm):
     x = sets[0]["x"]
     expected = x / np.sqrt(np.square(x).mean(1, keepdims=True) + 1e-6)
     np.testing.assert_allclose(context.compute(graph, {"x": x})["y"], expected, rtol=2**-11)
+
+
+def written_gelu(b, x):
+    gate = b.add(b.erf(b.div(x, number(b, 2**0.5))), number(b, 1))
+    return b.mul(b.mul(x, gate), number(b, 0.5))
+
+
+@pytest.mark.parametrize(("function", "measurings"), [(written_gelu, 1), (NORMS["div"], 2)])
+def test_a_joined_graph_is_measured_only_for_values_of_its_own(function, measurings, monkeypatch):
+    """A joined RMS norm has the negatives of its operand. The scales come out alike."""
+
+    def make(b, x):
+        return b.sqrt(b.reduce_sum_square(b.mul(function(b, x), number(b, 512))))
+
+    calls, measured = [], Evidence._measured
+    monkeypatch.setattr(Evidence, "_measured", lambda *given: calls.append(0) or measured(*given))
+    monkeypatch.setattr(float16, "_COMFORT", 0)
+    report = adapted(make)[2]
+    assert len(calls) == measurings and "scale" in kinds(report)
+    monkeypatch.setattr(float16, "_carried_over", lambda *_: None)
+    assert adapted(make)[2] == report and len(calls) == measurings + 2
 
 
 def test_a_mask_is_replaced():

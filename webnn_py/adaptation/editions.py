@@ -181,6 +181,7 @@ class _EditedOnnx(Edition):
             for seen in by_branches.values():
                 sized |= _telling_graphs(file, seen, origin.stated)
         versions = [Version(sizes, graph, plan.applied(graph)) for graph, sizes in sized.items()]
+        plan.forget_earlier_stages()
         self._edited = edited_model(file, versions, origin.stated)
         baked = dict.fromkeys(name for graph in self.originals for name in _baked(graph))
         self.notes = [*self._edited.notes, *map(_STAYS_AN_INPUT.format, baked)]

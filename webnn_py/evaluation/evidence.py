@@ -81,6 +81,8 @@ class Evidence:
 
     def observe(self, place: int, also: Watcher | None = None) -> Expectation:
         """Run the original on a set. `also` gets to see each node's results."""
+        if not also and place in self._expected:
+            return self._expected[place]
         baseline = self.on_baseline(self.originals[place])
         given = self.sets.given(place)
         with self.sets.naming(place):
