@@ -76,8 +76,9 @@ def test_rounding_that_pushes_a_later_result_over_the_edge():
 
 
 def test_a_nodes_own_error_is_told_from_what_it_inherits():
-    rows = surveyed(lambda b, x: b.neg(by("sub", 2048)(b, x)), floats(2048.5, 2052)).rows
-    assert (rows[1]["accumulated"]["absolute"], rows[1]["isolated"]["absolute"]) == (0.5, 0)
+    survey = surveyed(lambda b, x: b.neg(by("sub", 2048)(b, x)), floats(2048.5, 2052))
+    rows, accumulated = survey.rows, list(survey.accumulated())
+    assert (accumulated[1].absolute, rows[1]["isolated"]["absolute"]) == (0.5, 0)
 
 
 @pytest.mark.parametrize(

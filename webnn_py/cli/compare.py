@@ -121,7 +121,8 @@ def compare_devices(
 
     def run(sets: InputSets, **more: Any) -> Report:
         evidence = Evidence(sets, criterion, baseline=(baseline, base), **more)
-        return build_report(evidence, probed(), evidence.bound if suggest else None, left_out)
+        within, is_brief = evidence.bound if suggest else None, not (json_file or html_file)
+        return build_report(evidence, probed(), within, left_out, is_brief)
 
     if is_table:
         if dimensions or inputs or against:

@@ -268,8 +268,9 @@ class Inquiry:
             for n in self._nodes
             if n.index not in undone and rows[n.index]["isolated"]["absolute"]
         ]
-        past = (n for n in rounding if rows[n.index]["accumulated"]["relative"] > self._bound)
-        node = next(past, (rounding or self._nodes)[-1])
+        pairs, rounds = zip(self._nodes, self._survey.accumulated(), strict=True), set(rounding)
+        past = (n for n, found in pairs if n in rounds and found.relative > self._bound)
+        node = next(past, rounding[-1]) if rounding else self._nodes[-1]
         message = (
             f"slow drift, with no single cause: the rounding of {len(rounding):,} nodes adds up to "
             f"an error of {error_text(self.remaining)}"

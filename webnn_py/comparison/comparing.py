@@ -115,13 +115,15 @@ def build_report(
     devices: Mapping[str, Device],
     suggest_within: float | None = None,
     left_out: Mapping[str, str] = {},
+    is_brief: bool = False,
 ) -> dict[str, Any]:
-    """Devices take turns, so that only one's weights are held at a time."""
+    """Devices take turns, so that only one's weights are held at a time. A brief report has all
+    that the terminal shows."""
     sets, criterion, reports = evidence.sets, evidence.criterion, {}
     with Call("compare"), np.errstate(all="ignore"):
         observations = Observations(evidence)
         for name, device in devices.items():
-            reports[name] = _judged(name, device, evidence, observations)
+            reports[name] = _judged(name, device, evidence, observations, is_brief)
             within = suggest_within if reports[name]["nodes"] else None
             if within is not None and (found := suggest(name, device, evidence, within)):
                 reports[name]["suggestion"] = found
@@ -145,7 +147,7 @@ def build_report(
 
 
 def _judged(
-    name: str, device: Device, evidence: Evidence, observations: Observations
+    name: str, device: Device, evidence: Evidence, observations: Observations, is_brief: bool
 ) -> dict[str, Any]:
     ranges = observations.ranges
     for graph in ranges:
@@ -162,7 +164,7 @@ def _judged(
     merged.update(ranges[examined])
     for graph in ranges.keys() - {examined}:
         merged.take_in(ranges[graph], counterparts(graph, examined))
-    return device_record(found, evidence.sets, merged)
+    return device_record(found, evidence.sets, merged, is_brief)
 
 
 def _coverage(sets: InputSets) -> str:

@@ -57,10 +57,7 @@ class Experiments:
             return (self.baseline if node.index in undone else self.subject).step(node, live)
 
         if key not in self._known:
-            if not undone and self.survey.stepwise:
-                self._known[key] = self._measure(self.survey.stepwise)
-            else:
-                self._known[key] = self._run(step, key)
+            self._known[key] = self._run(step, key)
         return self._known[key]
 
     def compiling(self, run: Sequence[int]) -> float:

@@ -18,12 +18,15 @@ from webnn_py.graph.nodes import Graph
 Record = dict[str, Any]
 
 
-def device_record(found: Assessment, sets: InputSets, ranges: Ranges) -> Record:
-    """`ranges` are for the graph that was examined."""
+def device_record(found: Assessment, sets: InputSets, ranges: Ranges, is_brief: bool) -> Record:
+    """`ranges` are for the graph that was examined. A brief record has no accumulated errors."""
     subject, worst = found.examined.subject, found.worst
     blamed = {node.index: cause.symptom.cause for cause in found.causes for node in cause.nodes}
     cramped = (s for s in _short_of_headroom(subject, ranges) if s.node.index not in blamed)
-    rows = zip(subject.graph.nodes, found.examined.survey.rows, subject.placement, strict=True)
+    survey = found.examined.survey
+    for row, gap in zip(survey.rows, () if is_brief else survey.accumulated(), strict=False):
+        row["accumulated"] = gap._asdict()
+    rows = zip(subject.graph.nodes, survey.rows, subject.placement, strict=True)
     return {
         **_verdict(subject.device, found.causes),
         "hardware_note": subject.hardware_note,

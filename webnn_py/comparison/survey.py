@@ -1,17 +1,17 @@
 """One set of inputs on a device and the baseline together, node by node."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from webnn_py.comparison import symptoms
 from webnn_py.comparison.judging import Judge
 from webnn_py.comparison.symptoms import Misfit, Symptom
 from webnn_py.evaluation.makeup import Tracer
-from webnn_py.evaluation.measures import Difference, combine, in_blocks, largest_finite, measure
+from webnn_py.evaluation.measures import Difference, combine, measure
 from webnn_py.evaluation.subjects import Live, Subject, Watcher
 from webnn_py.evaluation.ties import Ties
 from webnn_py.evaluation.words import identity, number
-from webnn_py.graph.data_types import DataType, NDArray
+from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Node, Value
 
 # Rounding can push a result of this share of a type's largest number past it.
@@ -19,7 +19,8 @@ _EDGE = 0.95
 
 
 class Survey:
-    """Holds only the live tensors while it runs, and afterwards what it saw of each node."""
+    """Holds only the live tensors while it runs, and afterwards what it saw of each node.
+    The device's nodes read the baseline's values."""
 
     def __init__(
         self,
@@ -30,7 +31,7 @@ class Survey:
         also: Watcher | None = None,
     ) -> None:
         """`also` gets to see the baseline's results."""
-        self._subject = subject
+        self._subject, self._baseline, self._inputs = subject, baseline, inputs
         self.rows: list[dict[str, Any]] = []
         # Where trouble starts, by the index of the node. A node that only passes on a value that
         # does not fit has none.
@@ -38,56 +39,49 @@ class Survey:
         self.misfits: dict[Value, Misfit] = {}
         self._made_misfits: set[Value] = set()
         self.ties, self.tracer = Ties(subject), Tracer(subject.graph)
-        self._varying = set(subject.graph.inputs.values())
-        self._peaks = Live()
-        self._base, self._own = subject.start(inputs), subject.start(inputs)
-        for node in subject.walk(self._base, self._own, self._peaks):
-            expected = baseline.step(node, self._base)
-            if also:
-                also(node, self._base, expected)
-            self._visit(node, expected)
-            del expected  # It may be large, and dead before the next node ends.
+        self._base, self._peaks, self._at_the_edge = subject.start(inputs), Live(), set[int]()
+        for node in subject.walk(self._base, self._peaks):
+            self._visit(node, also)
             on_node()
-        outputs = subject.graph.outputs.values()
-        self.expected = [self._base[value] for value in outputs]
-        # The device's outputs from a node at a time, unless near ties may have moved them.
-        self.stepwise = None if self.ties else [self._own[value] for value in outputs]
-        self._base, self._own, self._peaks = Live(), Live(), Live()
+        self.expected = [self._base[value] for value in subject.graph.outputs.values()]
+        self._base, self._peaks = Live(), Live()
+        if self._at_the_edge:
+            self._find_pushed_over()
 
-    def _visit(self, node: Node[Any], expected: list[NDArray]) -> None:
-        subject, base, own = self._subject, self._base, self._own
-        judge, results = Judge(node, base, subject), subject.step(node, base)
-        precision, tolerance = judge.precision, judge.tolerance
-        accumulated = isolated = _difference(results, expected, precision)
-        symptom = self._symptom(node, judge, results, expected, isolated)
-        if any(own.get(value) is not base.get(value) for value in subject.stepper.reads(node)):
-            del judge, results  # Their arrays would add to the peak of the next step.
-            results = subject.step(node, own)
-            accumulated = _difference(results, expected, precision)
-        is_first = not symptom and self.misfits.keys().isdisjoint(node.inputs)
-        if is_first and accumulated.infinities and self._is_at_the_edge(node, expected):
-            symptom = self._pushed_over(node)
-        if symptom:
+    def accumulated(self) -> Iterator[Difference]:
+        """For each node in turn, when the device reads its own results. It runs both anew."""
+        subject = self._subject
+        base, own = subject.start(self._inputs), subject.start(self._inputs)
+        for node in subject.walk(base, own):
+            base.update(zip(node.outputs, self._baseline.step(node, base), strict=True))
+            own.update(zip(node.outputs, subject.step(node, own), strict=True))
+            precision = subject.precision(node).name
+            yield combine(measure(own[value], base[value], precision) for value in node.outputs)
+
+    def _visit(self, node: Node[Any], also: Watcher | None) -> None:
+        base = self._base
+        expected = self._baseline.step(node, base)
+        if also:
+            also(node, base, expected)
+        judge, alone = Judge(node, base, self._subject), self._subject.step(node, base)
+        pairs = zip(alone, expected, strict=True)
+        isolated = combine(measure(a, b, judge.precision.name) for a, b in pairs)
+        if symptom := self._symptom(node, judge, alone, expected, isolated):
             self.symptoms[node.index] = symptom
+        elif self.misfits.keys().isdisjoint(node.inputs) and self._is_at_the_edge(node):
+            self._at_the_edge.add(node.index)
         self.ties.note(node, base, expected)
         self.tracer.watch(node, base, expected)
-
-        if not self._varying.isdisjoint(node.inputs):
-            self._varying.update(node.outputs)
-            # Results equal to the baseline's are shared, which saves memory and the next replay.
-            if accumulated == Difference() and all(map(_is_same, results, expected)):
-                results = expected
         base.update(zip(node.outputs, expected, strict=True))
-        own.update(zip(node.outputs, results, strict=True))
         self.rows.append(
             {
                 **identity(node),
                 "data_type": node.output.data_type,
                 "shape": list(node.output.shape),
-                "precision": precision.name,
-                "accumulated": accumulated._asdict(),
+                "precision": judge.precision.name,
+                "accumulated": None,
                 "isolated": isolated._asdict(),
-                "tolerance": tolerance._asdict(),
+                "tolerance": judge.tolerance._asdict(),
             }
         )
 
@@ -132,20 +126,17 @@ class Survey:
             found = [symptom for symptom in found if symptom.cause == "overflow"]
         return min(found, key=lambda symptom: symptom.cause != "overflow", default=None)
 
-    def _is_at_the_edge(self, node: Node[Any], expected: list[NDArray]) -> bool:
+    def _is_at_the_edge(self, node: Node[Any]) -> bool:
         info = self._subject.precision(node)
-        return info.is_float and max(map(largest_finite, expected)) > _EDGE * info.largest
+        peaks = (float(self._peaks[value].max()) for value in node.outputs if value in self._peaks)
+        return info.is_float and max(peaks, default=0) > _EDGE * info.largest
 
-    def _pushed_over(self, node: Node[Any]) -> Symptom:
-        info = self._subject.precision(node)
-        limit = f"{info.name}'s {number(info.largest)}"
-        return Symptom(node, "overflow", f"earlier rounding pushes its result past {limit}")
-
-
-def _is_same(a: NDArray, b: NDArray) -> bool:
-    return a is b or all(x.tobytes() == y.tobytes() for x, y in in_blocks(a, b))
-
-
-def _difference(actual: list[NDArray], expected: list[NDArray], precision: DataType) -> Difference:
-    pairs = zip(actual, expected, strict=True)
-    return combine(measure(a, b, precision.name) for a, b in pairs)
+    def _find_pushed_over(self) -> None:
+        nodes = self._subject.graph.nodes[: max(self._at_the_edge) + 1]
+        for node, found in zip(nodes, self.accumulated(), strict=False):
+            if found.infinities and node.index in self._at_the_edge:
+                info = self._subject.precision(node)
+                message = f"earlier rounding pushes its result past {info.name}'s"
+                message += f" {number(info.largest)}"
+                self.symptoms[node.index] = Symptom(node, "overflow", message)
+        self.symptoms = dict(sorted(self.symptoms.items()))

@@ -71,10 +71,12 @@ class Assessment:
         self.costs: list[Cost] = []
         scores, settled, kept = [], [], list[Attempt]()
         subject = None
-        for place in evidence.sets.by_size(places):
+        order = evidence.sets.by_size(places)
+        last_places = {graphs[place]: place for place in order}
+        for place in order:
             if not subject or subject.graph is not graphs[place]:
                 subject = Subject(name, device, graphs[place])
-            attempt = self._attempt(place, subject)
+            attempt = self._attempt(place, subject, place == last_places[subject.graph])
             scores.append(attempt.score)
             settled.append(attempt.settled or attempt.score)
             rivals = [*kept, attempt]
@@ -84,6 +86,8 @@ class Assessment:
         self.is_past = error_of(*(settled if is_forgiving else scores)) > evidence.bound
         self.worst = kept[0]
         self.examined = kept[1] if self.is_past else self.worst
+        for one in (attempt, *kept):
+            one.subject.forget_executable()
         self.causes = self._causes(self.examined)
 
     @cached_property
@@ -112,12 +116,14 @@ class Assessment:
     def _tells(self, attempt: Attempt) -> tuple[bool, tuple[float, float]]:
         return attempt.error > self._evidence.bound and not attempt.tie, _badness(attempt)
 
-    def _attempt(self, place: int, subject: Subject) -> Attempt:
+    def _attempt(self, place: int, subject: Subject, is_last: bool) -> Attempt:
         evidence, graph = self._evidence, subject.graph
         baseline, inputs = evidence.on_baseline(graph), evidence.sets.given(place)
         on_node = partial(evidence.progress, f"{subject.name}: {evidence.sets.names[place]}", 1)
         watch = self._observations.watcher(place) if self._observations else None
         survey = Survey(subject, baseline, inputs, on_node, watch)
+        if is_last:
+            subject.forget_steps()
         own = survey.expected if baseline.is_stepwise else baseline.outputs(inputs)
         if evidence.originals[place] is graph:
             with evidence.sets.naming(place):
@@ -136,10 +142,7 @@ class Assessment:
             else evidence.score(actual, expected, self._criterion.smoothed())
         )
         attempt = Attempt(place, subject, survey, actual, expected, own, score, error_of(guide))
-        if attempt.error > evidence.bound:
-            attempt = self._with_ties(attempt)
-        else:
-            survey.stepwise = None  # Experiments are unlikely now.
+        attempt = self._with_ties(attempt) if attempt.error > evidence.bound else attempt
         keys = node_keys(graph)
         for symptom in survey.symptoms.values():
             if symptom.is_wrong or symptom.cause == "overflow":
@@ -182,7 +185,6 @@ class Assessment:
         if attempt.tie:
             self.remaining = attempt.tie.without
             return [attempt.tie]
-        subject.release()
         own = attempt.expected.with_values(attempt.own)
         is_converted = evidence.originals[attempt.place] is not subject.graph
         own_error = error_of(evidence.score(attempt.actual, own)) if is_converted else attempt.error

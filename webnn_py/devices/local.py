@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -94,6 +95,8 @@ class EngineStepper(Stepper):
         # The results of constants alone, and constants as each conversion leaves them.
         self._folded: dict[Value, NDArray] = {}
         self._prepared: dict[tuple[Value, Backend, Conversion | None], Array] = {}
+        # Its own results, by how it stored them. To store one again would change nothing.
+        self._stored = WeakValueDictionary[tuple[Value, Conversion | None], NDArray]()
 
     def reads(self, node: Node[Any]) -> list[Value]:
         return self._assignments[node.index].node.given_inputs
@@ -126,6 +129,8 @@ class EngineStepper(Stepper):
             results = run(*[v and self._operand(v, live, xp, convert) for v, convert in pairs])
         types = (value.descriptor.data_type for value in node.outputs)
         arrays = list(map(xp.lend, results, types))
+        for value, x in zip(node.outputs, arrays, strict=True):
+            self._stored[value, engine.storing(value)] = x
         if is_constant:
             self._folded.update(zip(node.outputs, arrays, strict=True))
         return arrays
@@ -141,7 +146,7 @@ class EngineStepper(Stepper):
             return self._prepared[key]
         array, descriptor = live[value] if value.data is None else value.data, value.descriptor
         x = xp.upload(array.astype(descriptor.type.dtype, copy=False), descriptor.data_type)
-        x = convert(x) if convert else x
+        x = convert(x) if convert and self._stored.get((value, convert)) is not array else x
         if is_fixed:
             self._prepared[key] = x
         return x

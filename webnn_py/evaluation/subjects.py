@@ -39,10 +39,15 @@ class Subject:
         with self.call():
             return self.device.compile(self.graph)
 
-    def release(self) -> None:
-        """Free the compiled graph, where it is quick to compile again."""
+    def forget_executable(self) -> None:
+        """Free its copy of the weights, on a device that is quick to make that again."""
         if self.device.is_ours:
             vars(self).pop("executable", None)
+
+    def forget_steps(self) -> None:
+        """The same for the copy that single nodes use."""
+        if self.device.is_ours:
+            self.stepper = self.device.stepper(self.graph)
 
     @property
     def hardware_note(self) -> str | None:

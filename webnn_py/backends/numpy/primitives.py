@@ -11,7 +11,7 @@ from webnn_py.graph.data_types import DATA_TYPES, NDArray, as_whole_bytes
 from webnn_py.graph.descriptors import Descriptor
 from webnn_py.kernels.primitives import Array, Backend, wrap
 
-_MIN_ELEMENTS, _BLOCK = 1 << 14, 1 << 16
+_MIN_ELEMENTS, _BLOCK = 1 << 12, 1 << 16
 _NARROW = {name: info for name, info in DATA_TYPES.items() if info.bits < 8}
 _REDUCERS: dict[str, np.ufunc] = {
     "sum": np.add,
