@@ -73,16 +73,21 @@ class Dots(NamedTuple):
     def write(self, frame: Frame, task: Item) -> None:
         (height, tiles, bands), panels = self._tiling, self.b.shape[0]
         panel, band = task % panels, task // panels
+        rows, sums = self.a.shape[0], Pointer(frame.local(2 * height * frame.lanes).address, "i32")
 
         def tile(number: Item) -> None:
-            # The last tile moves up to fit, and so repeats some rows.
-            first = (number * height).call("umin", self.a.shape[0] - height)
-            self._finish(frame, first, panel, self._sums(frame, first, panel))
+            first = number * height
+            count = (rows - first).call("umin", height)
+            for size in sorted({height, rows % height or height}):
+                with frame.when(count.compare("==", size)):
+                    for place, total in enumerate(self._sums(frame, first, size, panel)):
+                        sums.at(place * frame.lanes).store(total)
+            self._finish(frame, first, count, panel, sums)
 
         frame.loop(band * tiles // bands, (band + 1) * tiles // bands, tile)
 
-    def _sums(self, frame: Frame, first: Item, panel: Item) -> list[Item]:
-        dot, lanes, height = self.vectors.dot, frame.lanes, self._tiling[0]
+    def _sums(self, frame: Frame, first: Item, height: int, panel: Item) -> list[Item]:
+        dot, lanes = self.vectors.dot, frame.lanes
         assert dot
         groups, size = self.b.shape[1], lanes * dot.group
         a = Pointer(frame.row(self.a, first).address, "i32")
@@ -97,22 +102,19 @@ class Dots(NamedTuple):
 
         return frame.fold(0, groups, [frame.number(0, "i32", lanes)] * (2 * height), add_group)
 
-    def _finish(self, frame: Frame, first: Item, panel: Item, sums: list[Item]) -> None:
-        lanes, width = frame.lanes, 2 * frame.lanes
-        tile = Pointer(frame.local(len(sums) * lanes).address, "i32")
-        for place, total in enumerate(sums):
-            tile.at(place * lanes).store(total)
+    def _finish(self, frame: Frame, first: Item, rows: Item, panel: Item, sums: Pointer) -> None:
+        width = 2 * frame.lanes
 
         def one_row(count: int, row: Item) -> None:
             """As one long vector, so that the steps for its two halves overlap."""
             finish = frame.storing(self.store, first + row)
-            finish(panel * width, count, tile.at(row * width).load(count))
+            finish(panel * width, count, sums.at(row * width).load(count))
 
         whole, rest = divmod(self.store.target.shape[-1], width)
         for count, sign in ((width * bool(whole), "<"), (rest, "==")):
             if count:
                 with frame.when(panel.compare(sign, whole)):
-                    frame.loop(0, len(sums) // 2, partial(one_row, count))
+                    frame.loop(0, rows, partial(one_row, count))
 
 
 def _shift(value: Value, data_type: str) -> int:
