@@ -66,6 +66,10 @@ def _between_products(b: DrawingBuilder) -> MLOperand:
     return b.matmul(b.sub(largest, b.fed(offset[:, :32])), b.fixed(copy[:32, :32]))
 
 
+def _activations(b: DrawingBuilder) -> MLOperand:
+    return b.softmax(b.sigmoid(b.tanh(b.positive(32, 64))), 1)
+
+
 def _with_a_bias(b: DrawingBuilder) -> MLOperand:
     bias = b.fixed(np.geomspace(1, 4, 64))
     return b.gemm(b.positive(32, 64), b.fixed(np.eye(64)), c=bias)
@@ -74,6 +78,7 @@ def _with_a_bias(b: DrawingBuilder) -> MLOperand:
 NEIGHBOURS: dict[str, Recipe] = {
     "a run of element-wise nodes": _element_wise,
     "element-wise nodes around a reduction": _around_a_reduction,
+    "a run of activations": _activations,
     "a product with a bias": _with_a_bias,
     "nodes between two matrix products": _between_products,
 }

@@ -15,7 +15,7 @@ from webnn_py.devices.npu.engine import FLOAT_TYPES, engine_with
 from webnn_py.errors import NotSupportedError, RefusalError, WebNNError
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Graph
-from webnn_py.probing.probes import ORDINARY, SHORT_SUMS, probe_graph, probe_inputs
+from webnn_py.probing.probes import ORDINARY, SHORT_SUMS, probe_graphs, probe_inputs
 
 Candidate = TypeVar("Candidate")
 # Between float32's own error and float16's rounding.
@@ -58,7 +58,18 @@ def problem_of(error: Exception) -> str:
 
 def fit_operator(device: Device, name: str, data_type: str, is_quick: bool = False) -> Fit:
     """With `is_quick`, only the types and the direction of rounding are asked for."""
-    graph = probe_graph(name, data_type)
+    first, *others = probe_graphs(name, data_type)
+    fit = _fit(device, first, data_type, all_roundings(data_type), is_quick)
+    for graph in others if fit.roundings else ():
+        fit.roundings = (
+            _fit(device, graph, data_type, fit.roundings, False).roundings or fit.roundings
+        )
+    return fit
+
+
+def _fit(
+    device: Device, graph: Graph, data_type: str, candidates: list[Rounding], is_quick: bool
+) -> Fit:
     (node,), limits = graph.nodes, device.limits
     edges = [("input", graph.inputs), ("output", graph.outputs)]
     if limits.refusal(node) or any(
@@ -67,7 +78,7 @@ def fit_operator(device: Device, name: str, data_type: str, is_quick: bool = Fal
         for value in values.values()
     ):
         return Fit(problem="outside the limits")
-    fit = Fit(all_roundings(data_type))
+    fit = Fit(candidates)
     try:
         run = answers(device, graph)
         for place, (regime, inputs) in enumerate(probe_inputs(graph)):

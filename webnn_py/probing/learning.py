@@ -157,6 +157,8 @@ def _learn(
         else:
             learnt.unsettled.append(f"no setting gives the results of {title}")
     learnt.fusion = fusions[0]
+    if fusions == list(FUSIONS) and any(e.rounding.narrowest != "float32" for e in learnt.entries):
+        learnt.unsettled.append("the probes left open what is fused")
     return learnt
 
 

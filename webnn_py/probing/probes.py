@@ -13,7 +13,7 @@ from webnn_py.graph.descriptors import Shape
 from webnn_py.graph.names import camel_case
 from webnn_py.graph.nodes import Graph
 from webnn_py.operators import OPERATORS
-from webnn_py.operators.conversion import QuantizeLinear
+from webnn_py.operators.conversion import Cast, QuantizeLinear
 from webnn_py.operators.limits import Limits
 from webnn_py.operators.reductions import Reduction
 
@@ -31,13 +31,8 @@ _REGIMES = (
     ("small numbers", -135, -120),
     (_INFINITE, -1, 1),
 )
-# A sum is subnormal only if its terms are among the very least.
-_OF_SUMS = (
-    (SHORT_SUMS, -1, 1),
-    *_REGIMES,
-    ("small numbers", -24, -21),
-    ("small numbers", -134, -132),
-)
+# The sum or the largest of many numbers is subnormal only if all are among the very least.
+_LEAST = tuple(("small numbers", *ends) for ends in ((-19, -16), (-24, -21), (-134, -132)))
 
 
 @dataclass(frozen=True)
@@ -122,7 +117,14 @@ def float_operators() -> list[str]:
     ]
 
 
-def probe_graph(name: str, data_type: str) -> Graph:
+def probe_graphs(name: str, data_type: str) -> list[Graph]:
+    """A cast to its own type cannot show whether the operand or the result was rounded."""
+    casts = [{"dataType": target} for target in (data_type, "int32")]
+    calls = casts if name == "cast" else [_CALLS.get(name, {})]
+    return [_graph(name, data_type, call) for call in calls]
+
+
+def _graph(name: str, data_type: str, needs: dict[str, Any]) -> Graph:
     operator, signature = OPERATORS[name], signature_of(name)
     builder, random = GraphBuilder(Limits(), False), np.random.default_rng(0)
     values: dict[str, Any] = {
@@ -130,7 +132,7 @@ def probe_graph(name: str, data_type: str) -> Graph:
     }
     if issubclass(operator, Reduction):
         values |= {"input": (64, 32), "axes": [1]}
-    given = values | _CALLS.get(name, {"dataType": data_type} if name == "cast" else {})
+    given = values | needs
 
     def operand(key: str, value: Any) -> Any:
         if key == "inputs":
@@ -149,10 +151,14 @@ def probe_graph(name: str, data_type: str) -> Graph:
 
 def probe_inputs(graph: Graph) -> Iterator[tuple[str, dict[str, NDArray]]]:
     """By regime. The first depends on no overflow, no subnormal and no order of a sum."""
-    random, is_sum = np.random.default_rng(1), graph.nodes[0].op.sums
+    random, (node,) = np.random.default_rng(1), graph.nodes
+    is_sum, combines = node.op.sums, not (node.op.is_element_wise or node.op.moves)
+    regimes = ((SHORT_SUMS, -1, 1),) * is_sum + _REGIMES + _LEAST * combines
+    if isinstance(node.op, Cast) and not node.output.type.is_float:
+        regimes = regimes[:3]  # What an integer cannot hold is up to the device.
     descriptors = graph.input_descriptors
     info = next(iter(descriptors.values())).type
-    for regime, low, high in _OF_SUMS if is_sum else _REGIMES:
+    for regime, low, high in regimes:
         if 2.0**low > info.largest or 2.0**high < info.smallest_normal * info.epsilon:
             continue
         arrays: list[NDArray] = []
@@ -169,7 +175,7 @@ def probe_inputs(graph: Graph) -> Iterator[tuple[str, dict[str, NDArray]]]:
                 near = arrays[0] * (1 + 2 ** random.uniform(-14, -7, shape))
                 ordinary = 2 ** random.uniform(-1, 1, shape)
                 x = np.choose(random.integers(0, 3, shape), [x, near, ordinary])
-            if arrays and isinstance(graph.nodes[0].op, QuantizeLinear):
+            if arrays and isinstance(node.op, QuantizeLinear):
                 x /= 50  # Many steps, so that a last digit can tip one.
             arrays.append(np.minimum(x, info.largest, where=np.isfinite(x), out=x))
         yield regime, {k: x.astype(info.dtype) for k, x in zip(descriptors, arrays, strict=True)}
