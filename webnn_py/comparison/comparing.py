@@ -23,6 +23,7 @@ from webnn_py.evaluation.criterion import DEFAULT_METRIC, Criterion, MetricChoic
 from webnn_py.evaluation.evidence import Evidence
 from webnn_py.evaluation.inputs import Feeds, InputSets, sizing_for
 from webnn_py.evaluation.ranges import Ranges
+from webnn_py.evaluation.recording import Recording
 from webnn_py.evaluation.refusals import past_limits, refusals
 from webnn_py.evaluation.sizing import Sizing, counterparts
 from webnn_py.graph.nodes import Graph
@@ -120,6 +121,8 @@ def build_report(
     """Devices take turns, so that only one's weights are held at a time. A brief report has all
     that the terminal shows."""
     sets, criterion, reports = evidence.sets, evidence.criterion, {}
+    if len(devices) * len(sets) > 1 or not is_brief:
+        evidence.recording = Recording(sets.graphs[0])
     with Call("compare"), np.errstate(all="ignore"):
         observations = Observations(evidence)
         for name, device in devices.items():

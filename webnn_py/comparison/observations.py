@@ -45,7 +45,7 @@ class Observations:
         for place in sorted(self._unseen):
             watch, graph = self.watcher(place), evidence.sets.graphs[place]
             if evidence.against and watch:
-                evidence.on_baseline(graph).watched(evidence.sets[place], watch)
+                evidence.on_baseline(graph, place).watched(evidence.sets[place], watch)
             evidence.observe(place, None if evidence.against else watch)
         self._unseen.clear()
         evidence.check_numbers()

@@ -118,7 +118,7 @@ class Assessment:
 
     def _attempt(self, place: int, subject: Subject, is_last: bool) -> Attempt:
         evidence, graph = self._evidence, subject.graph
-        baseline, inputs = evidence.on_baseline(graph), evidence.sets.given(place)
+        baseline, inputs = evidence.on_baseline(graph, place), evidence.sets.given(place)
         on_node = partial(evidence.progress, f"{subject.name}: {evidence.sets.names[place]}", 1)
         watch = self._observations.watcher(place) if self._observations else None
         survey = Survey(subject, baseline, inputs, on_node, watch)

@@ -19,6 +19,7 @@ from webnn_py.evaluation.inputs import InputSets
 from webnn_py.evaluation.makeup import Tracer
 from webnn_py.evaluation.padding import Padding
 from webnn_py.evaluation.ranges import Ranges, Sizes
+from webnn_py.evaluation.recording import RecordedSubject, Recording
 from webnn_py.evaluation.rms import Scale
 from webnn_py.evaluation.sizing import Running
 from webnn_py.evaluation.subjects import Live, Subject, Watcher, WideSubject
@@ -42,6 +43,7 @@ class Evidence:
     against: Sequence[Graph] | None = None
     # The ranges that the user stated for integer inputs.
     stated_ranges: Any = None
+    recording: Recording | None = None
 
     def __post_init__(self) -> None:
         self.originals = self.against or self.sets.graphs
@@ -75,15 +77,18 @@ class Evidence:
     def domain(self) -> Domain:
         return Domain(self.sets, self.criterion, self.stated_ranges)
 
-    def on_baseline(self, graph: Graph) -> Subject:
+    def on_baseline(self, graph: Graph, place: int | None = None) -> Subject:
+        """With `place`, it is only for whole runs of that set, and may recall their results."""
         name, device = self.baseline
+        if device is REFERENCE and self.recording and place is not None:
+            return RecordedSubject(graph, self.recording, place)
         return WideSubject(graph) if device is REFERENCE else Subject(name, device, graph)
 
     def observe(self, place: int, also: Watcher | None = None) -> Expectation:
         """Run the original on a set. `also` gets to see each node's results."""
         if not also and place in self._expected:
             return self._expected[place]
-        baseline = self.on_baseline(self.originals[place])
+        baseline = self.on_baseline(self.originals[place], place)
         given = self.sets.given(place)
         with self.sets.naming(place):
             return self.take_in(place, expectation_from(baseline, given, self.criterion, also))

@@ -35,8 +35,9 @@ def _round_to_half(x: NDArray) -> NDArray:
     if x.dtype not in (np.float32, np.float64) or x.size < _MIN_ELEMENTS or not x.ndim:
         return x.astype(np.float16).astype(np.float32)
     y = np.empty_like(x, np.float32)
-    flags: Any = ["external_loop", "buffered"], [["readonly"], ["writeonly"]]
-    with np.nditer([x, y], *flags, buffersize=_BLOCK) as blocks:
+    with np.nditer(
+        [x, y], ["external_loop", "buffered"], [["readonly"], ["writeonly"]], buffersize=_BLOCK
+    ) as blocks:
         for block, rounded in blocks:
             _round_block(block, rounded)
     return y
