@@ -20,6 +20,16 @@ pytest_plugins = ["pytester"]
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 
+@pytest.fixture(autouse=True)
+def draws_as_if_run_alone(request):
+    """A module's RANDOM is put back after each test, or its data would depend on their order."""
+    bits = getattr(getattr(getattr(request, "module", None), "RANDOM", None), "bit_generator", None)
+    state = bits and bits.state
+    yield
+    if bits:
+        bits.state = state
+
+
 @pytest.fixture(scope="session", autouse=True)
 def own_kernel_cache(tmp_path_factory):
     os.environ["WEBNN_CACHE"] = str(tmp_path_factory.mktemp("cache"))

@@ -59,7 +59,9 @@ def quantized(*shape, dtype=np.uint8, scale=0.03):
 
 IMAGE, OUT = quantized(1, 3, 5, 5), (np.float32(0.05), np.uint8(110))
 UNIT = np.float32(1 / 256), np.uint8(0)
-WEIGHTS = quantized(4, 6, dtype=np.int8)
+STEPS, *SCALE_AND_ZERO = quantized(4, 6, dtype=np.int8)
+# Without VNNI, ONNX Runtime saturates a pair of products whose int8 weights pass 63.
+WEIGHTS = STEPS // 2, *SCALE_AND_ZERO
 QUANTIZED = [
     ("QLinearAdd", [*IMAGE, *quantized(5, scale=0.02), *OUT], {}),
     ("QLinearMul", [*IMAGE, *quantized(5, scale=0.02), *OUT], {}),
