@@ -1,8 +1,8 @@
 """How the command `adapt` grows with the number of nodes, from ONNX to ONNX.
 
-python -m benchmarks.adapting npu:float16|npu
+python -m benchmarks.adapting npu:float16|npu [--free]
 
-For `npu` it is given --float16.
+For `npu` it is given --float16. With --free, the model's length is a free dimension.
 """
 
 import json
@@ -20,7 +20,7 @@ WIDTH, BLOCK_NODES = 16, 16
 TARGETS = {"npu:float16": [], "npu": ["--float16"]}
 
 
-def write_model(folder, count):
+def write_model(folder, count, length):
     """Each block has a mask, squares that overflow float16, and an erf, which the targets lack."""
     random, nodes, weights = np.random.default_rng(0), [], []
 
@@ -45,7 +45,7 @@ def write_model(folder, count):
         mean = node("ReduceMean", node("Mul", large, large), axes=[1])
         normal = node("Div", large, node("Sqrt", node("Add", mean, constant(1e-6))))
         y = node("Mul", node("Erf", normal), constant(0.25))
-    shapes = {"x": ["length", WIDTH], "mask": ["length"], y: ["length", WIDTH]}
+    shapes = {"x": [length, WIDTH], "mask": [length], y: [length, WIDTH]}
     *inputs, output = (helper.make_tensor_value_info(k, 1, shape) for k, shape in shapes.items())
     graph = helper.make_graph(nodes, "blocks", inputs, [output], weights)
     opsets = [helper.make_opsetid("", 17)]
@@ -69,10 +69,10 @@ def measure(folder, target):
 
 
 if __name__ == "__main__":
-    (target,), found = sys.argv[1:], []
+    (target, *flags), found = sys.argv[1:], []
     for count in (2_000, 20_000):
         with tempfile.TemporaryDirectory() as name:
-            write_model(Path(name), count)
+            write_model(Path(name), count, "length" if "--free" in flags else 8)
             found.append(measure(Path(name), target))
         print("{:,} nodes: {:.1f} s, {:.0f} MiB".format(count, *found[-1]), flush=True)
     print("time grows {:.1f} times, and memory {:.1f}".format(*np.divide(found[1], found[0])))
