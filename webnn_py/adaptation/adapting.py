@@ -336,7 +336,7 @@ class Job:
         failed = [i for i in range(count) if error_of(proof.scores[i]) > self._bound]
         places = None if evidence.criterion.is_mean or not failed else failed
         graphs = list(map(cache(proof.plan.built), evidence.originals))
-        found = Assessment(self.device.name, self.device, graphs, evidence, places)
+        found = Assessment(self.device.name, self.device, graphs, evidence, places, weighs=False)
         proof.causes, proof.examined = found.causes, found.examined.place
         # No near tie makes an infinity.
         proof.is_excused = found.is_excused and math.isfinite(proof.error)

@@ -76,8 +76,9 @@ class Inquiry:
         # The error that is left when all the causes found are undone.
         self.remaining = 0.0
 
-    def causes(self, error: float, reported_error: float) -> list[Finding]:
-        """Why the graph, compiled whole, has this error."""
+    def causes(self, error: float, reported_error: float, weighs: bool) -> list[Finding]:
+        """Why the graph, compiled whole, has this error. If it `weighs` the causes, each gets its
+        figures, which take two more runs."""
         stepwise = self._experiments.undoing(set())
         if stepwise <= min(self._bound, error / 2):
             return [self._when_compiled(error, reported_error)]
@@ -97,8 +98,8 @@ class Inquiry:
             Finding(
                 self._at_its_source(group[0]),
                 [self._at_its_source(symptom).node for symptom in group],
-                self._reported.undoing(others),
-                self._reported.undoing(self._reach(group)),
+                self._reported.undoing(others) if weighs else None,
+                self._reported.undoing(self._reach(group)) if weighs else None,
             )
             for group, others in found
         ]

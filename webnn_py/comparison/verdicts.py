@@ -59,9 +59,10 @@ class Assessment:
         evidence: Evidence,
         places: Iterable[int] | None = None,
         observations: Observations | None = None,
+        weighs: bool = True,
     ) -> None:
         self._evidence, self._criterion = evidence, evidence.criterion
-        self._observations = observations
+        self._observations, self._weighs = observations, weighs
         if not observations:
             evidence.scales()
         # The first symptom of each node on any set, with its graph.
@@ -218,7 +219,7 @@ class Assessment:
                 else experiments.measuring(partial(measure, self._criterion))
             )
             inquiry = Inquiry(experiments, guide.bound, reported, bound)
-            causes += inquiry.causes(measure(guide, attempt.actual), own_error)
+            causes += inquiry.causes(measure(guide, attempt.actual), own_error, self._weighs)
             self.remaining = None if is_converted else inquiry.remaining
         return causes
 
