@@ -31,6 +31,7 @@ class Correspondence:
     def __init__(self, model: onnx.ModelProto, trace: Trace, twins: Twins) -> None:
         self.trace, self.twins, self.adapted = trace, twins, twins.versions[0].adapted
         self.makers = {value: node for node in self.adapted.nodes for value in node.outputs}
+        self.first_readers = {v: node for node in self.adapted.nodes[::-1] for v in node.inputs}
         self.inputs = {value: name for name, value in self.adapted.inputs.items()}
         # The form in which each tensor is made, before any reader converts it.
         self._firsts = {trace.tensor(value): value for value in self.inputs}

@@ -226,7 +226,7 @@ class Editor:
 
     def _grown(self, value: Value, place: FilePath) -> ir.Value:
         """A constant of our own that differs with the size."""
-        reader = next((node for node in self.family.adapted.nodes if value in node.inputs), None)
+        reader = self.family.first_readers.get(value)
         label = reader.label if reader else ""
         twins = self._twins.checked(value, label, has_sizes=True)
         arrays = [twin.data for twin in twins.values() if twin.data is not None]
