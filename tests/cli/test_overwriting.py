@@ -48,6 +48,7 @@ COMMANDS = {
     ),
     "generate": ("--fill t.json", {"--output": [".json", ".js"]}, ["t.json"]),
     "devices": ("--device npu:p.json", {"--output": [".json"]}, ["p.json"]),
+    "probe": ("--device npu:p.json", {"--output": [".json"]}, ["p.json"]),
     "js": (
         "main.mjs --device npu:p.json",
         {"--save": [".safetensors"]},

@@ -16,9 +16,9 @@ def gemm(a, b, c=0, alpha=1, beta=1, aTranspose=False, bTranspose=False):
     )
 
 
-def conv2d(input, filter, **options):
+def conv2d(input, filter, bias=0, **options):
     windows = np.lib.stride_tricks.sliding_window_view(rounded(input), filter.shape[2:], (2, 3))
-    return np.einsum("ncyxij,ocij->noyx", windows, rounded(filter))
+    return np.einsum("ncyxij,ocij->noyx", windows, rounded(filter)) + np.reshape(bias, (-1, 1, 1))
 
 
 OPERATORS = {

@@ -32,7 +32,7 @@ from webnn_py.probing.summary import Entry, entries_for
 
 PROBED_TYPES = ("float32", "float16")
 # Those that an engine would be the first to compute narrowly.
-_TELLING = ("matmul", "conv2d", "add", "softmax", "reduceMean")
+_TELLING = ("matmul", "gemm", "conv2d", "add", "softmax", "reduceMean")
 # A check's errors count as alike within this factor, or if both are float32's own.
 _ALIKE, _NEGLIGIBLE = 2, 1e-5
 _PROBLEMS = {
