@@ -213,8 +213,9 @@ def _unscaled(
 
     def power(value: Value) -> float:
         a, b = ours[value], theirs[twins[value]]
-        exponent = np.round(np.log2(np.linalg.norm(a) / np.linalg.norm(b)))
-        return float(exponent) if not _differs(a, b * 2**exponent, 0.1) else math.nan
+        with np.errstate(all="ignore"):
+            exponent = np.round(np.log2(np.linalg.norm(a) / np.linalg.norm(b)))
+            return float(exponent) if not _differs(a, b * 2**exponent, 0.1) else math.nan
 
     if any(power(value) != 0 for value in graph.outputs.values()):
         return dict(twins)
