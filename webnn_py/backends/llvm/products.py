@@ -154,15 +154,17 @@ class Product(NamedTuple):
             first = group * rows + (number * height).call("umin", rows - height)
 
             def fetch_ahead(place: Index) -> None:
-                """The next panel, or else the next band, comes from memory bit by bit."""
+                """The next panel, or else the next band, comes from memory bit by bit. The steps
+                are whole, since a division would take registers from the rows' addresses."""
                 a, b, pitch = self.a, self.b, self._pitch
                 if isinstance(b, Panels) and bands == 1 and tiles > 1:
                     ahead = _panel_start(frame, b.values, group, panel + 1)
-                    ahead.at((number * depth + place) * b.values.shape[3] // tiles).prefetch()
+                    step = -(-b.values.shape[3] // tiles)
+                    ahead.at(number * (depth * step)).at(place * step).prefetch()
                 elif bands > 2 and pitch:
                     ahead = frame.start(a).at((group * rows + high * height) * pitch)
                     done = (panel * (high - low) + number - low) * (depth * height) // panels
-                    ahead.at(done).at(frame.index(place) * height // panels).prefetch()
+                    ahead.at(done).at(place * -(-height // panels)).prefetch()
 
             self._fetch_for_store(frame, first, panel)
             sums = partial(self._sums, frame, first, fetch, blocks, fetch_ahead)
