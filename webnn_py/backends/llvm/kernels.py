@@ -18,7 +18,7 @@ Expression: TypeAlias = View | str | tuple[Any, ...]
 # What the kernel itself has computed for an element.
 RESULT = "result"
 # A step's record has two numbers for each view: that of its buffer, and its offset.
-_PARAMETERS = "ptr %record, ptr %buffers, i64 %first, i64 %last, i64 %share"
+_PARAMETERS = "ptr %record, ptr %buffers, i64 %first, i64 %last, i64 %thread"
 
 
 class Store(NamedTuple):
@@ -50,8 +50,7 @@ class Frame(Code):
     def __init__(self, kernel: Any, vectors: Vectors) -> None:
         super().__init__()
         self.lanes = vectors.lanes
-        # Which of the threads' shares of the tasks this call has.
-        self.share = Item(self, "%share", "i64")
+        self.thread = Item(self, "%thread", "i64")
         record = Pointer(Item(self, "%record", "ptr"), "i64")
         buffers = Pointer(Item(self, "%buffers", "ptr"), "ptr")
         self._pointers = {}

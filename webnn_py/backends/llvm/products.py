@@ -145,7 +145,7 @@ class Product(NamedTuple):
         scale = self.b.scale if isinstance(self.b, Panels) else None
         blocks = scale.shape[2] if scale else 1
         if self.scratch:
-            start = frame.row(self.scratch, frame.share)
+            start = frame.row(self.scratch, frame.thread)
             fetch, blocks = _laid_out(frame, start, fetch, depth, blocks), 1
         low, high = band * tiles // bands, (band + 1) * tiles // bands
 

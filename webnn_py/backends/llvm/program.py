@@ -17,8 +17,8 @@ from webnn_py.backends.llvm.views import Buffer, View, with_views
 from webnn_py.graph.data_types import NDArray
 from webnn_py.graph.nodes import Node
 
-# A thread's share of a step has at least this much work.
-_MIN_SHARE = 1 << 17
+# What a thread claims of a step has at least this much work, and its share so many pieces.
+_MIN_PIECE, _MAX_PIECES = 1 << 17, 8
 # Python gets to see Ctrl-C after about this much.
 _WORK_A_CALL = 1 << 32
 
@@ -80,11 +80,11 @@ class NativeProgram:
         rows, work, self._calls = [], 0, [0]
         for place, (kernel, _) in enumerate(parts):
             tasks, own = kernel.tasks, kernel.work
-            shares = max(
-                1, min(threads, tasks, own // _MIN_SHARE if settings.least_work() else tasks)
-            )
+            most = max(1, min(tasks, own // _MIN_PIECE) if settings.least_work() else tasks)
+            shares = min(threads, most)
+            pieces = min(most // shares, _MAX_PIECES)
             address = self._functions[place].address
-            rows.append((address, address_of(self._records[place]), tasks, shares))
+            rows.append((address, address_of(self._records[place]), tasks, shares, pieces))
             if (work := work + own) > _WORK_A_CALL or place == len(parts) - 1:
                 self._calls.append(place + 1)
                 work = 0
@@ -102,7 +102,7 @@ class NativeProgram:
         space, planned = self._spaces.borrow(self._offsets)
         own = np.array([address_of(x) for x in (*inputs, *outputs)], np.int64)
         buffers = np.concatenate([planned, self._constants, own])
-        progress = np.zeros((len(self._steps) + 1, -(-(self._threads + 1) // 16) * 16), np.int32)
+        progress = np.zeros((len(self._steps) + 1, self._threads + 1, 8), np.int64)
         arguments = *map(address_of, (self._steps, buffers, progress)), progress.shape[1]
         # After Ctrl-C a helper may still be at work, so it holds all that the kernels touch.
         held = [arrays, inputs, outputs, space, buffers]

@@ -1,8 +1,9 @@
 """Running a list of steps in one native call, with any helper threads that come in time.
 
-Each step is a few shares. A thread claims its own share and then any that are left, and waits until
-all are done. So nothing waits for a thread that has claimed nothing, and the caller can finish
-alone: when the helpers are busy with another run, have no core, or were lost in a fork.
+Each step is a share for each thread, in a few pieces. A thread claims its own pieces and then any
+that are left, and waits until all are done. So a slow core gets less work, nothing waits for a
+thread that has claimed nothing, and the caller can finish alone: when the helpers are busy with
+another run, have no core, or were lost in a fork.
 """
 
 import ctypes
@@ -17,9 +18,9 @@ from typing import Any
 
 from webnn_py.backends.llvm.compiling import Function
 
-# The numbers of a step: its function, its record's address, its tasks and its shares.
-# `progress` has a flag that stops the helpers, and then for each step a count of the shares that
-# are done, and a flag for each share that is claimed.
+# The numbers of a step: its function, its record's address, its tasks, its shares and the pieces
+# of each. `progress` has a flag that stops the helpers, and then for each step a count of pieces
+# that are done, and for each share a count of those claimed. Each count has its own cache line.
 _DRIVER = """
 define void @run(ptr %steps, ptr %buffers, ptr %progress, i64 %width, i64 %first, i64 %last,
                  i64 %thread, ptr %yield) nounwind {
@@ -27,7 +28,7 @@ entry:
   br label %step
 step:
   %number = phi i64 [%first, %entry], [%following, %next]
-  %fields = getelementptr [4 x i64], ptr %steps, i64 %number
+  %fields = getelementptr [5 x i64], ptr %steps, i64 %number
   %function = load ptr, ptr %fields
   %field1 = getelementptr i64, ptr %fields, i64 1
   %record = load ptr, ptr %field1
@@ -35,37 +36,45 @@ step:
   %tasks = load i64, ptr %field2
   %field3 = getelementptr i64, ptr %fields, i64 3
   %shares = load i64, ptr %field3
+  %field4 = getelementptr i64, ptr %fields, i64 4
+  %pieces = load i64, ptr %field4
+  %all = mul i64 %shares, %pieces
   %following = add i64 %number, 1
   %place = mul i64 %following, %width
-  %done = getelementptr i32, ptr %progress, i64 %place
+  %done = getelementptr [8 x i64], ptr %progress, i64 %place
   %has_share = icmp ult i64 %thread, %shares
   br i1 %has_share, label %claim, label %wait
 claim:
-  %turn = phi i64 [0, %step], [%next_turn, %claimed]
+  %turn = phi i64 [0, %step], [%turn, %work], [%next_turn, %claimed]
+  %mine = phi i64 [0, %step], [%one_more, %work], [%mine, %claimed]
   %rotated = add i64 %thread, %turn
   %share = urem i64 %rotated, %shares
   %after = add i64 %share, 1
-  %flag = getelementptr i32, ptr %done, i64 %after
-  %was = atomicrmw xchg ptr %flag, i32 1 monotonic
-  %is_mine = icmp eq i32 %was, 0
+  %counter = getelementptr [8 x i64], ptr %done, i64 %after
+  %taken = atomicrmw add ptr %counter, i64 1 monotonic
+  %is_mine = icmp ult i64 %taken, %pieces
   br i1 %is_mine, label %work, label %claimed
 work:
-  %low = mul i64 %tasks, %share
-  %high = mul i64 %tasks, %after
-  %start = udiv i64 %low, %shares
-  %stop = udiv i64 %high, %shares
-  call void %function(ptr %record, ptr %buffers, i64 %start, i64 %stop, i64 %share)
-  %before = atomicrmw add ptr %done, i32 1 release
-  br label %claimed
+  %earlier = mul i64 %share, %pieces
+  %piece = add i64 %earlier, %taken
+  %low = mul i64 %tasks, %piece
+  %high = add i64 %low, %tasks
+  %start = udiv i64 %low, %all
+  %stop = udiv i64 %high, %all
+  call void %function(ptr %record, ptr %buffers, i64 %start, i64 %stop, i64 %thread)
+  %one_more = add i64 %mine, 1
+  br label %claim
 claimed:
   %next_turn = add i64 %turn, 1
   %has_more = icmp ult i64 %next_turn, %shares
-  br i1 %has_more, label %claim, label %wait
+  br i1 %has_more, label %claim, label %report
+report:
+  %before = atomicrmw add ptr %done, i64 %mine release
+  br label %wait
 wait:
-  %spins = phi i64 [0, %step], [0, %claimed], [%more_spins, %spin], [%more_spins, %rest]
-  %count = load atomic i32, ptr %done acquire, align 4
-  %wide_count = zext i32 %count to i64
-  %is_done = icmp eq i64 %wide_count, %shares
+  %spins = phi i64 [0, %step], [0, %report], [%more_spins, %spin], [%more_spins, %rest]
+  %count = load atomic i64, ptr %done acquire, align 8
+  %is_done = icmp eq i64 %count, %all
   br i1 %is_done, label %next, label %spin
 spin:
   %more_spins = add i64 %spins, 1
@@ -73,8 +82,8 @@ spin:
   br i1 %is_long, label %rest, label %wait
 rest:
   call void %yield()
-  %stop_flag = load atomic i32, ptr %progress monotonic, align 4
-  %is_stopped = icmp ne i32 %stop_flag, 0
+  %stop_flag = load atomic i64, ptr %progress monotonic, align 8
+  %is_stopped = icmp ne i64 %stop_flag, 0
   br i1 %is_stopped, label %end, label %wait
 next:
   %is_last = icmp eq i64 %following, %last
