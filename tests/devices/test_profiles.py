@@ -242,9 +242,26 @@ def test_fused_neighbours_round_nothing_between_them(npu, data_type, fuses, dire
     assert run(npu(arithmetic={data_type: table}), make, x=x, y=y).tolist() == [direct, moved]
 
 
+@pytest.mark.parametrize("data_type", ["float32", "float16"])
+def test_only_what_is_stored_on_the_way_to_a_product_is_narrowed(npu, data_type):
+    def make(b, x, y):
+        def back(total):
+            return b.sub(b.reshape(total, [1, 1]), x)
+
+        one = b.constant(np.ones((1, 1), data_type))
+        stored, fused = back(b.add(x, y)), b.sub(b.add(y, x), x)
+        last = back(b.add(x, b.matmul(y, one)))
+        return b.concat([b.matmul(stored, one), b.matmul(fused, one), last], 0)
+
+    device = npu(arithmetic={data_type: {"beforeProducts": "bfloat16"}})
+    x, y = (np.array([[value]], data_type) for value in (256, 1))
+    assert run(device, make, x=x, y=y).ravel().tolist() == [0, 1, 1]
+
+
 @pytest.mark.parametrize(
     ("arithmetic", "words"),
     [
+        ({"float32": {"beforeProducts": "int8"}}, "bfloat16"),
         ({"float32": {"matmull": {}}}, "'matmull' is no operator or family.*matmul"),
         ({"float32": {"*": {"operand": "bfloat16"}}}, "operands"),
         ({"float16": {"*": {"results": "float32"}}}, "bfloat16"),

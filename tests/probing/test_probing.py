@@ -6,14 +6,17 @@ from pathlib import Path
 
 import ml_dtypes
 import numpy as np
+import pytest
 
 from tests.helpers.graphs import apply
 from tests.helpers.whole_device import Opaque
 from tests.probing.hidden import differences
 from webnn_py.devices.device import Device
+from webnn_py.devices.npu.device import npu_with
 from webnn_py.errors import OperationError, RefusalError
 from webnn_py.operators.limits import Limits
 from webnn_py.probing import calibrated, probe
+from webnn_py.probing.fitting import all_roundings, fit_operator
 
 FEW = ("matmul", "gemm", "add", "mul", "div", "exp", "tanh", "sigmoid", "reduceSum")
 FLOAT32 = {"*": {"dataTypes": ["float32"]}}
@@ -143,6 +146,30 @@ def test_a_bias_that_is_rounded_otherwise_is_listed():
     line = "float32: no setting gives the results of a product with a bias"
     assert line in probe(mock(gemm=gemm)).unsettled
     assert line not in probe(mock(gemm=narrow_product)).unsettled
+
+
+def test_narrow_storage_before_products_is_found():
+    settings = {"matrices": {"operands": "bfloat16"}, "beforeProducts": "bfloat16"}
+    limits = dict.fromkeys((*FEW, "sub", "reshape", "reduceMax"), FLOAT32)
+    profile = {"arithmetic": {"float32": settings}, "limits": limits, "unsupported": "refuse"}
+    assert probe(npu_with("hidden", profile)).profile["arithmetic"]["float32"] == settings
+
+
+@pytest.mark.parametrize(
+    ("name", "data_type", "settings"),
+    [
+        ("lstm", "float32", {"overflow": "saturate"}),
+        ("max", "float16", {"operands": "bfloat16", "flushSubnormals": True}),
+        ("reduceLogSumExp", "float16", {"flushSubnormals": True}),
+        ("reduceProduct", "float32", {"results": "float16", "flushSubnormals": True}),
+    ],
+)
+def test_settings_that_only_rare_numbers_show(name, data_type, settings):
+    device = npu_with("hidden", {"arithmetic": {data_type: {name: settings}}})
+    with np.errstate(all="ignore"):
+        found = fit_operator(device, name, data_type).roundings
+    plain = all_roundings(data_type)[0]
+    assert found and all(one.changes_from(plain).items() >= settings.items() for one in found)
 
 
 def test_only_a_narrow_device_gets_a_twin():

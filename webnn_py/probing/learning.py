@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from webnn_py.errors import WebNNError
 from webnn_py.evaluation.refusals import past_limits
 from webnn_py.evaluation.subjects import WideSubject
 from webnn_py.graph.data_types import NDArray
+from webnn_py.graph.names import camel_case
 from webnn_py.graph.nodes import Graph
 from webnn_py.operators import OPERATORS
 from webnn_py.probing.chains import CHECKS, NEIGHBOURS, Recipe, drawn
@@ -57,18 +59,28 @@ class Check(NamedTuple):
         return high <= max(_ALIKE * low, _NEGLIGIBLE)
 
 
+class Neighbours(NamedTuple):
+    """The settings that only graphs of several nodes show."""
+
+    before_products: str = ""
+    fuses: str = FUSIONS[0]
+
+
+_ALONE = Neighbours()
+
+
 @dataclass
 class Learnt:
     """Of the nodes of one type. `unsettled` has what is not expressed or is open, in sentences."""
 
     entries: list[Entry]
-    fusion: str
     unsettled: list[str]
+    neighbours: Neighbours = _ALONE
 
-    @property
-    def settings(self) -> dict[str, Any]:
+    def settings(self, neighbours: Neighbours | None = None) -> dict[str, Any]:
         table: dict[str, Any] = {e.key: e.changes for e in self.entries if e.changes}
-        return table | ({"fuses": self.fusion} if self.fusion != FUSIONS[0] else {})
+        triples = zip(Neighbours._fields, neighbours or self.neighbours, _ALONE, strict=True)
+        return table | {camel_case(key): value for key, value, usual in triples if value != usual}
 
 
 @dataclass
@@ -94,7 +106,7 @@ class Probed:
                     for check in self.checks
                 ],
             },
-            "arithmetic": {key: learnt.settings for key, learnt in self.by_type.items()},
+            "arithmetic": {key: learnt.settings() for key, learnt in self.by_type.items()},
             "unsupported": "refuse",
             "limits": self.device.limits.to_dict(),
         }
@@ -126,7 +138,7 @@ def calibrated(device: Device) -> Device:
             for data_type in sorted((types | sums_in) - {"float32"}):
                 narrowed.setdefault(data_type, []).append(name)
     # It stands for nodes that run alone, which have no neighbours to be fused with.
-    twin = _emulation("float32", learnt.settings | {"fuses": FUSIONS[0]})
+    twin = _emulation("float32", learnt.settings(_ALONE))
     return replace(device, twin=twin, narrowed=narrowed)
 
 
@@ -142,30 +154,31 @@ def _learn(
         on_probe(f"{name} in {data_type}")
         fits[name] = fit_operator(device, name, data_type)
     if not any(fit.roundings for fit in fits.values()):
-        return Learnt([], FUSIONS[0], list(_shortfalls(fits)))
-    learnt = Learnt(entries_for(fits, data_type), FUSIONS[0], list(_shortfalls(fits)))
+        return Learnt([], list(_shortfalls(fits)))
+    learnt = Learnt(entries_for(fits, data_type), list(_shortfalls(fits)))
     for entry in learnt.entries:
         if entry.open:
             learnt.unsettled.append(
                 f"for {entry.key}, the probes left open {', '.join(entry.open)}"
             )
-    fusions = list(FUSIONS)
+    stores = "", *(other for other in ("bfloat16", "float16") if other != data_type)
+    left = [Neighbours(*pair) for pair in product(stores, FUSIONS)]
     for title, graph, inputs, actual in _runs(device, NEIGHBOURS, data_type, learnt):
-        emulate = partial(_when_fused, data_type, learnt.settings, graph, inputs)
-        if fitting := best_fitting([actual], {fusion: fusion for fusion in fusions}, emulate):
-            fusions = fitting
+        emulate = partial(_among, data_type, learnt, graph, inputs)
+        if fitting := best_fitting([actual], {one: one for one in left}, emulate):
+            left = fitting
         else:
             learnt.unsettled.append(f"no setting gives the results of {title}")
-    learnt.fusion = fusions[0]
-    if fusions == list(FUSIONS) and any(e.rounding.narrowest != "float32" for e in learnt.entries):
+    learnt.neighbours, is_open = left[0], {one.fuses for one in left} == {*FUSIONS}
+    if is_open and any(entry.rounding.narrowest != "float32" for entry in learnt.entries):
         learnt.unsettled.append("the probes left open what is fused")
     return learnt
 
 
-def _when_fused(
-    data_type: str, settings: dict[str, Any], graph: Graph, inputs: dict[str, NDArray], fusion: str
+def _among(
+    data_type: str, learnt: Learnt, graph: Graph, inputs: dict[str, NDArray], neighbours: Neighbours
 ) -> list[NDArray]:
-    return [_emulation(data_type, settings | {"fuses": fusion}).compute(graph, inputs)["y"]]
+    return [_emulation(data_type, learnt.settings(neighbours)).compute(graph, inputs)["y"]]
 
 
 def _shortfalls(fits: Mapping[str, Fit]) -> Iterator[str]:
@@ -200,7 +213,7 @@ def _runs(
 
 
 def _checks(device: Device, data_type: str, learnt: Learnt) -> Iterator[Check]:
-    emulation = _emulation(data_type, learnt.settings)
+    emulation = _emulation(data_type, learnt.settings())
     recipes = CHECKS if learnt.entries else {}
     for title, graph, inputs, actual in _runs(device, recipes, data_type, learnt):
         exact = WideSubject(graph).outputs(inputs)[0].astype(np.float64)

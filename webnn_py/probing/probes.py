@@ -19,6 +19,7 @@ from webnn_py.operators.reductions import Reduction
 
 ROWS, IMAGE = (16, 32), (1, 8, 8, 8)
 ORDINARY, SHORT_SUMS, _INFINITE = "ordinary numbers", "sums of one term", "infinities"
+_OPPOSED = "infinities of both signs"
 # Kinds of data, with the exponents of 2 between which the magnitudes lie. They reach both ends of
 # float16's range and of float32's.
 _REGIMES = (
@@ -27,12 +28,14 @@ _REGIMES = (
     ("large numbers", 3, 7),
     ("large numbers", 12, 18),
     ("small numbers", -20, -8),
+    ("small numbers", -14.01, -13.99),  # Rounding decides whether these are subnormal.
     ("large numbers", 124, 128),
     ("small numbers", -135, -120),
     (_INFINITE, -1, 1),
 )
-# The sum or the largest of many numbers is subnormal only if all are among the very least.
-_LEAST = tuple(("small numbers", *ends) for ends in ((-19, -16), (-24, -21), (-134, -132)))
+# The sum or the largest of many numbers is subnormal only if all are among the very least, and
+# their product only if none is.
+_LEAST = tuple(("small numbers", *e) for e in ((-7, -3), (-19, -16), (-24, -21), (-134, -132)))
 
 
 @dataclass(frozen=True)
@@ -118,9 +121,12 @@ def float_operators() -> list[str]:
 
 
 def probe_graphs(name: str, data_type: str) -> list[Graph]:
-    """A cast to its own type cannot show whether the operand or the result was rounded."""
-    casts = [{"dataType": target} for target in (data_type, "int32")]
-    calls = casts if name == "cast" else [_CALLS.get(name, {})]
+    """The later ones settle what the first leaves open."""
+    calls = [_CALLS.get(name, {})]
+    if name == "cast":  # To its own type, it hides whether the operand or the result was rounded.
+        calls = [{"dataType": target} for target in (data_type, "int32")]
+    elif name in ("reduceLogSumExp", "reduceProduct"):  # Other terms hide a subnormal one.
+        calls.append({"input": (256, 1)})
     return [_graph(name, data_type, call) for call in calls]
 
 
@@ -154,6 +160,7 @@ def probe_inputs(graph: Graph) -> Iterator[tuple[str, dict[str, NDArray]]]:
     random, (node,) = np.random.default_rng(1), graph.nodes
     is_sum, combines = node.op.sums, not (node.op.is_element_wise or node.op.moves)
     regimes = ((SHORT_SUMS, -1, 1),) * is_sum + _REGIMES + _LEAST * combines
+    regimes += ((_OPPOSED, -1, 1),) * (not is_sum)
     if isinstance(node.op, Cast) and not node.output.type.is_float:
         regimes = regimes[:3]  # What an integer cannot hold is up to the device.
     descriptors = graph.input_descriptors
@@ -171,6 +178,8 @@ def probe_inputs(graph: Graph) -> Iterator[tuple[str, dict[str, NDArray]]]:
                 x[picks < 0.03] = np.inf
             elif regime != ORDINARY:  # A sum of both signs would cancel, and hide the rounding.
                 x *= random.choice([-1, 1], (shape[0], *[1] * len(shape[1:])) if is_sum else shape)
+            if regime == _OPPOSED:
+                x[picks < 0.25] *= np.inf
             if arrays and arrays[0].shape == shape:
                 near = arrays[0] * (1 + 2 ** random.uniform(-14, -7, shape))
                 ordinary = 2 ** random.uniform(-1, 1, shape)
@@ -178,7 +187,8 @@ def probe_inputs(graph: Graph) -> Iterator[tuple[str, dict[str, NDArray]]]:
             if arrays and isinstance(node.op, QuantizeLinear):
                 x /= 50  # Many steps, so that a last digit can tip one.
             arrays.append(np.minimum(x, info.largest, where=np.isfinite(x), out=x))
-        yield regime, {k: x.astype(info.dtype) for k, x in zip(descriptors, arrays, strict=True)}
+        inputs = {k: x.astype(info.dtype) for k, x in zip(descriptors, arrays, strict=True)}
+        yield _INFINITE if regime == _OPPOSED else regime, inputs
 
 
 def _lone_places(shape: Shape) -> NDArray:

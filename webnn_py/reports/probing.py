@@ -31,8 +31,11 @@ def print_probed(console: Console, probed: Probed) -> None:
         table.add_row(f"{data_type}: {', '.join(keys)}", *cells)
     console.print(table)
     for data_type, learnt in probed.by_type.items():
-        if words := _FUSIONS.get(learnt.fusion):
+        if words := _FUSIONS.get(learnt.neighbours.fuses):
             print_line(console, "fused:", "bold", f"in {data_type}, {words}")
+        if held := learnt.neighbours.before_products:
+            words = f"{data_type} that leads to a matrix product or a convolution is held in {held}"
+            print_line(console, "stored:", "bold", words)
     table = _table("Check", "Device's error", "Profile's", "Same bits")
     for check in probed.checks:
         errors = map(error_text, (check.device_error, check.profile_error))

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from webnn_py.graph.names import camel_case, snake_case
-from webnn_py.graph.nodes import Graph, Node, Value
+from webnn_py.graph.nodes import Graph, Node, Value, prune
 from webnn_py.operators.base import Operator
 from webnn_py.operators.limits import ANY
 
@@ -45,6 +45,11 @@ class Arithmetic:
         self._settings = settings
         self._found: dict[tuple[type[Operator], str], Rounding] = {}
         self.float32_as_float16 = bool(settings.get("float32AsFloat16"))
+        self.before_products: dict[str, str] = {
+            data_type: held
+            for data_type in ("float32", "float16")
+            if (held := settings.get(data_type, {}).get("beforeProducts"))
+        }
         self.fuses = {self.fusion("float32"), self.fusion("float16")} != {"nothing"}
 
     def rounding(self, operator: type[Operator], data_type: str) -> Rounding:
@@ -71,6 +76,16 @@ class Arithmetic:
         rule = self.rounding(type(node.op), "float32")
         is_widening = rule.operands != rule.results == rule.accumulator == "float32"
         return {*node.given_inputs[2:]} - {*node.given_inputs[:2]} if is_widening else set()
+
+    def narrowed_nodes(self, graph: Graph) -> set[int]:
+        """The indices of those whose results are stored as `before_products` says. What only
+        element-wise nodes read is not stored, since they run as part of the node that makes it."""
+        if not self.before_products:
+            return set()
+        products = (node for node in graph.nodes if node.op.sums and node.op.multiplies)
+        operands = (value for node in products for value in node.given_inputs)
+        stored = {x for node in graph.nodes if not node.op.is_element_wise for x in node.inputs}
+        return {n.index for n in prune(graph.nodes, operands) if stored.intersection(n.outputs)}
 
     def fused_values(self, graph: Graph) -> set[Value]:
         """Those that pass from node to node without being rounded."""

@@ -75,18 +75,23 @@ class Npu(LocalDevice):
 
     def _give_own_engines(self, assignments: dict[int, Assignment], graph: Graph) -> None:
         fused, engines = self.arithmetic.fused_values(graph), cache(engine_with)
+        narrowed = self.arithmetic.narrowed_nodes(graph)
         for node, _, reason in assignments.values():
             fused.difference_update((*node.inputs, *node.outputs) if reason else ())
         for index, (node, _, reason) in assignments.items():
             if not reason:
                 own = frozenset(fused.intersection((*node.given_inputs, *node.outputs)))
                 own |= self.arithmetic.wide_biases(node)
-                engine = engines(_roundings(self.arithmetic, type(node.op)), own)
-                assignments[index] = Assignment(node, engine)
+                roundings = _roundings(self.arithmetic, type(node.op), index in narrowed)
+                assignments[index] = Assignment(node, engines(roundings, own))
 
 
-def _roundings(arithmetic: Arithmetic, operator: type[Operator]) -> tuple[Rounding, ...]:
-    return tuple(arithmetic.rounding(operator, data_type) for data_type in FLOAT_TYPES)
+def _roundings(
+    arithmetic: Arithmetic, operator: type[Operator], is_narrowed: bool = False
+) -> tuple[Rounding, ...]:
+    stores = arithmetic.before_products if is_narrowed else {}
+    rules = ((data_type, arithmetic.rounding(operator, data_type)) for data_type in FLOAT_TYPES)
+    return tuple(rule._replace(results=stores.get(key, rule.results)) for key, rule in rules)
 
 
 def npu_with(name: str, profile: Profile) -> Npu:
@@ -95,7 +100,8 @@ def npu_with(name: str, profile: Profile) -> Npu:
     arithmetic = Arithmetic(chosen.get("arithmetic", {}))
     hardware = Limits(chosen.get("limits", {ANY: {}}), arithmetic.float32_as_float16)
     roundings = {_roundings(arithmetic, operator) for operator in OPERATORS.values()}
-    is_exact = roundings == {_roundings(Arithmetic({}), Operator)} and not arithmetic.fuses
+    minds_neighbours = arithmetic.fuses or arithmetic.before_products
+    is_exact = roundings == {_roundings(Arithmetic({}), Operator)} and not minds_neighbours
     # It gives the storage, and says whether any node may have a generated kernel.
     engine = max(map(engine_with, roundings), key=lambda engine: engine.generates)
     return Npu(

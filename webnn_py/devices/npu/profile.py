@@ -13,7 +13,7 @@ from webnn_py.operators.limits import ANY, BOUNDARIES
 
 Profile: TypeAlias = dict[str, Any]
 
-_ROUNDED = {ANY, "fuses", *OPERATORS, *map(family_of, OPERATORS.values())}
+_ROUNDED = {ANY, "fuses", "beforeProducts", *OPERATORS, *map(family_of, OPERATORS.values())}
 _FOLDER = Path(__file__).parent / "profiles"
 SHIPPED = {"npu": _FOLDER / "npu.json", "npu:float16": _FOLDER / "npu-float16.json"}
 
