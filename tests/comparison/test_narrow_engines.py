@@ -71,6 +71,21 @@ def test_a_bias_may_be_rounded_like_the_factors():
     assert judged(engine("products") + ",bias=narrow")[1]["verdict"] == "pass"
 
 
+@pytest.mark.parametrize(("gain", "is_wrong"), [(1, False), (1.03, True)])
+def test_a_product_may_be_rounded_before_its_bias(gain, is_wrong):
+    found = judged(engine("products") + f",product={gain}", max_error=1)[1]
+    assert (found["verdict"] == "fail") == is_wrong
+
+
+@pytest.mark.parametrize("gain", [1, 1.03])
+def test_float16_may_be_computed_in_bfloat16_too(gain):
+    b = webnn_py.MLGraphBuilder(webnn_py.ml.create_context())
+    x, y = (b.input(name, shape, "float16") for name, shape in (("x", [64, 1]), ("y", [1, 64])))
+    graph, device = b.build({"z": b.matmul(x, y)}), engine("products", gain) + ",half=yes"
+    report = webnn_py.compare(graph, devices=[device], strict=True, max_error=1).to_dict()
+    assert report["devices"][device]["verdict"] == ("pass" if gain == 1 else "fail")
+
+
 def test_a_profile_adds_a_bias_to_a_wide_sum_as_it_is(tmp_path):
     arithmetic = {"float32": {"gemm": {"operands": "bfloat16"}}}
     (path := tmp_path / "narrow.json").write_text(json.dumps({"arithmetic": arithmetic}))

@@ -1,6 +1,7 @@
 """An engine that computes in bfloat16: in `everything`, only the factors of `products`, or those
-and the values `between` nodes. `gain=` multiplies the results of matmul, which makes it wrong,
-and `bias=narrow` rounds the bias of gemm."""
+and the values `between` nodes. `gain=` multiplies the results of matmul, which makes it wrong.
+`bias=narrow` rounds the bias of gemm, and `half=yes` takes float16 too. With `product=GAIN`, a
+gemm's product is multiplied by that and rounded before its bias is added, if it has few rows."""
 
 import numpy as np
 from ml_dtypes import bfloat16
@@ -30,13 +31,13 @@ OPERATORS = {
 }
 
 
-def limits(**options):
-    row = {"dataTypes": ["float32"]}
+def limits(half="", **options):
+    row = {"dataTypes": ["float32", *["float16"] * bool(half)]}
     ends = dict.fromkeys(("input", "constant", "output"), row)
     return {name: {"*": row} for name in OPERATORS} | ends
 
 
-def build(graph, constants, narrow, gain=1, bias="wide"):
+def build(graph, constants, narrow, gain=1, bias="wide", product=0, half=""):
     held = rounded if narrow == "everything" else np.asarray
     last = {y["id"] for y in graph["outputs"]}
 
@@ -47,9 +48,11 @@ def build(graph, constants, narrow, gain=1, bias="wide"):
             if bias == "narrow" and "c" in operands:
                 operands["c"] = rounded(operands["c"])
             y = OPERATORS[node["operator"]](**operands, **node.get("options", {}))
+            if product and "c" in operands and len(y) <= 8:
+                y = rounded((y - operands["c"]) * float(product)) + operands["c"]
             y = held(np.float32(y * float(gain) if node["operator"] == "matmul" else y))
             (name,) = node["outputs"]
             values[name] = rounded(y) if narrow == "between" and name not in last else y
-        return {y["name"]: values[y["id"]] for y in graph["outputs"]}
+        return {y["name"]: values[y["id"]].astype(y["dataType"]) for y in graph["outputs"]}
 
     return run

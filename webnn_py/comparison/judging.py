@@ -81,7 +81,7 @@ class Judge:
             self._within(actual, expected, 0)
             or self._within(actual, self.ideal, 0)
             or self._within(actual, self.ideal, self._terms())
-            or self._within_with_narrow_bias(actual)
+            or self._within_narrow_parts(actual[0])
         )
 
     def accepts_at_once(self, found: Difference, expected: Sequence[NDArray]) -> bool:
@@ -90,13 +90,17 @@ class Judge:
         is_finite = not found.infinities and not found.nans
         return is_near and is_finite and all(np.isfinite(x).all() for x in expected)
 
-    def _within_with_narrow_bias(self, actual: Sequence[NDArray]) -> bool:
-        """A unit that multiplies narrow factors into a wide sum may round its bias like them."""
+    def _within_narrow_parts(self, actual: NDArray) -> bool:
+        """A unit that multiplies narrow factors into a wide sum may round like them the two parts
+        of its result, which are the scaled product and the bias."""
         node, (*factors, bias) = self._node, self._held_inputs
-        if not node.op.sums or self.precision is self.unit or len(factors) < 2 or bias is None:
+        if not node.op.sums or self.precision is self.unit or len(factors) < 2:
             return False
-        ideal = self._results_of([*factors, self._stepper.hold(node, node.given_inputs[0], bias)])
-        return self._within(actual, ideal, self._terms())
+        zeros = None if bias is None else np.zeros_like(bias)
+        (product,), ideal = self._results_of([*factors, zeros]), self.ideal[0]
+        allowed = self.precision.epsilon * (np.abs(product) + np.abs(ideal - product))
+        rest = np.where(np.abs(actual - ideal) <= allowed, ideal, actual)
+        return self._within([rest], [ideal], self._terms())
 
     def cancels(self) -> bool:
         """Whether it is a sum that comes to far less than its terms."""

@@ -129,16 +129,17 @@ def calibrated(device: Device) -> Device:
         fits = (fit_operator(device, name, "float32", is_quick=True) for name in _TELLING)
         if all(not fit.roundings or all_roundings("float32")[0] in fit.roundings for fit in fits):
             return device
-        learnt = _learn(device, "float32")
+        by_type = {data_type: _learn(device, data_type) for data_type in PROBED_TYPES}
     narrowed: dict[str, list[str]] = {}
-    for entry in learnt.entries:
+    for entry in by_type["float32"].entries:
         types = {entry.rounding.operands, entry.rounding.results}
         for name in entry.operators:
             sums_in = {entry.rounding.accumulator} if OPERATORS[name].sums else set()
             for data_type in sorted((types | sums_in) - {"float32"}):
                 narrowed.setdefault(data_type, []).append(name)
     # It stands for nodes that run alone, which have no neighbours to be fused with.
-    twin = _emulation("float32", learnt.settings(_ALONE))
+    arithmetic = {data_type: learnt.settings(_ALONE) for data_type, learnt in by_type.items()}
+    twin = npu_with("the profile", {"arithmetic": arithmetic})
     return replace(device, twin=twin, narrowed=narrowed)
 
 
