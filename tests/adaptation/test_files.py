@@ -152,6 +152,14 @@ def test_a_scale_before_the_cast_of_an_input_is_not_adapted_again(tmp_path):
     assert adapt(Model(path), context, inputs, True).to_dict()["changes"] == []
 
 
+def test_a_harmless_overflow_before_a_sigmoid_is_not_adapted_again(tmp_path):
+    body = "square = Mul(x, x) gate = Sigmoid(square) gated = Mul(square, gate) y = Sqrt(gated)"
+    model = free_model(f"(float[n] x) => (float[n] y) {{{body}}}")
+    context, inputs = ml.create_context(device_type="npu:float16"), {"x": TABLE[0] * 300}
+    assert adapt(Model(model), context, inputs).export(path := tmp_path / "a.onnx")["changes"]
+    assert adapt(Model(path), context, inputs).to_dict()["changes"] == []
+
+
 def test_a_dimension_that_is_named_is_fixed(norm, cli):
     flags = "--input", "sets/0.npz", "--device", "npu:float16", "--dim", "n=5"
     status, out, _ = cli("adapt", "norm.onnx", *flags, "-o", "out.onnx")

@@ -14,6 +14,7 @@ from webnn_py.adaptation.integer_sums import KeepSumsAsFloats
 from webnn_py.adaptation.logarithms import StabilizeLogarithms
 from webnn_py.adaptation.needs import HalfNeeds, NeedsOf
 from webnn_py.adaptation.plans import AdaptationPlan, PlanStage
+from webnn_py.adaptation.rescaling import restored_values
 from webnn_py.adaptation.scaling import Site
 from webnn_py.adaptation.steps import (
     HalveNodes,
@@ -75,7 +76,8 @@ class HalfFitting:
     def has_headroom(self) -> bool:
         device, evidence = self._device, self._evidence
         for graph, sizes in evidence.sizes(AdaptationPlan().applied).items():
-            if sizes.probed.crowded(Subject(device.name, device, graph))[0]:
+            crowded, _ = sizes.probed.crowded(Subject(device.name, device, graph))
+            if crowded and (self._may_widen or crowded - restored_values(graph)):
                 return False
         if evidence.sets.random:
             return True

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from webnn_py.adaptation.scaling import Site
+from webnn_py.adaptation.scaling import Site, equations_of
 from webnn_py.adaptation.weights import scaled_weight
 from webnn_py.graph.descriptors import Descriptor
 from webnn_py.graph.nodes import Graph, Node, Value
@@ -41,6 +41,18 @@ def is_rescaling(node: Node[Any]) -> bool:
     if not isinstance(node.op, elementwise.Mul) or factor is None or factor.shape:
         return False
     return math.frexp(factor.item())[0] == 0.5
+
+
+def restored_values(graph: Graph) -> set[Value]:
+    """Those that a rescaling makes only for nodes that take no scale, such as a sigmoid. Scaling
+    one of them would only add another such rescaling."""
+    read = {
+        value
+        for node in graph.nodes
+        for value in node.given_inputs
+        if [((node, value), 1)] not in equations_of(node)
+    }
+    return {node.outputs[0] for node in graph.nodes if is_rescaling(node)} - read
 
 
 def rescaled(graph: Graph, exponents: Mapping[Site, int]) -> Graph:
