@@ -3,6 +3,7 @@
 import json
 import os
 import stat
+import subprocess
 import sys
 import warnings
 from pathlib import Path
@@ -158,6 +159,20 @@ def test_a_harmless_overflow_before_a_sigmoid_is_not_adapted_again(tmp_path):
     context, inputs = ml.create_context(device_type="npu:float16"), {"x": TABLE[0] * 300}
     assert adapt(Model(model), context, inputs).export(path := tmp_path / "a.onnx")["changes"]
     assert adapt(Model(path), context, inputs).to_dict()["changes"] == []
+
+
+@pytest.mark.parametrize("order", [[1, 0, 2], [1, 2, 0], [1, 2, 0, 3]])
+def test_onnx_runtime_loads_a_product_after_a_transpose_with_its_defaults(order, tmp_path):
+    ends = f"(float[{'20, ' * (len(order) - 1)} 20] x) => (float[{'?, ' * (len(order) - 1)} 32] y)"
+    model = free_model(f"{ends} {{t = Transpose<perm={order}>(x) y = MatMul(t, w)}}", w=TABLE)
+    x = np.random.default_rng(1).normal(size=[20] * len(order)).astype(np.float32)
+    context, path = ml.create_context(device_type="npu"), tmp_path / "a.onnx"
+    adapt(Model(model), context, {"x": x}, True).export(path)
+    loading = f"import onnxruntime; onnxruntime.InferenceSession({str(path)!r})"
+    subprocess.run([sys.executable, "-c", loading], check=True)
+    (y,) = run_peer(onnx.load(path), {"x": x})
+    np.testing.assert_allclose(y, x.transpose(order) @ TABLE, atol=0.05)
+    assert adapt(Model(path), context, {"x": x}, True).to_dict()["changes"] == []
 
 
 def test_a_dimension_that_is_named_is_fixed(norm, cli):

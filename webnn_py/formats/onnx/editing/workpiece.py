@@ -7,6 +7,7 @@ import onnx
 import onnx_ir as ir
 from onnx_ir.passes.common import NameFixPass, RemoveUnusedNodesPass
 
+from webnn_py.formats.onnx.editing.detours import widen_weights_after_transposes
 from webnn_py.formats.onnx.editing.drafting import NAME, RANK, GraphDraft, type_of, typed_value
 from webnn_py.formats.onnx.editing.opsets import settle_opset
 from webnn_py.formats.onnx.editing.storing import EditedModel, empty_tensor
@@ -69,6 +70,7 @@ class Workpiece:
         )
         functions = list(map(ir.serde.deserialize_function, protos.functions))
         model = ir.Model(graph, ir_version=protos.ir_version, functions=functions)
+        widen_weights_after_transposes(self._root)
         graph.sort()
         RemoveUnusedNodesPass()(model)
         if cause := settle_opset(model, self._root):
