@@ -4,7 +4,7 @@
     python -m benchmarks.verdicts [--adapt] --nodes
 
 The first sets the command against one run of the model on `reference`, without its loading. The
-second runs it on 2,000 and 20,000 nodes. Times are the processor's, user plus system.
+second runs it on 2,000 and 20,000 nodes.
 """
 
 import argparse
@@ -31,11 +31,13 @@ def measure(job, model, folder, flags):
         command = [sys.executable, "-m", "webnn_py", job, model, "--input", folder, *flags]
         if job == "adapt":
             command += ["-o", Path(scratch, f"adapted{Path(model).suffix}")]
+        started = time.perf_counter()
         child = subprocess.Popen([*command, "--device", "npu:float16"], stdout=subprocess.DEVNULL)
         _, status, usage = os.wait4(child.pid, 0)
+        seconds = time.perf_counter() - started
     if (code := os.waitstatus_to_exitcode(status)) not in (0, 1):
         sys.exit(f"{job} did not run")
-    return "fails" if code else "passes", usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    return "fails" if code else "passes", seconds, usage.ru_maxrss / 1024
 
 
 def reference_seconds(model, path):
@@ -45,9 +47,9 @@ def reference_seconds(model, path):
     graph = build_on(context, sets.graphs[0])
     times = []
     for _ in range(3):
-        started = time.process_time()
+        started = time.perf_counter()
         context.compute(graph, inputs)
-        times.append(time.process_time() - started)
+        times.append(time.perf_counter() - started)
     return statistics.median(times)
 
 

@@ -8,6 +8,7 @@ import pytest
 from tests.comparison.test_verdicts import HALF, blamed, judge, number, rms
 from tests.helpers.graphs import build
 from webnn_py import MLGraphBuilder, ValidationError, adapt, compare, ml
+from webnn_py.reports.comparison import verdict_text
 
 RANDOM = np.random.default_rng(0)
 
@@ -326,3 +327,31 @@ def test_logits_with_a_large_offset_fail_if_their_classes_change(cli):
         f"{changed:.0%} of the rows of scores pick another"
         in cli("compare", "a.safetensors", *flags)[1]
     )
+
+
+@pytest.mark.parametrize("mask", [None, "mask"])
+def test_rows_of_padding_do_not_dilute_the_changed_classes(mask):
+    """6 of 100 real rows change, which is 2% of all 300."""
+    x = np.tile(np.float32([-100, -101]), (3, 100, 1))
+    x[0, :6, 1] = -100.01
+    real, second_part = np.zeros((2, 3, 100), np.int32)
+    real[0], second_part[0, 90:] = 1, 1
+
+    def graph(shift):
+        b = MLGraphBuilder(ml.create_context())
+        flags = [b.cast(b.input(name, [3, 100], "int32"), "float32") for name in ("parts", "mask")]
+        scores = b.gemm(
+            b.reshape(b.input("x", x.shape, "float32"), [300, 2]),
+            b.constant(np.eye(2, dtype=np.float32)),
+            c=constant(b, 0, shift),
+        )
+        return b.build({"y": b.softmax(b.reshape(scores, x.shape), 2), "both": b.add(*flags)})
+
+    def verdict(kept):
+        inputs = {"x": x, "parts": second_part, "mask": kept}
+        report = compare(graph(0.015), inputs, ["cpu"], against=graph(0), mask=mask)
+        return verdict_text(record := report.to_dict(), record["devices"]["cpu"])
+
+    aside = "" if mask else ", padding aside,"
+    assert verdict(real).startswith(f"6% of the rows of scores{aside} pick another class")
+    assert "within 0.01" in verdict(np.ones_like(real))

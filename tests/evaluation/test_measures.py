@@ -154,7 +154,7 @@ def test_large_integers_that_are_neighbours_differ(metric, marks):
 def test_a_winner_changes_only_if_another_passes_it(kind, counts):
     expected = expecting([[2, 1], [2, 1], [2, 1], [2, 2]], kind=kind)
     actual = np.array([[2.0, 1], [1, 1], [1, 2], [1, 2]])
-    assert guarded_rms(actual, expected, Scale().add(expected))[2:] == counts
+    assert guarded_rms(actual, expected, Scale().add(expected))[2:4] == counts
 
 
 def test_the_pull_is_half_the_slope_of_each_parts_squared_error():

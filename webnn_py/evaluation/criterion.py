@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from webnn_py.errors import ValidationError
-from webnn_py.evaluation.expectations import Expectation, sorted_out
+from webnn_py.evaluation.expectations import Expectation, likely_padding, sorted_out
 from webnn_py.evaluation.functions import UserMetric
 from webnn_py.evaluation.kinds import kind_of
 from webnn_py.evaluation.makeup import LEFT_OUT, Tracer
@@ -128,7 +128,12 @@ class Criterion:
             for n in judged
         }
         outputs = {
-            n: replace(e, kind=kind_of(graph, graph.outputs[n], e)) for n, e in outputs.items()
+            n: replace(
+                e,
+                kind=kind_of(graph, graph.outputs[n], e),
+                padding=likely_padding(e.values.shape, given),
+            )
+            for n, e in outputs.items()
         }
         if self.metric in ALONG_ROWS:
             outputs = {n: e for n, e in outputs.items() if e.is_exact or e.values.shape[-1:] > (1,)}

@@ -33,6 +33,8 @@ class Expected:
     # The zero point of quantized values.
     zero: float = 0
     kind: str = "numbers"
+    # Which rows seem to be padding, if any do.
+    padding: NDArray | None = None
 
     @property
     def proves_nothing(self) -> bool:
@@ -67,6 +69,15 @@ def as_rows(x: NDArray) -> NDArray:
 
 def as_reals(x: NDArray) -> NDArray:
     return x.astype(np.complex128 if x.dtype.kind == "c" else np.float64)
+
+
+def likely_padding(shape: tuple[int, ...], inputs: Mapping[str, NDArray]) -> NDArray | None:
+    """The zeros of an input that has a 0 or a 1 for each row. A mask has fewer of them than the
+    numbers of a sentence pair's parts."""
+    fitting = (x for x in inputs.values() if x.shape == shape[:-1] and x.dtype.kind in "biuf")
+    zeros = [x == 0 for x in fitting if x.any() and np.isin(x, (0, 1)).all()]
+    found = min(zeros, key=np.count_nonzero, default=None)
+    return found if found is not None and found.any() else None
 
 
 def sorted_out(values: NDArray, makeup: Makeup, kept: NDArray | None) -> Expected:

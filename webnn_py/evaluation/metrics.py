@@ -28,14 +28,18 @@ class Tally(NamedTuple):
     # Of rows of scores that are watched beside the error: how many have another winner, and all.
     changed: int = 0
     answers: int = 0
+    # The same two counts for the rows that seem to be padding, which would dilute the others.
+    padding: tuple[int, int] = (0, 0)
 
 
 def total(tallies: Iterable[Tally]) -> float:
     """Over several sets."""
-    errors, rows, changed, answers = zip(*tallies, strict=True)
+    errors, rows, changed, answers, padding = zip(*tallies, strict=True)
     if None not in rows:
         return math.fsum(e * n for e, n in zip(errors, rows, strict=True) if n) / (sum(rows) or 1)
-    share = sum(changed) / sum(answers) if sum(changed) >= _MIN_CHANGES else 0
+    counts = np.array([sum(changed), sum(answers)])
+    pairs = counts, counts - np.sum(padding, 0)
+    share = max((float(some / whole) for some, whole in pairs if some >= _MIN_CHANGES), default=0)
     return (
         share if share > _MAX_CHANGED and max(errors) <= DEFAULT_MAX_ERROR else float(max(errors))
     )
@@ -75,9 +79,18 @@ def guarded_rms(actual: NDArray, expected: Expected, scale: Scale) -> Tally:
     tally = rms(actual, expected, scale)
     if expected.kind != "scores":
         return tally
+    tally = Tally(tally.error, None, *_new_winners(actual, expected))
+    if (padding := expected.padding) is None:
+        return tally
+    marks = np.broadcast_to(expected.marks, actual.shape)[padding]
+    padded = Expected(expected.values[padding], marks)
+    return tally._replace(padding=_new_winners(actual[padding], padded))
+
+
+def _new_winners(actual: NDArray, expected: Expected) -> tuple[int, int]:
     a, y = _rows(actual, expected, -math.inf)
     best = a.max(1, initial=-math.inf, where=y == y.max(1, keepdims=True))
-    return tally._replace(changed=int(np.count_nonzero(best < a.max(1))), answers=len(a))
+    return int(np.count_nonzero(best < a.max(1))), len(a)
 
 
 def worst(actual: NDArray, expected: Expected, scale: Scale) -> Tally:

@@ -46,7 +46,9 @@ def verdict_text(report: Mapping[str, Any], device: Mapping[str, Any]) -> str:
     if error_text(error) == "not finite":
         text = "the outputs have NaNs or infinities that the baseline's do not"
     elif has_changed_answers(report, device):
-        text = f"{error:.0%} of the rows of scores pick another class, although the error is small"
+        shares = (output["metrics"].get("top1", 0) for output in device["outputs"].values())
+        rows = "rows of scores" + ", padding aside," * (max(shares) < error)
+        text = f"{error:.0%} of the {rows} pick another class, although the error is small"
     else:
         text += f", {'past' if error > bound else 'within'} {bound:g}"
     if device["verdict"] == "pass" and error > bound:
