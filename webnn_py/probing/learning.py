@@ -79,8 +79,8 @@ class Learnt:
 
     def settings(self, neighbours: Neighbours | None = None) -> dict[str, Any]:
         table: dict[str, Any] = {e.key: e.changes for e in self.entries if e.changes}
-        triples = zip(Neighbours._fields, neighbours or self.neighbours, _ALONE, strict=True)
-        return table | {camel_case(key): value for key, value, usual in triples if value != usual}
+        chosen = (neighbours or self.neighbours)._asdict().items()
+        return table | {camel_case(key): x for key, x in chosen if x != getattr(_ALONE, key)}
 
 
 @dataclass
