@@ -1,3 +1,4 @@
+import gc
 import os
 from importlib import import_module
 from importlib.metadata import entry_points
@@ -119,3 +120,9 @@ def whole(monkeypatch):
     whole_device.WHOLE.faults.clear()
     whole_device.WHOLE.compiled.clear()
     return whole_device.WHOLE
+
+
+def pytest_collection_finish():
+    """The collector would otherwise walk torch and thousands of tests again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
